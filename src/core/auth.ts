@@ -1,0 +1,53 @@
+import { type Desk, withRun } from './desk.ts';
+import { BridgeError } from './errors.ts';
+import type { Core } from './ports.ts';
+import { KEYS, type Task, type Worker } from './records.ts';
+import { changeRun } from './registry.ts';
+import type { Moment } from './task.ts';
+import { readerOf } from './transaction.ts';
+
+export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string };
+export type Caller = { role: 'owner' } | WorkerCaller;
+
+const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+
+export const newToken = (): string => hex(crypto.getRandomValues(new Uint8Array(32)));
+
+export async function sha256(text: string): Promise<string> {
+  return hex(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
+}
+
+export function renewLease(desk: Desk, { now }: Moment): Desk {
+  const { run, current } = desk.worker;
+  return run?.lease && current ? withRun(desk, { lease: { ...run.lease, until: now + run.lease.ms } }) : desk;
+}
+
+/** Tokens are compared as hashes, so the time that it takes tells nothing about them. */
+export async function authenticate(core: Core, ownerHash: string, token: string | undefined): Promise<Caller> {
+  if (!token) throw new BridgeError('unauthorized', 'This call needs a token.', 'Send Authorization: Bearer <token>.');
+  const hash = await sha256(token);
+  if (hash === ownerHash) return { role: 'owner' };
+
+  const reader = readerOf(core);
+  const holder = await reader.get(KEYS.token(hash));
+  const worker = holder && (await reader.get(KEYS.worker(holder.worker)));
+  if (worker?.run?.tokenHash !== hash) {
+    throw new BridgeError('unauthorized', "The token is neither the owner's nor a live worker's.");
+  }
+  if (worker.run.lease && worker.current) await changeRun(core, worker.name, worker.run.id, renewLease);
+  return { role: 'worker', worker, runId: worker.run.id };
+}
+
+export const mayReach = (caller: Caller, task: Task): boolean =>
+  caller.role === 'owner' || (caller.worker.id === task.workerId && task.deliveredAt !== undefined);
+
+export function requireReach(caller: Caller, task: Task): void {
+  if (!mayReach(caller, task)) {
+    throw new BridgeError('forbidden', 'A worker reaches only the tasks that were delivered to it.');
+  }
+}
+
+export function requireWorker(caller: Caller): WorkerCaller {
+  if (caller.role !== 'worker') throw new BridgeError('forbidden', "This call needs a worker's own token.");
+  return caller;
+}

@@ -1,0 +1,110 @@
+import type { Problem } from './errors.ts';
+import type { Run, Task, Worker } from './records.ts';
+import { CANCELLED, type Ending, failure, finish, type Moment } from './task.ts';
+
+const MAX_STARTS = 3;
+
+/**
+ * A worker and the task in its hands, which always change in one commit. A transition is a pure function from one desk
+ * to the next, and gives the same objects back where it changes nothing.
+ */
+export interface Desk {
+  worker: Worker;
+  /** The current task. After a transition that ended it, it is still here to be saved. */
+  task?: Task;
+  /** Set by a transition to end every queued task this way. */
+  endQueue?: Ending;
+}
+
+export type WorkerState = 'starting' | 'idle' | 'busy' | 'blocked' | 'gone';
+
+export const isAttached = (worker: Worker): boolean => worker.host === 'attached';
+
+export const needsStart = (worker: Worker): boolean =>
+  !worker.run && !worker.stopping && (worker.wanted === true || worker.queue.length > 0);
+
+export const isInTurn = (run: Run): boolean => run.prompt !== undefined || run.turn !== undefined;
+
+export function stateOf(worker: Worker): WorkerState {
+  const { run } = worker;
+  if (!run) return needsStart(worker) ? 'starting' : 'gone';
+  if (!run.ready) return 'starting';
+  if (run.obstacle) return 'blocked';
+  return isInTurn(run) || worker.current ? 'busy' : 'idle';
+}
+
+export const currentTask = (desk: Desk): Task | undefined => (desk.worker.current ? desk.task : undefined);
+
+export const withWorker = (desk: Desk, change: Partial<Worker>): Desk => ({
+  ...desk,
+  worker: { ...desk.worker, ...change },
+});
+
+export const withRun = (desk: Desk, change: Partial<Run>): Desk =>
+  desk.worker.run ? withWorker(desk, { run: { ...desk.worker.run, ...change } }) : desk;
+
+export function endTask(desk: Desk, ending: Ending, at: Moment): Desk {
+  const task = currentTask(desk);
+  return task ? { ...withWorker(desk, { current: undefined }), task: finish(task, ending, at) } : desk;
+}
+
+/** Ends the task at once. The worker is to be interrupted, and stays busy until its turn is over. */
+export function abortTask(desk: Desk, ending: Ending, at: Moment): Desk {
+  if (!currentTask(desk)) return desk;
+  const { run } = desk.worker;
+  const ended = endTask(desk, ending, at);
+  return run && isInTurn(run) && !isAttached(desk.worker) ? withRun(ended, { interruptedAt: at.now }) : ended;
+}
+
+export function beginRun(desk: Desk, run: Run, conversationId: string | undefined): Desk {
+  const { conversation, starts } = desk.worker;
+  const fresh = conversationId === undefined ? undefined : { id: conversationId, resumable: false };
+  return withWorker(desk, {
+    run,
+    conversation: conversation?.resumable ? conversation : fresh,
+    starts: starts + 1,
+    wanted: undefined,
+    lost: undefined,
+  });
+}
+
+function endRun(desk: Desk): Desk {
+  const { run } = desk.worker;
+  return run ? withWorker(desk, { run: undefined, leftover: { id: run.id, place: run.place } }) : desk;
+}
+
+/** The program died, or is given up on. Queued tasks wait for another start, unless too many have failed. */
+export function loseRun(desk: Desk, problem: Problem, at: Moment): Desk {
+  const { run, starts, conversation } = desk.worker;
+  const lost = withWorker(endRun(endTask(desk, failure('worker_lost', problem.message), at)), {
+    lost: { at: at.now, problem },
+    // A conversation that cannot be resumed would fail every start, so the last try does without it.
+    conversation: run?.ready || starts < MAX_STARTS - 1 ? conversation : undefined,
+  });
+  if (desk.worker.queue.length === 0) return withWorker(lost, { starts: 0 });
+  if (starts < MAX_STARTS) return lost;
+  const message = `The worker failed to start ${MAX_STARTS} times. ${problem.message}`;
+  return { ...withWorker(lost, { starts: 0 }), endQueue: failure('worker_lost', message) };
+}
+
+/** The worker may not be started at all, so trying again would change nothing. */
+export function refuseStart(desk: Desk, problem: Problem, at: Moment): Desk {
+  const refused = withWorker(desk, { wanted: undefined, lost: { at: at.now, problem } });
+  const code = problem.code === 'subscription_boundary' ? problem.code : 'worker_lost';
+  return { ...refused, endQueue: failure(code, [problem.message, problem.hint].join(' ').trim()) };
+}
+
+export function restartRun(desk: Desk): Desk {
+  return withWorker(endRun(desk), { wanted: true });
+}
+
+export function stopWorker(desk: Desk, at: Moment): Desk {
+  return { ...withWorker(endRun(endTask(desk, CANCELLED, at)), { stopping: true }), endQueue: CANCELLED };
+}
+
+/** A new conversation is a new process, because a typed `/clear` could land in a dialog or on a draft. */
+export function clearWorker(desk: Desk, at: Moment): Desk {
+  const cancelled = { ...endTask(desk, CANCELLED, at), endQueue: CANCELLED };
+  if (isAttached(desk.worker) || desk.worker.stopping) return cancelled;
+  return withWorker(restartRun(cancelled), { conversation: undefined, starts: 0 });
+}

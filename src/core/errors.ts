@@ -1,0 +1,47 @@
+export const HTTP_STATUS = {
+  invalid_request: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  subscription_boundary: 403,
+  unknown_task: 404,
+  unknown_session: 404,
+  unknown_tier: 404,
+  unknown_route: 404,
+  conflict: 409,
+  too_large: 413,
+  agent_missing: 422,
+  queue_full: 429,
+  at_capacity: 429,
+  internal: 500,
+  start_failed: 502,
+  host_unavailable: 503,
+  storage_unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof HTTP_STATUS;
+
+export interface Problem {
+  code: ErrorCode;
+  message: string;
+  hint?: string;
+}
+
+/** An error that is meant for the caller. Anything else that is thrown is a bug. */
+export class BridgeError extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly hint?: string,
+  ) {
+    super(message);
+  }
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+export const errorFrom = ({ code, message, hint }: Problem): BridgeError => new BridgeError(code, message, hint);
+
+export function problemOf(error: unknown, fallback: ErrorCode = 'internal'): Problem {
+  if (!(error instanceof BridgeError)) return { code: fallback, message: messageOf(error) };
+  return { code: error.code, message: error.message, ...(error.hint && { hint: error.hint }) };
+}

@@ -1,0 +1,135 @@
+import type { Tier } from './config.ts';
+import type { Clearance } from './guard.ts';
+import type { PermissionRequest } from './permissions.ts';
+import type { Prompt } from './prompts.ts';
+import type { HostHealth, Place, Run, Worker } from './records.ts';
+import type { TurnEnd } from './turns.ts';
+
+export type Mode = 'terminal' | 'acp';
+
+/** One run of a worker, as its host and agent know it. */
+export interface RunContext {
+  worker: Worker;
+  run: Run;
+  /** A 0700 folder that lasts as long as the worker. */
+  dir: string;
+  report(signal: Signal): void;
+  /** To be applied to the program's output before it is quoted. */
+  redact(text: string): string;
+}
+
+export interface Launch extends RunContext {
+  tier: Tier;
+  /** The program, by its absolute path, and the tier's own arguments. */
+  command: string[];
+  clearance: Clearance;
+  url: string;
+  token: string;
+}
+
+/** What a host tells the runner about a run. */
+export type Signal =
+  | { kind: 'ready'; conversation?: string }
+  | { kind: 'turn_opened'; generation: number; id?: string }
+  | ({ kind: 'turn_ended' } & TurnEnd)
+  | { kind: 'seen_idle'; since: number }
+  | { kind: 'exited'; reason: string };
+
+/** A `brief` obstacle is expected to pass by itself, and is not shown as `blocked`. */
+export interface Obstacle {
+  reason: string;
+  brief?: boolean;
+}
+
+/** The way to give prompts to a running program. */
+export interface Input {
+  /** Why no prompt may be sent just now. */
+  obstacle(): Promise<Obstacle | undefined>;
+  /** Resolves once the prompt has been sent, not once it has been answered. */
+  prompt(prompt: Prompt): Promise<void>;
+  interrupt(): Promise<void>;
+}
+
+export interface Handle {
+  place: Place;
+  /** Absent where the worker pulls its own work. */
+  input?: Input;
+  /** Set where the program cannot outlive the daemon. */
+  endsOnDetach?: true;
+  /** Lets go of the run. */
+  detach(): Promise<void>;
+}
+
+export interface Survey {
+  workspaces: { id: string; label: string }[];
+  agents: { pane_id: string; tab_id: string; workspace_id: string; agent?: string; status?: string }[];
+}
+
+/** Every call has a deadline of its own, and fails with `host_unavailable`. */
+export interface Host {
+  /** Absent where somebody else starts the workers. */
+  launcher?: { mode: Mode; start(launch: Launch, agent: Agent): Promise<Handle> };
+  probe(): Promise<HostHealth>;
+  survey?(): Promise<Survey>;
+  /** Takes over a run from before a restart, or gives nothing if it is no longer there. */
+  adopt(context: RunContext, agent: Agent | undefined): Promise<Handle | undefined>;
+  /** Ends the run's processes and closes what was opened for it. The id is enough, since `place` may never have come. */
+  release(run: Pick<Run, 'id' | 'place'>): Promise<void>;
+}
+
+export interface Program {
+  argv: string[];
+  env: Record<string, string>;
+}
+
+export type InputBox = { kind: 'text'; text: string } | { kind: 'hidden' };
+
+export interface Agent {
+  /** What to look for on PATH when the tier has no `command`. */
+  programs?: Record<Mode, { name: string; install: string }>;
+  /** Writes the agent's config into the run's folder. */
+  prepare(launch: Launch, mode: Mode): Promise<Program>;
+  terminal: {
+    interruptKey: 'escape' | 'ctrl+c';
+    /** Present for an agent whose hooks report its turns. */
+    observer?: {
+      inputBox(screen: string): InputBox;
+      /** Its own word on whether it is idle, where that can be read. */
+      isIdle(dir: string): Promise<boolean | undefined>;
+    };
+  };
+  acp: {
+    /** `introduction` goes with a conversation's first prompt, for an agent that takes no system prompt. */
+    session(launch: Launch): {
+      authorization: string;
+      meta?: Record<string, unknown>;
+      mode?: string;
+      introduction?: string;
+    };
+    /** Set where a hook is asked about each permission too, since only a hook's denial can carry a reason. */
+    hookSettlesPermissions?: true;
+    /** Whether this text would reach the model unchanged inside a prompt. */
+    carries(text: string): boolean;
+  };
+}
+
+export type HookEvent = { conversation?: string } & (
+  | { kind: 'prompt'; turnId?: string; prompt: string }
+  | ({ kind: 'turn_ended' } & TurnEnd)
+  | { kind: 'permission'; request: PermissionRequest }
+  | { kind: 'other' }
+);
+
+export type HookAnswer =
+  | { kind: 'none' }
+  | { kind: 'context'; text: string }
+  | { kind: 'block'; reason: string }
+  | { kind: 'permission'; allow: boolean; reason?: string };
+
+/** Translates one agent's hook payloads. It runs in the handlers, so it keeps to web-standard APIs. */
+export interface HookDialect {
+  read(payload: unknown): HookEvent;
+  write(answer: HookAnswer): object;
+  /** Whether this text would reach the model unchanged inside the prompt hook's answer. */
+  carries(text: string): boolean;
+}

@@ -1,0 +1,86 @@
+import * as v from 'valibot';
+import { allTiers, defaultTierName, hostOf } from '../config.ts';
+import { stateOf } from '../desk.ts';
+import { messageOf } from '../errors.ts';
+import { parseUrl } from '../guard.ts';
+import { type HostSurvey, isLive, order, RUNNER_NAME } from '../orders.ts';
+import type { Core } from '../ports.ts';
+import { KEYS, type RunnerLease, type Worker } from '../records.ts';
+import { allWorkers } from '../registry.ts';
+import { readerOf } from '../transaction.ts';
+import { sessionView } from '../views.ts';
+import { id } from './fields.ts';
+import { OWNER, operation } from './operation.ts';
+
+interface Overview {
+  workers: Worker[];
+  surveys: HostSurvey[];
+  /** By host, or `runner`, why a part of the picture is missing. */
+  unavailable?: Record<string, string>;
+}
+
+async function overview(core: Core): Promise<Overview> {
+  const missing: [string, string][] = [];
+  const surveys = await order(core, { kind: 'survey' }).catch((error): HostSurvey[] => {
+    missing.push(['runner', messageOf(error)]);
+    return [];
+  });
+  for (const { host, error } of surveys) if (error) missing.push([host, error]);
+  const workers = await allWorkers(readerOf(core));
+  return { workers, surveys, unavailable: missing.length ? Object.fromEntries(missing) : undefined };
+}
+
+export const sessions = operation(OWNER, {}, async ({ core }) => {
+  const { workers, surveys, unavailable } = await overview(core);
+  const workspaces = surveys.flatMap(({ host, workspaces }) =>
+    workspaces.map(({ id, label }) => ({ host, workspace_id: id, label })),
+  );
+  return { sessions: workers.map(sessionView), workspaces, unavailable };
+});
+
+export const agents = operation(OWNER, { session: v.optional(id) }, async ({ core }, { session }) => {
+  const { workers, surveys, unavailable } = await overview(core);
+  const seen = surveys.flatMap(({ host, agents }) => agents.map((agent) => ({ host, ...agent })));
+  const holds = (worker: Worker, pane: (typeof seen)[number]): boolean =>
+    worker.host === pane.host && worker.run?.place?.paneId === pane.pane_id;
+  const ours = workers
+    .filter((worker) => stateOf(worker) !== 'gone')
+    .map((worker) => {
+      const view = sessionView(worker);
+      return { status: view.state, ...seen.find((pane) => holds(worker, pane)), ...view, managed: true };
+    });
+  const others = seen
+    .filter((pane) => !workers.some((worker) => holds(worker, pane)))
+    .map((pane) => ({ ...pane, managed: false }));
+  const all: { session?: string; session_id?: string; pane_id?: string }[] = [...ours, ...others];
+  const wanted = all.filter((agent) => !session || [agent.session, agent.session_id, agent.pane_id].includes(session));
+  return { agents: wanted, unavailable };
+});
+
+export const tiers = operation(OWNER, {}, async ({ core: { config } }) => ({
+  default_tier: defaultTierName(config),
+  tiers: allTiers(config).map((tier) => {
+    const { name, description, agent, model, permissions } = tier;
+    const host = hostOf(config, tier);
+    if (host === 'attached') return { name, description, host, guarded: false };
+    const gateway = parseUrl(tier.base_url ?? '')?.host;
+    return { name, description, host, guarded: true, agent, gateway, model, permissions };
+  }),
+}));
+
+export interface Health {
+  status: 'ok' | 'degraded';
+  runner: boolean;
+  hosts: RunnerLease['hosts'];
+}
+
+/** Open to anyone, so it only reads, and it tells only the owner why a host is down. */
+export async function health(core: Core, toOwner: boolean): Promise<Health> {
+  const lease = await readerOf(core).get(KEYS.lease(RUNNER_NAME));
+  if (!isLive(core, lease)) return { status: 'degraded', runner: false, hosts: {} };
+  const hosts = Object.entries(lease.hosts).map(([name, host]) => [
+    name,
+    toOwner ? host : { ...host, reason: undefined },
+  ]);
+  return { status: 'ok', runner: true, hosts: Object.fromEntries(hosts) };
+}

@@ -1,0 +1,43 @@
+import { renewLease, requireWorker, type WorkerCaller } from '../auth.ts';
+import { isAttached, isInTurn, withRun } from '../desk.ts';
+import { BridgeError } from '../errors.ts';
+import { KEYS } from '../records.ts';
+import { changeRun } from '../registry.ts';
+import { readerOf } from '../transaction.ts';
+import { confirmDelivery, deliver } from '../turns.ts';
+import { waitFor } from '../waits.ts';
+import { DEFAULT_WAIT_S, waitSeconds } from './fields.ts';
+import { blocking, type Call, operation } from './operation.ts';
+
+export const inbox = operation(['worker'], { wait_s: waitSeconds(DEFAULT_WAIT_S) }, async (call, { wait_s }) => {
+  const { core, signal } = call;
+  const caller = requireWorker(call.caller);
+  if (!isAttached(caller.worker)) {
+    throw new BridgeError('forbidden', 'Only an attached worker has an inbox. The others are given their tasks.');
+  }
+  const taskId = await blocking(call, wait_s, () =>
+    waitFor(core, {
+      keys: [KEYS.worker(caller.worker.name)],
+      ms: wait_s * 1000,
+      signal,
+      read: () => pull(call, caller),
+      until: (taskId) => taskId !== undefined,
+    }),
+  );
+  const message = taskId && (await readerOf(core).get(KEYS.message(taskId)));
+  return message ? { task_id: taskId, message: message.text } : undefined;
+});
+
+async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Promise<string | undefined> {
+  if (signal?.aborted) return undefined;
+  const pulled = await changeRun(core, worker.name, runId, async (desk, at, tx) => {
+    const { run, current, queue } = desk.worker;
+    if (!run || current) return desk;
+    // A worker that asks for work has let go of any task that ended under it.
+    const idle = isInTurn(run) || run.obstacle ? withRun(desk, { turn: undefined, obstacle: undefined }) : desk;
+    const next = queue[0] && (await tx.get(KEYS.task(queue[0])));
+    return next ? renewLease(confirmDelivery(deliver(idle, next, at), at), at) : idle;
+  });
+  if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
+  return pulled.worker.current;
+}

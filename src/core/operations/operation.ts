@@ -1,0 +1,59 @@
+import * as v from 'valibot';
+import type { Caller } from '../auth.ts';
+import { BridgeError } from '../errors.ts';
+import type { Core } from '../ports.ts';
+
+export interface Call {
+  core: Core;
+  caller: Caller;
+  /** Aborted when the caller hangs up. */
+  signal?: AbortSignal;
+  /** Set by a door that pages long texts unless it is asked for more. */
+  pageBytes?: number;
+}
+
+/** One schema and one function, which every door calls. */
+export interface Operation<Output = unknown> {
+  input: v.GenericSchema;
+  roles: readonly Caller['role'][];
+  call(call: Call, input: unknown): Promise<Output>;
+}
+
+export const OWNER = ['owner'] as const;
+export const ANYONE = ['owner', 'worker'] as const;
+
+function describe(issue: v.BaseIssue<unknown>): string {
+  const path = v.getDotPath(issue)?.slice(0, 100);
+  if (!path) return 'The input must be a JSON object.';
+  if (issue.expected === 'never') return `\`${path}\` is not a field of this call.`;
+  if (issue.kind === 'schema' && issue.input === undefined) return `\`${path}\` is missing.`;
+  return `\`${path}\`: ${issue.message.slice(0, 200)}.`;
+}
+
+export function parseInput<Schema extends v.GenericSchema>(schema: Schema, input: unknown): v.InferOutput<Schema> {
+  const parsed = v.safeParse(schema, input, { abortEarly: true });
+  if (!parsed.success) throw new BridgeError('invalid_request', describe(parsed.issues[0]));
+  return parsed.output;
+}
+
+export function operation<Entries extends v.ObjectEntries, Output>(
+  roles: Operation['roles'],
+  entries: Entries,
+  run: (call: Call, input: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>) => Promise<Output>,
+): Operation<Output> {
+  const input = v.strictObject(entries);
+  return {
+    input,
+    roles,
+    async call(call, raw) {
+      if (!roles.includes(call.caller.role)) {
+        throw new BridgeError('forbidden', `This call is not open to the ${call.caller.role}'s token.`);
+      }
+      return run(call, parseInput(input, raw));
+    },
+  };
+}
+
+/** Takes a place for a call that may block, before the call changes anything. */
+export const blocking = <T>({ core }: Call, seconds: number, work: () => Promise<T>): Promise<T> =>
+  seconds > 0 ? core.waits.hold(work) : work();

@@ -1,0 +1,62 @@
+import * as v from 'valibot';
+import { requireReach } from '../auth.ts';
+import { BridgeError } from '../errors.ts';
+import { KEYS, type Reply, type Task } from '../records.ts';
+import { loadDesk, momentOf, requireTask, saveDesk, saveTask } from '../registry.ts';
+import { isFinal, keepLateReply } from '../task.ts';
+import { readerOf, type Tx, transact } from '../transaction.ts';
+import { acceptReply, noteLateReply } from '../turns.ts';
+import { taskSummary } from '../views.ts';
+import { id, jsonObject } from './fields.ts';
+import { ANYONE, operation } from './operation.ts';
+
+export const reply = operation(
+  ANYONE,
+  {
+    task_id: id,
+    result: v.pipe(v.string(), v.description('The complete answer. Nothing else that you write is seen.')),
+    status: v.optional(v.picklist(['done', 'failed']), 'done'),
+    data: v.optional(jsonObject),
+  },
+  async ({ core, caller }, { task_id, result, status, data }) => {
+    const found = await requireTask(readerOf(core), task_id, core.clock.now());
+    requireReach(caller, found);
+    const { task, contradicts } = await transact(core, KEYS.worker(found.session), async (tx) => {
+      const task = await requireTask(tx, task_id, tx.now);
+      const reply: Reply = { result, status, data };
+      return isFinal(task)
+        ? replyLate(tx, task, reply)
+        : { task: await replyInTime(tx, task, reply), contradicts: false };
+    });
+    if (contradicts) {
+      throw new BridgeError('conflict', 'The task has a different reply already. This one was kept as its late_reply.');
+    }
+    return taskSummary(task);
+  },
+);
+
+async function replyInTime(tx: Tx, task: Task, reply: Reply): Promise<Task> {
+  const desk = await loadDesk(tx, task.session);
+  if (desk?.worker.current !== task.id) {
+    throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
+  }
+  const replied = acceptReply(desk, reply, momentOf(tx));
+  tx.put(KEYS.reply(task.id), reply);
+  await saveDesk(tx, desk, replied);
+  return replied.task ?? task;
+}
+
+async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task; contradicts: boolean }> {
+  const repeats = (kept: Reply | undefined): boolean => JSON.stringify(kept) === JSON.stringify(reply);
+  if (task.hasReply && repeats(await tx.get(KEYS.reply(task.id)))) return { task, contradicts: false };
+  const contradicts = task.hasReply === true;
+  if (task.hasLateReply) {
+    if (repeats(await tx.get(KEYS.lateReply(task.id)))) return { task, contradicts };
+    throw new BridgeError('conflict', 'The task has ended and holds a late reply already. This one was not kept.');
+  }
+  tx.put(KEYS.lateReply(task.id), reply);
+  saveTask(tx, task, keepLateReply(task, momentOf(tx)));
+  const desk = await loadDesk(tx, task.session);
+  if (desk?.worker.id === task.workerId) await saveDesk(tx, desk, noteLateReply(desk, task));
+  return { task, contradicts };
+}

@@ -1,0 +1,59 @@
+import * as v from 'valibot';
+import { BridgeError } from '../errors.ts';
+import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
+import { requireSession } from '../sessions.ts';
+import { isExpired } from '../task.ts';
+import { readerOf } from '../transaction.ts';
+import { type SessionView, sessionView, type TaskView, taskSummary } from '../views.ts';
+import { collect, present } from './collect.ts';
+import { id, waitSeconds } from './fields.ts';
+import { ANYONE, blocking, type Call, operation } from './operation.ts';
+
+export interface TaskList {
+  tasks: TaskView[];
+  next_offset?: number;
+}
+
+const LIST_LIMIT = 1000;
+const SUMMARY_BYTES = 300;
+
+export const status = operation(
+  ANYONE,
+  {
+    task_id: v.optional(id),
+    session: v.optional(id),
+    wait_s: waitSeconds(0),
+    offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
+    limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
+  },
+  async (call, { task_id, session, wait_s, offset, limit }): Promise<TaskView | SessionView | TaskList> => {
+    if (task_id && session) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
+    if (task_id) return blocking(call, wait_s, () => collect(call, task_id, wait_s, { offset, limit }));
+    if (session) return sessionStatus(call, session);
+    return call.caller.role === 'owner' ? outstanding(call, offset, limit) : ownTask(call, call.caller.worker.current);
+  },
+);
+
+async function sessionStatus({ core, caller }: Call, session: string): Promise<SessionView> {
+  const worker = await requireSession(readerOf(core), session);
+  if (caller.role === 'worker' && caller.worker.id !== worker.id) {
+    throw new BridgeError('forbidden', 'A worker sees only its own session.');
+  }
+  return sessionView(worker);
+}
+
+async function ownTask(call: Call, current: string | undefined): Promise<TaskList> {
+  const task = current ? await readerOf(call.core).get(KEYS.task(current)) : undefined;
+  return { tasks: task ? [await present(call, task)] : [] };
+}
+
+async function outstanding({ core, pageBytes }: Call, offset = 0, limit?: number): Promise<TaskList> {
+  const reader = readerOf(core);
+  const end = offset + Math.min(limit ?? (pageBytes ? Math.floor(pageBytes / SUMMARY_BYTES) : LIST_LIMIT), LIST_LIMIT);
+  const entries = await core.store.list(INDEXES.outstanding, end + 1);
+  const found = await Promise.all(
+    entries.slice(offset, end).map((entry) => reader.get(KEYS.task(readTimedEntry(entry).id))),
+  );
+  const tasks = found.filter((task): task is Task => task !== undefined && !isExpired(task, core.clock.now()));
+  return { tasks: tasks.map(taskSummary), next_offset: entries.length > end ? end : undefined };
+}

@@ -1,0 +1,182 @@
+// Everything in this file is the store's format. A change that older records do not fit needs a migration.
+import type { AgentName, HostName } from './config.ts';
+import type { Problem } from './errors.ts';
+
+export const STORE_FORMAT = 1;
+
+export type Phase = 'queued' | 'starting' | 'delivering' | 'running' | 'done' | 'failed' | 'cancelled';
+
+export interface TaskError {
+  code: string;
+  message: string;
+  last_message?: string;
+}
+
+/** Texts can be megabytes long, so each has a record of its own and this one stays cheap to rewrite. */
+export interface Task {
+  id: string;
+  session: string;
+  workerId: string;
+  tier: string;
+  phase: Phase;
+  timeoutMs: number;
+  nudges: number;
+  requestHash?: string;
+  error?: TaskError;
+  hasReply?: true;
+  hasLateReply?: true;
+  createdAt: number;
+  deliveredAt?: number;
+  finishedAt?: number;
+  readAt?: number;
+  expiresAt?: number;
+}
+
+export interface Reply {
+  result: string;
+  status: 'done' | 'failed';
+  data?: Record<string, unknown>;
+}
+
+/** A process, told apart from a later one with the same pid. */
+export interface ProcessId {
+  pid: number;
+  started: string;
+}
+
+/** Where a host put a run. */
+export interface Place {
+  process?: ProcessId;
+  paneId?: string;
+  tabId?: string;
+}
+
+/** One life of a worker's program. It is committed before the host hears of it, and `place` follows. */
+export interface Run {
+  id: string;
+  tokenHash: string;
+  startedAt: number;
+  /** The address that the program calls back. */
+  url?: string;
+  place?: Place;
+  ready?: true;
+  /** Set for a program with no signal for the end of its turn. */
+  idleOnReply?: true;
+  /** A prompt that was sent, whose turn has not been seen to open. */
+  prompt?: { generation: number; sentAt: number };
+  /** `ours` is false for a turn that a person or the agent itself began. */
+  turn?: { id?: string; ours: boolean; since: number };
+  interruptedAt?: number;
+  /** Why it cannot be given a prompt now, though it is between turns. */
+  obstacle?: string;
+  /** Attached workers only. */
+  lease?: { ms: number; until?: number };
+}
+
+export interface Worker {
+  id: string;
+  name: string;
+  seq: number;
+  tier: string;
+  host: HostName;
+  agent?: AgentName;
+  cwd: string;
+  runner: string;
+  createdAt: number;
+  queue: string[];
+  current?: string;
+  /** Counts the prompts sent, over all runs. */
+  generation: number;
+  run?: Run;
+  /** A run that has ended, whose processes and pane may still be there. */
+  leftover?: Pick<Run, 'id' | 'place'>;
+  /** The agent's own session id. It can be resumed once it holds a turn. */
+  conversation?: { id: string; resumable: boolean };
+  /** Its first start has not succeeded yet, so no caller knows of it. */
+  provisional?: true;
+  /** To be started even with nothing queued. */
+  wanted?: true;
+  stopping?: true;
+  /** Runs begun since a prompt was last sent. */
+  starts: number;
+  lost?: { at: number; problem: Problem };
+}
+
+export interface Roster {
+  nonce: string;
+  seq: number;
+  names: string[];
+  /** Those that count towards `worker.max`. */
+  started: string[];
+}
+
+export interface HostHealth {
+  available: boolean;
+  version?: string;
+  reason?: string;
+}
+
+export interface RunnerLease {
+  instance: string;
+  machine: string;
+  process: ProcessId;
+  expiresAt: number;
+  hosts: Partial<Record<HostName, HostHealth>>;
+}
+
+export type Instruction =
+  | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
+  | { kind: 'ensure'; tier: string; name: string }
+  | { kind: 'stop'; name: string }
+  | { kind: 'clear'; name: string }
+  | { kind: 'survey' };
+
+/** A handler's request to one instance of a runner, and then that runner's answer. */
+export interface Order {
+  instruction: Instruction;
+  instance: string;
+  expiresAt: number;
+  answer?: { value?: unknown; problem?: Problem };
+}
+
+/** A key that knows the type of its record. */
+export type Key<T> = string & { readonly record?: T };
+
+// unstorage rewrites `/`, `\`, `:`, `?` and `$` in keys, so a caller's words cannot go in as they are.
+const escaped = (part: string): string =>
+  part.replace(/[^\w-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+const family =
+  <T>(prefix: string) =>
+  (id: string): Key<T> =>
+    `${prefix}:${escaped(id)}`;
+
+export const KEYS = {
+  format: 'format' as Key<{ version: number }>,
+  roster: 'roster' as Key<Roster>,
+  task: family<Task>('task'),
+  message: family<{ text: string }>('message'),
+  reply: family<Reply>('reply'),
+  lateReply: family<Reply>('late'),
+  request: family<{ taskId: string; fingerprint: string }>('request'),
+  worker: family<Worker>('worker'),
+  token: family<{ worker: string }>('token'),
+  order: family<Order>('order'),
+  lease: family<RunnerLease>('lease'),
+  fence: family<{ instance: string }>('fence'),
+};
+
+export const INDEXES = {
+  /** Tasks that are unfinished or unread, by the time they were made. */
+  outstanding: 'outstanding',
+  /** Finished tasks, by the time they expire. */
+  expiry: 'expiry',
+  orders: family<never>('orders'),
+};
+
+export const timedEntry = (time: number, id: string): string => `${String(time).padStart(15, '0')} ${id}`;
+
+export const readTimedEntry = (entry: string): { time: number; id: string } => ({
+  time: Number(entry.slice(0, 15)),
+  id: entry.slice(16),
+});

@@ -1,0 +1,143 @@
+import { type Desk, isAttached, stateOf } from './desk.ts';
+import { BridgeError } from './errors.ts';
+import type { Core } from './ports.ts';
+import { INDEXES, KEYS, type Roster, type Task, timedEntry, type Worker } from './records.ts';
+import { finish, isExpired, isOutstanding, type Moment } from './task.ts';
+import { type Reader, type Tx, transact } from './transaction.ts';
+import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
+
+export const momentOf = ({ now, core }: Tx): Moment => ({ now, config: core.config });
+
+export async function requireTask(reader: Reader, id: string, now: number): Promise<Task> {
+  const task = await reader.get(KEYS.task(id));
+  if (task && !isExpired(task, now)) return task;
+  const hint = 'A finished task expires after it has been read. bridge_status lists all that is outstanding.';
+  throw new BridgeError('unknown_task', `There is no task ${JSON.stringify(id)}.`, hint);
+}
+
+/** The one place where a task is written or removed, so that the indexes always agree with it. */
+export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefined): void {
+  const task = after ?? before;
+  if (!task || before === after) return;
+  const { id } = task;
+  if (after) tx.put(KEYS.task(id), after);
+  else {
+    for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(id));
+  }
+
+  const outstanding = after !== undefined && isOutstanding(after);
+  if (outstanding !== (before !== undefined && isOutstanding(before))) {
+    tx.index(INDEXES.outstanding, timedEntry(task.createdAt, id), outstanding);
+  }
+  if (before?.expiresAt !== after?.expiresAt) {
+    if (before?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(before.expiresAt, id), false);
+    if (after?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(after.expiresAt, id), true);
+  }
+  if (after && before?.phase !== after.phase) {
+    const fields = { task_id: id, session: after.session, phase: after.phase, code: after.error?.code };
+    tx.afterCommit(() => tx.core.log[after.finishedAt === undefined ? 'debug' : 'info'](fields, 'task'));
+  }
+}
+
+export async function readRoster(tx: Tx): Promise<Roster> {
+  return (await tx.get(KEYS.roster)) ?? { nonce: tx.core.newId().slice(-4), seq: 0, names: [], started: [] };
+}
+
+export async function allWorkers(reader: Reader): Promise<Worker[]> {
+  const names = (await reader.get(KEYS.roster))?.names ?? [];
+  const workers = await Promise.all(names.map((name) => reader.get(KEYS.worker(name))));
+  return workers.filter((worker) => worker !== undefined);
+}
+
+const takesAPlace = (worker: Worker | undefined): boolean =>
+  worker !== undefined && !isAttached(worker) && stateOf(worker) !== 'gone';
+
+const membership = (names: string[], name: string, member: boolean): string[] =>
+  member ? [...new Set([...names, name])] : names.filter((other) => other !== name);
+
+/** The one place where a worker is written or removed. It keeps tokens and the roster in step, and holds the cap. */
+export async function saveWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): Promise<void> {
+  const name = (after ?? before)?.name;
+  if (name === undefined || before === after) return;
+  if (after) tx.put(KEYS.worker(name), after);
+  else tx.remove(KEYS.worker(name));
+
+  if (before?.run?.tokenHash !== after?.run?.tokenHash) {
+    if (before?.run) tx.remove(KEYS.token(before.run.tokenHash));
+    if (after?.run) tx.put(KEYS.token(after.run.tokenHash), { worker: name });
+  }
+  if (before && after && takesAPlace(before) === takesAPlace(after)) return;
+
+  const roster = await readRoster(tx);
+  const { max } = tx.core.config.worker;
+  if (takesAPlace(after) && roster.started.length >= max) {
+    const hint = 'Stop one with bridge_stop, or raise worker.max.';
+    throw new BridgeError('at_capacity', `${max} workers are running already: ${roster.started.join(', ')}.`, hint);
+  }
+  tx.put(KEYS.roster, {
+    ...roster,
+    seq: Math.max(roster.seq, after?.seq ?? 0),
+    names: membership(roster.names, name, after !== undefined),
+    started: membership(roster.started, name, takesAPlace(after)),
+  });
+}
+
+export async function loadDesk(reader: Reader, name: string): Promise<Desk | undefined> {
+  const worker = await reader.get(KEYS.worker(name));
+  if (!worker) return undefined;
+  return { worker, task: worker.current ? await reader.get(KEYS.task(worker.current)) : undefined };
+}
+
+export async function saveDesk(tx: Tx, before: Desk, after: Desk): Promise<void> {
+  const { task, endQueue } = after;
+  let { worker } = after;
+  if (task && task !== before.task) saveTask(tx, await tx.get(KEYS.task(task.id)), task);
+  if (endQueue) {
+    for (const id of worker.queue) {
+      const queued = await tx.get(KEYS.task(id));
+      if (queued) saveTask(tx, queued, finish(queued, endQueue, momentOf(tx)));
+    }
+    worker = { ...worker, queue: [] };
+  }
+  await showStarting(tx, before.worker, worker);
+  await saveWorker(tx, before.worker, worker);
+}
+
+/** The first task in the queue shows when it is waiting for the worker to start, and not for another task. */
+async function showStarting(tx: Tx, before: Worker, after: Worker): Promise<void> {
+  const [head] = after.queue;
+  if (!head || stateOf(after) !== 'starting' || (stateOf(before) === 'starting' && before.queue[0] === head)) return;
+  const task = await tx.get(KEYS.task(head));
+  if (task?.phase === 'queued') saveTask(tx, task, { ...task, phase: 'starting' });
+}
+
+export type Transition = (desk: Desk, at: Moment, tx: Tx) => Desk | Promise<Desk>;
+
+/** Applies a transition in one commit. Gives the new desk, or nothing when there is no such worker. */
+export function changeDesk(core: Core, name: string, transition: Transition): Promise<Desk | undefined> {
+  return transact(core, KEYS.worker(name), async (tx) => {
+    const before = await loadDesk(tx, name);
+    if (!before) return undefined;
+    const after = await transition(before, momentOf(tx), tx);
+    await saveDesk(tx, before, after);
+    return after;
+  });
+}
+
+/** As `changeDesk`, for news of one run, which must not touch the run that came after it. */
+export function changeRun(core: Core, name: string, runId: string, transition: Transition): Promise<Desk | undefined> {
+  return changeDesk(core, name, (desk, at, tx) => (desk.worker.run?.id === runId ? transition(desk, at, tx) : desk));
+}
+
+/** Applies the end of a turn, and stores the last message where that is the reply. */
+export function keepTurnEnd(tx: Tx, desk: Desk, end: TurnEnd): TurnOutcome {
+  const { redact } = tx.core;
+  const told = {
+    ...end,
+    lastMessage: end.lastMessage && redact(end.lastMessage),
+    error: end.error && redact(end.error),
+  };
+  const outcome = endTurn(desk, told, momentOf(tx));
+  if (outcome.reply && outcome.desk.task) tx.put(KEYS.reply(outcome.desk.task.id), outcome.reply);
+  return outcome;
+}

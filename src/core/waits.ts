@@ -1,0 +1,73 @@
+import { BridgeError } from './errors.ts';
+import type { Core } from './ports.ts';
+
+export interface Waits {
+  /** Runs `work` in one of a limited number of places for callers that block. */
+  hold<T>(work: () => Promise<T>): Promise<T>;
+  /** Calls `release` when the daemon stops. */
+  onClose(release: () => void): () => void;
+  close(): void;
+}
+
+export function createWaits(limit: number): Waits {
+  const releases = new Set<() => void>();
+  let open = 0;
+  let closed = false;
+  return {
+    async hold(work) {
+      if (open >= limit) {
+        throw new BridgeError('at_capacity', `${limit} calls are waiting already.`, 'Try again with wait_s: 0.');
+      }
+      open++;
+      try {
+        return await work();
+      } finally {
+        open--;
+      }
+    },
+    onClose(release) {
+      if (closed) release();
+      else releases.add(release);
+      return () => releases.delete(release);
+    },
+    close() {
+      closed = true;
+      for (const release of releases) release();
+    },
+  };
+}
+
+export interface Wait<T> {
+  keys: readonly string[];
+  ms: number;
+  signal?: AbortSignal;
+  read(): Promise<T>;
+  until(value: T): boolean;
+}
+
+/** Subscribes, reads, parks and reads again. Gives the last value read, whether or not it is the one waited for. */
+export async function waitFor<T>(core: Core, { keys, ms, signal, read, until }: Wait<T>): Promise<T> {
+  if (ms <= 0 || signal?.aborted) return read();
+  let over = false;
+  let wake = (): void => {};
+  const end = (): void => {
+    over = true;
+    wake();
+  };
+  const cleanups = keys.map((key) => core.store.watch(key, () => wake()));
+  cleanups.push(core.clock.after(ms, end), core.waits.onClose(end));
+  signal?.addEventListener('abort', end);
+  try {
+    for (;;) {
+      const woken = new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      const value = await read();
+      if (over || until(value)) return value;
+      await woken;
+    }
+  } finally {
+    signal?.removeEventListener('abort', end);
+    for (const cleanup of cleanups) cleanup();
+  }
+}
