@@ -1,0 +1,47 @@
+import { renameSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import pino from 'pino';
+import type { Config } from '../core/config.ts';
+import type { Log } from '../core/ports.ts';
+
+const ROTATE_BYTES = 16 * 1024 * 1024;
+
+/** JSON lines, on standard error and in `<dir>/bridged.log`. A log that cannot be written never stops the daemon. */
+export function createLog(level: Config['log_level'], dir: string | undefined): Log {
+  const streams: pino.StreamEntry[] = [
+    { level, stream: pino.destination({ dest: 2, sync: true }).on('error', () => {}) },
+  ];
+  let failure: unknown;
+  try {
+    if (dir) streams.push({ level, stream: rotatingFile(join(dir, 'bridged.log')) });
+  } catch (error) {
+    failure = error;
+  }
+  const formatters = { level: (label: string) => ({ level: label }) };
+  const log = pino(
+    { level, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters },
+    pino.multistream(streams),
+  );
+  if (failure) log.warn({ err: failure }, 'cannot write the log file');
+  return log;
+}
+
+function rotatingFile(path: string): pino.DestinationStream {
+  const file = pino
+    .destination({ dest: path, mkdir: true, mode: 0o600, sync: true, maxLength: 1 << 20 })
+    .on('error', () => {});
+  let size = statSync(path).size;
+  return {
+    write(line) {
+      size += line.length;
+      if (size > ROTATE_BYTES) {
+        size = 0;
+        try {
+          renameSync(path, `${path}.1`);
+          file.reopen();
+        } catch {}
+      }
+      file.write(line);
+    },
+  };
+}

@@ -1,0 +1,44 @@
+import { open } from 'lmdb';
+import type { Driver } from 'unstorage';
+import type { Store } from '../../core/ports.ts';
+import { localStore } from './store.ts';
+
+/** An index entry is a key with no value, under a prefix that no record's key has. */
+const entryKey = (index: string, entry: string): string => `~${index} ${entry}`;
+
+export function lmdbStore(path: string): Store {
+  // With overlappingSync, a commit would resolve before it had reached the disk.
+  const db = open<string, string>({ path, noSubdir: false, encoding: 'string', overlappingSync: false });
+  const read = async (key: string): Promise<string | null> => db.get(key) ?? null;
+  const driver: Driver = {
+    name: 'lmdb',
+    hasItem: (key) => db.doesExist(key),
+    getItem: read,
+    getItemRaw: read,
+    getKeys: () => [...db.getKeys({ end: '~' })],
+    dispose: () => db.close(),
+  };
+  return localStore(driver, {
+    async list(index, limit) {
+      const start = entryKey(index, '');
+      return [...db.getKeys({ start, end: `${start}\x7f`, limit })].map((key) => key.slice(start.length));
+    },
+    async commit({ expected, writes, indexes }) {
+      // A plain `transaction` would keep the writes made before a throw.
+      const committing = db.childTransaction(() => {
+        for (const [key, value] of expected) if (db.get(key) !== value) return false;
+        for (const [key, value] of writes) {
+          if (value === undefined) db.removeSync(key);
+          else db.putSync(key, value);
+        }
+        for (const { index, entry, present } of indexes) {
+          if (present) db.putSync(entryKey(index, entry), '');
+          else db.removeSync(entryKey(index, entry));
+        }
+        return true;
+      });
+      // lmdb gives the cause of a failed commit as a second promise, which would otherwise go unhandled.
+      return committing.catch(async (error) => Promise.reject((await error.commitError) ?? error));
+    },
+  });
+}
