@@ -1,0 +1,22 @@
+import type { Context } from 'hono';
+import type { Caller } from '../core/auth.ts';
+import { BridgeError, type Problem, problemOf } from '../core/errors.ts';
+import type { Call } from '../core/operations/operation.ts';
+import type { Core } from '../core/ports.ts';
+
+export interface AppEnv {
+  Variables: { core: Core; caller: Caller };
+}
+
+export const callOf = (c: Context<AppEnv>): Call => ({
+  core: c.var.core,
+  caller: c.var.caller,
+  signal: c.req.raw.signal,
+});
+
+/** What a caller is told of an error. A bug's details go to the log instead. */
+export function reportable(core: Core, error: unknown): Problem {
+  if (error instanceof BridgeError) return problemOf(error);
+  core.log.error({ err: error }, 'unexpected error');
+  return { code: 'internal', message: 'bridged failed unexpectedly. Its log has the cause.' };
+}

@@ -1,0 +1,74 @@
+import type { ToolAnnotations } from '@modelcontextprotocol/server';
+import { allTiers, type Config } from '../../core/config.ts';
+import { cancel } from '../../core/operations/cancel.ts';
+import type { Operation } from '../../core/operations/operation.ts';
+import { reply } from '../../core/operations/reply.ts';
+import { send } from '../../core/operations/send.ts';
+import { status } from '../../core/operations/status.ts';
+import { wait } from '../../core/operations/wait.ts';
+import { spawn, stop } from '../../core/operations/workers.ts';
+
+export interface Tool {
+  name: string;
+  description: string;
+  operation: Operation<object>;
+  annotations: ToolAnnotations;
+}
+
+const READS = { readOnlyHint: true };
+const ADDS = { destructiveHint: false };
+const ENDS = { destructiveHint: true, idempotentHint: true };
+
+export const INSTRUCTIONS =
+  'Hand self-contained work to a cheaper worker with bridge_send. A task that is not finished when the call returns keeps running: collect it with bridge_wait, and never send it again. bridge_status with no arguments lists all that you have not collected.';
+
+export function toolsFor(config: Config): Tool[] {
+  const tiers = allTiers(config).map(({ name, description }) => (description ? `${name} (${description})` : name));
+  return [
+    {
+      name: 'bridge_send',
+      description:
+        "Give a worker agent a task and wait for its result. It sees none of your conversation, so say all it needs. If `outcome` is queued or working, it is still going: call bridge_wait with the task_id, and don't send it again.",
+      operation: send,
+      annotations: ADDS,
+    },
+    {
+      name: 'bridge_reply',
+      description: 'For workers: finish your task with its result. Nothing else finishes it.',
+      operation: reply,
+      annotations: { ...ADDS, idempotentHint: true },
+    },
+    {
+      name: 'bridge_status',
+      description:
+        "Read a task (task_id) or a worker (session). With neither, list your unfinished and unread tasks. A worker gets its task's text as `message`. If `next_offset` is there, the text goes on: pass it as `offset`.",
+      operation: status,
+      annotations: READS,
+    },
+    {
+      name: 'bridge_wait',
+      description:
+        'Wait until any or all of these tasks have ended, and get their results. Call it again for those still going. Read on from a `next_offset` with bridge_status.',
+      operation: wait,
+      annotations: READS,
+    },
+    {
+      name: 'bridge_cancel',
+      description: 'Cancel a task and interrupt its worker. Edits already made stay.',
+      operation: cancel,
+      annotations: ENDS,
+    },
+    {
+      name: 'bridge_spawn',
+      description: `Start another worker, for parallel work or another tier, and get its \`session\` for bridge_send. Tiers: ${tiers.join('; ') || 'none are configured'}.`,
+      operation: spawn,
+      annotations: ADDS,
+    },
+    {
+      name: 'bridge_stop',
+      description: 'Stop a worker, and cancel its unfinished tasks.',
+      operation: stop,
+      annotations: ENDS,
+    },
+  ];
+}

@@ -1,0 +1,44 @@
+import type { Context } from 'hono';
+import { BridgeError } from '../../core/errors.ts';
+import { isJsonObject } from '../../core/operations/fields.ts';
+import type { Operation } from '../../core/operations/operation.ts';
+import { checkDepth, readJson } from '../body.ts';
+import { type AppEnv, callOf } from '../context.ts';
+
+const NUMERIC = new Set(['wait_s', 'timeout_s', 'offset', 'limit']);
+
+/** A number that does not read as one stays text, for the operation's schema to refuse. */
+const fromQuery = ([name, text]: [string, string]): [string, unknown] => [
+  name,
+  NUMERIC.has(name) && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text,
+];
+
+/** Calls an operation with the query, the body and the path as its input. Path parameters have its fields' names. */
+export async function invoke<Output>(
+  c: Context<AppEnv>,
+  operation: Operation<Output>,
+  extra?: object,
+): Promise<Output> {
+  const body = c.req.method === 'POST' ? await readJson(c.req) : undefined;
+  if (body !== undefined && !isJsonObject(body))
+    throw new BridgeError('invalid_request', 'The body must be a JSON object.');
+  checkDepth(body, c.var.core.config.limits.json_depth);
+
+  const input = new Map<string, unknown>();
+  const query = Object.entries(c.req.query()).map(fromQuery);
+  for (const [name, value] of [
+    ...query,
+    ...[body, c.req.param(), extra].flatMap((part) => Object.entries(part ?? {})),
+  ]) {
+    if (input.has(name) && input.get(name) !== value) {
+      throw new BridgeError('invalid_request', `\`${name}\` is given twice, with different values.`);
+    }
+    input.set(name, value);
+  }
+  return operation.call(callOf(c), Object.fromEntries(input));
+}
+
+/** 202 for a task that has not ended, and 200 for anything else. */
+export function answer(c: Context<AppEnv>, output: object): Response {
+  return c.json(output, 'task_id' in output && !('finished_at' in output && output.finished_at) ? 202 : 200);
+}
