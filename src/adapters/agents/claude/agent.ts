@@ -1,0 +1,76 @@
+import { BridgeError } from '../../../core/errors.ts';
+import type { Agent, Launch } from '../../../core/hosts.ts';
+import { WORKER_RULES } from '../../../core/prompts.ts';
+import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
+import { inputBox, isIdle } from './observe.ts';
+
+const systemPrompt = ({ tier }: Launch): string => [WORKER_RULES, tier.prompt].filter(Boolean).join('\n\n');
+
+function environment({ clearance: { gateway }, tier, dir }: Launch): Record<string, string> {
+  if (!gateway) throw new BridgeError('subscription_boundary', 'Claude Code is never started without a gateway.');
+  const env: Record<string, string> = {
+    CLAUDE_CONFIG_DIR: configDirOf(dir),
+    // Claude Code adds the /v1 itself.
+    ANTHROPIC_BASE_URL: gateway.url.replace(/\/v1$/, ''),
+    ANTHROPIC_AUTH_TOKEN: gateway.token,
+    // With this, no settings file can change the provider, and no stored login is used.
+    CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
+    // The project's settings are not loaded, which would otherwise take its CLAUDE.md with them.
+    CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: '1',
+    // A suggestion in the input box would look like a person's draft.
+    CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
+    ENABLE_TOOL_SEARCH: 'false',
+    DISABLE_AUTOUPDATER: '1',
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
+    CLAUDE_CODE_DISABLE_TERMINAL_TITLE: '1',
+  };
+  if (tier.context_tokens) env.CLAUDE_CODE_MAX_CONTEXT_TOKENS = String(tier.context_tokens);
+  if (tier.model) {
+    env.ANTHROPIC_MODEL = tier.model;
+    // Subagents and background calls ask for these by name, and a gateway may have only the tier's model.
+    for (const size of ['HAIKU', 'SONNET', 'OPUS']) env[`ANTHROPIC_DEFAULT_${size}_MODEL`] = tier.model;
+  }
+  return env;
+}
+
+function terminalArguments(launch: Launch): string[] {
+  const { conversation, cwd } = launch.worker;
+  return [
+    // A project's settings could grant permissions, run hooks or set a proxy. "user" is the worker's private folder.
+    ...['--setting-sources', 'user'],
+    ...['--add-dir', cwd],
+    ...['--mcp-config', mcpConfigOf(launch.dir), '--strict-mcp-config'],
+    ...['--permission-mode', 'manual'],
+    ...['--append-system-prompt', systemPrompt(launch)],
+    ...(conversation ? [conversation.resumable ? '--resume' : '--session-id', conversation.id] : []),
+  ];
+}
+
+export const claudeAgent: Agent = {
+  programs: {
+    terminal: { name: 'claude', install: 'npm install -g @anthropic-ai/claude-code' },
+    acp: { name: 'claude-agent-acp', install: 'npm install -g @agentclientprotocol/claude-agent-acp' },
+  },
+  async prepare(launch, mode) {
+    const env = environment(launch);
+    await writeConfig(launch, mode);
+    return { argv: [...launch.command, ...(mode === 'terminal' ? terminalArguments(launch) : [])], env };
+  },
+  terminal: { interruptKey: 'escape', observer: { inputBox, isIdle } },
+  acp: {
+    session: (launch) => ({
+      authorization: AUTHORIZATION,
+      mode: 'default',
+      meta: {
+        systemPrompt: { append: systemPrompt(launch) },
+        claudeCode: {
+          options: { settingSources: ['user'], strictMcpConfig: true, additionalDirectories: [launch.worker.cwd] },
+        },
+      },
+    }),
+    hookSettlesPermissions: true,
+    // It would put the file that an `@path` names into the prompt, unasked.
+    carries: (text) => !text.includes('@'),
+  },
+};

@@ -1,0 +1,73 @@
+import * as v from 'valibot';
+import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
+import { parseInput } from '../../../core/operations/operation.ts';
+import type { PermissionRequest } from '../../../core/permissions.ts';
+
+/** A longer answer is saved to a file, and the model sees only its start. */
+const INLINE_CHARS = 8500;
+/** Claude Code escapes tags of its own in a hook's answer, and which ones is not documented. */
+const TAG = /<\s*\/?\s*[\p{L}_]/u;
+
+const text = v.nullish(v.string());
+const Payload = v.object({
+  hook_event_name: v.string(),
+  // It goes into argv when the conversation is resumed.
+  session_id: v.nullish(v.pipe(v.string(), v.regex(/^\w[\w-]{0,99}$/))),
+  prompt_id: v.nullish(v.pipe(v.string(), v.maxLength(100))),
+  prompt: text,
+  last_assistant_message: text,
+  error: text,
+  tool_name: text,
+  tool_input: v.nullish(v.object({ command: v.optional(v.unknown()) })),
+});
+
+function permissionRequest(tool: string, command: unknown): PermissionRequest {
+  if (tool.startsWith('mcp__bridge__')) return { kind: 'bridge' };
+  if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
+  // Its settings allow what the tier may do in its folder, so it asks only about other paths.
+  if (['Edit', 'Write', 'NotebookEdit'].includes(tool)) return { kind: 'edit', insideFolder: false };
+  if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false };
+  return { kind: 'other', tool };
+}
+
+function read(raw: unknown): HookEvent {
+  const payload = parseInput(Payload, raw);
+  const id = payload.prompt_id ?? undefined;
+  const lastMessage = payload.last_assistant_message ?? undefined;
+  switch (payload.hook_event_name) {
+    case 'UserPromptSubmit':
+      return {
+        kind: 'prompt',
+        turnId: id,
+        prompt: payload.prompt ?? '',
+        conversation: payload.session_id ?? undefined,
+      };
+    case 'Stop':
+      return { kind: 'turn_ended', id, lastMessage, canContinue: true };
+    case 'StopFailure':
+      return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };
+    case 'PermissionRequest':
+      return { kind: 'permission', request: permissionRequest(payload.tool_name ?? '', payload.tool_input?.command) };
+    default:
+      return { kind: 'other' };
+  }
+}
+
+export const claudeHooks: HookDialect = {
+  read,
+  write(answer) {
+    switch (answer.kind) {
+      case 'none':
+        return {};
+      case 'context':
+        return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
+      case 'block':
+        return { decision: 'block', reason: answer.reason };
+      case 'permission': {
+        const decision = answer.allow ? { behavior: 'allow' } : { behavior: 'deny', message: answer.reason };
+        return { hookSpecificOutput: { hookEventName: 'PermissionRequest', decision } };
+      }
+    }
+  },
+  carries: (text) => text.length <= INLINE_CHARS && !TAG.test(text),
+};

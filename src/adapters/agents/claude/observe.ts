@@ -1,0 +1,36 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { InputBox } from '../../../core/hosts.ts';
+import { sessionsDirOf } from './config.ts';
+
+/** The upper rule may carry the session's name. */
+const RULE = /^─{3,}.*─$/;
+const PLACEHOLDER = /^Try "[^\n]*["…]$/;
+
+/** The input box lies between the last two rules on the screen. Its first row starts with `❯`, or `!` in shell mode. */
+export function inputBox(screen: string): InputBox {
+  const rows = screen.split('\n').map((row) => row.trimEnd());
+  const bottom = rows.findLastIndex((row) => RULE.test(row));
+  const top = rows.findLastIndex((row, index) => index < bottom && RULE.test(row));
+  const box = rows.slice(top + 1, bottom).join('\n');
+  if (top < 0 || !/^[❯>!]/.test(box)) return { kind: 'hidden' };
+  const text = box.replace(/^[❯>]/, '').trim();
+  return { kind: 'text', text: PLACEHOLDER.test(text) ? '' : text };
+}
+
+/**
+ * No hook follows an interrupt, and this file is the only quick word on it. It is internal to Claude Code: if it goes
+ * away, an interrupted worker is restarted instead.
+ */
+export async function isIdle(dir: string): Promise<boolean | undefined> {
+  try {
+    // Named by a pid, which is not the pane's when a wrapper starts Claude Code. The folder is emptied at each start.
+    const folder = sessionsDirOf(dir);
+    const name = (await readdir(folder)).find((name) => /^\d+\.json$/.test(name)) ?? '';
+    const { status } = JSON.parse(await readFile(join(folder, name), 'utf8'));
+    if (status === 'busy' || status === 'waiting') return false;
+    return typeof status === 'string' ? true : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, join, resolve } from 'node:path';
+import type { Config } from '../../core/config.ts';
+import type { Environment } from '../../core/guard.ts';
+
+export interface Project {
+  folder: string;
+  env: Environment;
+}
+
+export const homeOf = (env: Environment): string => env.HOME || homedir();
+
+/** A path from the config: `~` is the home folder, and a relative one starts at the project folder. */
+export const pathIn = ({ folder, env }: Project, path: string): string =>
+  resolve(
+    folder,
+    path.replace(/^~(?=\/|$)/, () => homeOf(env)),
+  );
+
+export function findConfig({ folder, env }: Project): string | undefined {
+  const userFolder = join(env.XDG_CONFIG_HOME || join(homeOf(env), '.config'), 'bridged');
+  return [folder, userFolder].flatMap((dir) => [join(dir, 'bridged.yaml'), join(dir, 'bridged.yml')]).find(existsSync);
+}
+
+export function stateDirOf(project: Project, config: Config): string {
+  if (config.state_dir) return pathIn(project, config.state_dir);
+  const { folder, env } = project;
+  const name = basename(folder)
+    .replace(/[^\w.-]/g, '_')
+    .slice(0, 32);
+  const hash = createHash('sha256').update(folder).digest('hex').slice(0, 12);
+  return join(env.XDG_STATE_HOME || join(homeOf(env), '.local/state'), 'bridged', `${name}-${hash}`);
+}
+
+export function logDirOf(project: Project, config: Config): string | undefined {
+  if (config.log_dir === false) return undefined;
+  return config.log_dir ? pathIn(project, config.log_dir) : join(stateDirOf(project, config), 'logs');
+}

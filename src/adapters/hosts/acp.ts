@@ -1,0 +1,124 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { Readable, Writable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import * as acp from '@agentclientprotocol/sdk';
+import { messageOf } from '../../core/errors.ts';
+import type { Agent, Input, Launch } from '../../core/hosts.ts';
+import { briefOf, reminderOf } from '../../core/prompts.ts';
+import type { TurnEnd } from '../../core/turns.ts';
+import { answerPermission } from './acp-permissions.ts';
+
+const MAX_MESSAGE_CHARS = 4 * 1024 * 1024;
+/** The agent withdraws its request when its hook has answered. After this long the hook is taken to be broken. */
+const HOOK_MS = 25_000;
+
+/** Opens an ACP session with a child. `onEnd` is called when it can go on no longer, with the cause if it never opened. */
+export function converse(
+  child: ChildProcessWithoutNullStreams,
+  launch: Launch,
+  agent: Agent,
+  onEnd: (error?: unknown) => void,
+): Input {
+  const { report } = launch;
+  const toolCalls = new Map<string, acp.ToolCallUpdate>();
+  let sessionId = '';
+  let introduced = launch.worker.conversation?.resumable === true;
+  let message = '';
+  let messageIsOver = false;
+
+  function note(update: acp.SessionUpdate): void {
+    if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') {
+      if (messageIsOver) message = '';
+      messageIsOver = false;
+      if (message.length <= MAX_MESSAGE_CHARS) message += update.content.text;
+    } else if (update.sessionUpdate === 'tool_call') {
+      messageIsOver = true;
+      toolCalls.set(update.toolCallId, update);
+    }
+  }
+
+  const stream = acp.ndJsonStream(
+    Writable.toWeb(child.stdin),
+    Readable.toWeb(child.stdout) as ReadableStream<Uint8Array>,
+  );
+  const connection = acp
+    .client({ name: 'bridged' })
+    .onNotification(acp.methods.client.session.update, ({ params }) => note(params.update))
+    .onRequest(acp.methods.client.session.requestPermission, async ({ params: { toolCall, options }, signal }) => {
+      if (agent.acp.hookSettlesPermissions) await sleep(HOOK_MS, undefined, { signal, ref: false });
+      return answerPermission(launch, { ...toolCalls.get(toolCall.toolCallId), ...toolCall }, options);
+    })
+    .connect(stream);
+  connection.closed.then(() => onEnd());
+  openSession(connection.agent, launch, agent).then(
+    (opened) => {
+      sessionId = opened.id;
+      introduced &&= opened.resumed;
+      report({ kind: 'ready', conversation: sessionId });
+    },
+    (error) => onEnd(connection.signal.aborted ? undefined : describe(error)),
+  );
+
+  function endOf({ stopReason }: acp.PromptResponse): TurnEnd {
+    if (stopReason === 'cancelled') return {};
+    if (stopReason !== 'end_turn') return { error: `The model stopped with ${stopReason}.` };
+    if (message.length > MAX_MESSAGE_CHARS) return { error: `Its message was over ${MAX_MESSAGE_CHARS} characters.` };
+    return { lastMessage: message };
+  }
+
+  return {
+    obstacle: async () => (connection.signal.aborted ? { reason: 'Its process has ended.', brief: true } : undefined),
+    async prompt({ taskId, generation, text }) {
+      const id = String(generation);
+      const body = text === undefined ? reminderOf(taskId) : briefOf(taskId, text, agent.acp.carries(text));
+      const role = introduced ? undefined : agent.acp.session(launch).introduction;
+      [introduced, message] = [true, ''];
+      toolCalls.clear();
+      report({ kind: 'turn_opened', generation, id });
+      const prompt = [{ type: 'text' as const, text: role ? `${body}\n\nYour role, for all tasks: ${role}` : body }];
+      connection.agent.request<acp.PromptResponse>('session/prompt', { sessionId, prompt }).then(
+        (response) => report({ kind: 'turn_ended', id, ...endOf(response) }),
+        // A closed connection is a lost worker, which is reported as such.
+        (error) => connection.signal.aborted || report({ kind: 'turn_ended', id, error: describe(error) }),
+      );
+    },
+    async interrupt() {
+      // Not awaited: a child that has stopped reading would hold up the restart that ends it.
+      connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
+    },
+  };
+}
+
+function describe(error: unknown): string {
+  const details = (error as { data?: { details?: unknown } }).data?.details;
+  return typeof details === 'string' ? `${messageOf(error)}: ${details}` : messageOf(error);
+}
+
+async function openSession(
+  peer: acp.ClientContext,
+  launch: Launch,
+  agent: Agent,
+): Promise<{ id: string; resumed: boolean }> {
+  const { agentCapabilities: can } = await peer.request('initialize', {
+    protocolVersion: acp.PROTOCOL_VERSION,
+    clientCapabilities: {},
+  });
+  const { authorization, meta, mode } = agent.acp.session(launch);
+  const headers = [{ name: 'Authorization', value: authorization }];
+  const bridge = { type: 'http' as const, name: 'bridge', url: `${launch.url}/mcp`, headers };
+  const params = { cwd: launch.worker.cwd, mcpServers: can?.mcpCapabilities?.http ? [bridge] : [], _meta: meta };
+
+  const { conversation } = launch.worker;
+  const resume = can?.sessionCapabilities?.resume ? 'session/resume' : can?.loadSession ? 'session/load' : undefined;
+  let id: string | undefined;
+  if (conversation?.resumable && resume) {
+    id = await peer.request(resume, { ...params, sessionId: conversation.id }).then(
+      () => conversation.id,
+      () => undefined,
+    );
+  }
+  const resumed = id !== undefined;
+  id ??= (await peer.request<acp.NewSessionResponse>('session/new', params)).sessionId;
+  if (mode) await peer.request('session/set_mode', { sessionId: id, modeId: mode });
+  return { id, resumed };
+}

@@ -1,0 +1,8 @@
+import type { Host } from '../../core/hosts.ts';
+
+/** Somebody else starts these workers and they pull from `/inbox`, so there is no process to feed, lose or end. */
+export const attachedHost: Host = {
+  probe: async () => ({ available: true }),
+  adopt: async () => ({ place: {}, detach: async () => {} }),
+  release: async () => {},
+};

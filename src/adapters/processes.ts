@@ -1,0 +1,107 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { BridgeError } from '../core/errors.ts';
+import type { ProcessId } from '../core/records.ts';
+
+/** Every process of a run inherits this variable, which is how one that left the tree is still found. */
+export const RUN_VARIABLE = 'BRIDGE_RUN';
+
+const POLITE_MS = 1000;
+const GIVE_UP_MS = 5000;
+const HAS_PROC = existsSync('/proc/self/stat');
+
+interface Entry {
+  pid: number;
+  parent: number;
+  group: number;
+  marked: boolean;
+}
+
+function readStat(pid: number): { parent: number; group: number; started: string } | undefined {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    if (fields[0] === 'Z') return undefined;
+    return { parent: Number(fields[1]), group: Number(fields[2]), started: String(fields[19]) };
+  } catch {
+    return undefined;
+  }
+}
+
+function signal(pid: number, name: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(pid, name);
+  } catch {
+    return false;
+  }
+}
+
+const BOOT = HAS_PROC ? readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').slice(0, 8) : '';
+
+/** With no /proc, `started` is empty, and a process is known by its pid alone. */
+export function identify(pid: number): ProcessId {
+  return { pid, started: HAS_PROC ? `${BOOT}-${readStat(pid)?.started ?? 'ended'}` : '' };
+}
+
+export function isAlive({ pid, started }: ProcessId): boolean {
+  return HAS_PROC ? `${BOOT}-${readStat(pid)?.started}` === started : signal(pid, 0);
+}
+
+async function listFromProc(marker: string): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for (const pid of readdirSync('/proc').map(Number).filter(Number.isInteger)) {
+    const stat = readStat(pid);
+    // Kernel threads have no group, and no environment to read.
+    if (!stat || (stat.group === 0 && stat.parent <= 2)) continue;
+    const environment = await readFile(`/proc/${pid}/environ`, 'latin1').catch(() => '');
+    entries.push({ pid, ...stat, marked: environment.includes(marker) });
+  }
+  return entries;
+}
+
+async function listFromPs(marker: string): Promise<Entry[]> {
+  const options = { maxBuffer: 1 << 28, timeout: GIVE_UP_MS };
+  const { stdout } = await promisify(execFile)('ps', ['axeww', '-o', 'pid=,ppid=,pgid=,stat=,command='], options);
+  return stdout.split('\n').flatMap((line) => {
+    const [, pid, parent, group] = /^\s*(\d+)\s+(\d+)\s+(\d+)\s+[^Z]/.exec(line) ?? [];
+    return pid
+      ? [{ pid: Number(pid), parent: Number(parent), group: Number(group), marked: line.includes(marker) }]
+      : [];
+  });
+}
+
+async function findTree(runId: string, known: ProcessId[]): Promise<ProcessId[]> {
+  const entries = await (HAS_PROC ? listFromProc : listFromPs)(`${RUN_VARIABLE}=${runId}`);
+  const tree = new Set(known.filter(isAlive).map(({ pid }) => pid));
+  for (let size = -1; size !== tree.size; ) {
+    size = tree.size;
+    for (const { pid, parent, group, marked } of entries) {
+      if (pid !== process.pid && (marked || tree.has(parent) || tree.has(group))) tree.add(pid);
+    }
+  }
+  return [...tree].map(identify);
+}
+
+/** Ends a run's processes, politely at first. Resolves when none is left. */
+export async function endTree(runId: string, root: ProcessId | undefined): Promise<void> {
+  const began = performance.now();
+  const elapsed = (): number => performance.now() - began;
+  // A pid with no start time may be a stranger's by now, so there the marker alone decides.
+  let tree = root?.started ? [root] : [];
+  for (;;) {
+    tree = await findTree(runId, tree);
+    if (tree.length === 0) return;
+    if (elapsed() > GIVE_UP_MS) {
+      throw new BridgeError(
+        'host_unavailable',
+        `These processes would not end: ${tree.map(({ pid }) => pid).join(', ')}.`,
+      );
+    }
+    for (const { pid } of tree) signal(pid, elapsed() < POLITE_MS ? 'SIGTERM' : 'SIGKILL');
+    const until = elapsed() + POLITE_MS;
+    while (tree.some(isAlive) && elapsed() < until) await sleep(10);
+  }
+}

@@ -1,0 +1,67 @@
+import { realpath, stat } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import which from 'which';
+import { type HostName, hostOf, type Tier } from '../core/config.ts';
+import { BridgeError, messageOf } from '../core/errors.ts';
+import { type Clearance, guard } from '../core/guard.ts';
+import type { Host, Mode } from '../core/hosts.ts';
+import type { HostHealth } from '../core/records.ts';
+import type { RunnerDeps } from './deps.ts';
+
+const AUTO_HOSTS: HostName[] = ['tmux'];
+
+export interface Admission {
+  host: HostName;
+  launcher: NonNullable<Host['launcher']>;
+  cwd: string;
+  command: string[];
+  clearance: Clearance;
+}
+
+/** Everything that can refuse a worker before anything is made for it. The guard comes first. */
+export async function admit(deps: RunnerDeps, tier: Tier, folder: string | undefined): Promise<Admission> {
+  const clearance = guard(deps.core.config, tier, deps.env);
+  const cwd = await existingFolder(resolve(deps.projectFolder, folder ?? '.'));
+  const host = await chooseHost(deps, tier);
+  const { launcher } = deps.hosts[host];
+  if (!launcher)
+    throw new BridgeError('conflict', `Tier "${tier.name}" is attached, so bridged cannot start its workers.`);
+  return { host, launcher, cwd, clearance, command: await findCommand(deps, tier, launcher.mode, clearance) };
+}
+
+async function existingFolder(path: string): Promise<string> {
+  const found = await stat(path).catch(() => undefined);
+  if (found?.isDirectory()) return realpath(path);
+  throw new BridgeError(
+    'invalid_request',
+    `\`cwd\` ${JSON.stringify(path)} ${found ? 'is not a folder' : 'does not exist'}.`,
+  );
+}
+
+export const probe = (host: Host): Promise<HostHealth> =>
+  host.probe().catch((error) => ({ available: false, reason: messageOf(error) }));
+
+async function chooseHost({ core, hosts }: RunnerDeps, tier: Tier): Promise<HostName> {
+  const wanted = hostOf(core.config, tier);
+  if (wanted === 'auto') {
+    for (const name of AUTO_HOSTS) if ((await probe(hosts[name])).available) return name;
+    return 'headless';
+  }
+  const { available, reason } = await probe(hosts[wanted]);
+  if (!available) throw new BridgeError('host_unavailable', `${wanted} is not available: ${reason}`);
+  return wanted;
+}
+
+async function findCommand(deps: RunnerDeps, tier: Tier, mode: Mode, { env }: Clearance): Promise<string[]> {
+  const usual = deps.agents[tier.agent].programs?.[mode];
+  const [name = '', ...args] = tier.command ?? [usual?.name ?? ''];
+  const isPath = name.includes('/');
+  const found = await which(isPath ? resolve(deps.projectFolder, name) : name, { path: env.PATH ?? '', nothrow: true });
+  if (found) return [resolve(found), ...args];
+  const install = usual ? `Install it with \`${usual.install}\`, or correct` : 'Correct';
+  const problem = isPath ? 'is not an executable file' : 'is not on PATH';
+  throw new BridgeError(
+    'agent_missing',
+    `Tier "${tier.name}" runs ${name}, which ${problem}. ${install} the tier's \`command\`.`,
+  );
+}

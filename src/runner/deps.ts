@@ -1,0 +1,21 @@
+import type { AgentName, HostName } from '../core/config.ts';
+import type { Environment } from '../core/guard.ts';
+import type { Agent, Host } from '../core/hosts.ts';
+import type { Core } from '../core/ports.ts';
+
+export interface RunnerDeps {
+  /** Fenced: it commits only while this runner holds its name. */
+  core: Core;
+  name: string;
+  instance: string;
+  hosts: Record<HostName, Host>;
+  agents: Record<AgentName, Agent>;
+  env: Environment;
+  projectFolder: string;
+  /** Holds a private folder for each worker. */
+  workersDir: string;
+  /** Where workers reach the daemon. */
+  url: string;
+  /** Aborted when the runner begins to stop. */
+  stopped: AbortSignal;
+}

@@ -1,0 +1,104 @@
+import { renewLease } from '../core/auth.ts';
+import { HOST_NAMES } from '../core/config.ts';
+import { stopWorker } from '../core/desk.ts';
+import type { Core } from '../core/ports.ts';
+import { INDEXES, KEYS } from '../core/records.ts';
+import { allWorkers, changeDesk } from '../core/registry.ts';
+import { readerOf } from '../core/transaction.ts';
+import { allowAnotherNudge } from '../core/turns.ts';
+import { probe } from './admission.ts';
+import type { RunnerDeps } from './deps.ts';
+import { sweepExpired } from './expiry.ts';
+import type { Lease } from './lease.ts';
+import { takeOrders } from './orders.ts';
+import { type Supervisor, supervise } from './supervisor.ts';
+
+const TICK_MS = 1000;
+
+export interface Runner {
+  /** Leaves terminal workers running for the next start to adopt, and ends headless ones. */
+  stop(): Promise<void>;
+}
+
+export type RunnerOptions = Omit<RunnerDeps, 'core' | 'name' | 'instance' | 'stopped'> & {
+  lease: Lease;
+  onLeaseLost(): void;
+};
+
+export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOptions): Promise<Runner> {
+  const { core, name, instance } = lease;
+  const stopping = new AbortController();
+  const deps: RunnerDeps = { ...options, core, name, instance, stopped: stopping.signal };
+  const supervisors = new Map<string, Supervisor>();
+  const warn = (error: unknown): void => core.log.warn({ err: error }, 'the runner will try again');
+
+  const syncRoster = (): Promise<void> =>
+    core.locks('roster', async () => {
+      const names = (await readerOf(core).get(KEYS.roster))?.names ?? [];
+      for (const worker of names) if (!supervisors.has(worker)) supervisors.set(worker, supervise(deps, worker));
+      for (const [worker, supervisor] of supervisors) {
+        if (names.includes(worker)) continue;
+        supervisors.delete(worker);
+        supervisor.stop().catch(warn);
+      }
+    });
+
+  const orders = takeOrders(deps, async (worker) => {
+    await syncRoster();
+    await supervisors.get(worker)?.settle();
+  });
+
+  async function heartbeat(): Promise<void> {
+    const health = await Promise.all(HOST_NAMES.map(async (host) => [host, await probe(deps.hosts[host])]));
+    if (!(await lease.renew(Object.fromEntries(health)))) onLeaseLost();
+  }
+
+  await recover(core);
+  await syncRoster();
+  await heartbeat();
+  const unwatch = [
+    core.store.watch(KEYS.roster, () => syncRoster().catch(warn)),
+    core.store.watch(INDEXES.orders(name), () => orders.check().catch(warn)),
+  ];
+  const chores = [heartbeat, orders.check, () => sweepExpired(core, stopping.signal)].map((chore) =>
+    repeat(core, chore, warn),
+  );
+
+  return {
+    async stop() {
+      stopping.abort();
+      await Promise.all(chores.map((stop) => stop()));
+      await orders.drain();
+      for (const stop of unwatch) stop();
+      await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
+    },
+  };
+}
+
+/** Puts right what the time that the daemon was down has made untrue. The supervisors adopt the runs themselves. */
+async function recover(core: Core): Promise<void> {
+  for (const { name } of await allWorkers(readerOf(core))) {
+    await changeDesk(core, name, (desk, at) =>
+      desk.worker.provisional ? stopWorker(desk, at) : renewLease(allowAnotherNudge(desk), at),
+    );
+  }
+}
+
+/** Does a chore now, and again a tick after each time it ends. Gives the way to stop. */
+function repeat(core: Core, chore: () => Promise<void>, warn: (error: unknown) => void): () => Promise<void> {
+  let cancel = (): void => {};
+  let running: Promise<void>;
+  const run = (): void => {
+    running = chore()
+      .catch(warn)
+      .then(() => {
+        cancel = core.clock.after(TICK_MS, run);
+      });
+  };
+  run();
+  return async () => {
+    cancel();
+    await running;
+    cancel();
+  };
+}

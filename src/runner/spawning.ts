@@ -1,0 +1,130 @@
+import { hostOf, requireTier, type Tier } from '../core/config.ts';
+import { clearWorker, isAttached, stateOf, stopWorker, withWorker } from '../core/desk.ts';
+import { BridgeError, errorFrom } from '../core/errors.ts';
+import { type Instruction, KEYS, type Worker } from '../core/records.ts';
+import { changeDesk, readRoster, saveWorker } from '../core/registry.ts';
+import { unknownSession } from '../core/sessions.ts';
+import { readerOf, transact } from '../core/transaction.ts';
+import { waitFor } from '../core/waits.ts';
+import { admit } from './admission.ts';
+import type { RunnerDeps } from './deps.ts';
+
+/** Long enough to catch a program that fails as it starts. A slower one is reported as `starting`. */
+const READY_MS = 5000;
+const LAUNCH_MS = 30_000;
+const CLEAN_UP_MS = 3000;
+
+/** Runs a worker's supervisor until it has nothing more to do. */
+export type Settle = (name: string) => Promise<void>;
+
+type Spawn = Omit<Extract<Instruction, { kind: 'spawn' }>, 'kind'>;
+type Origin = Pick<Worker, 'host' | 'agent' | 'cwd' | 'run' | 'wanted'>;
+
+async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn): Promise<Origin> {
+  const { core } = deps;
+  if (hostOf(core.config, tier) !== 'attached') {
+    const admission = await admit(deps, tier, cwd);
+    return { host: admission.host, agent: tier.agent, cwd: admission.cwd, wanted: true };
+  }
+  if (!tokenHash) {
+    const hint = 'Spawn one with bridge_spawn, which gives its token, and send to that session.';
+    throw new BridgeError('unknown_session', `Tier "${tier.name}" is attached, so it cannot start on first use.`, hint);
+  }
+  if (cwd !== undefined)
+    throw new BridgeError('invalid_request', 'An attached worker chooses its own folder: leave out `cwd`.');
+  const run = { id: core.newId(), tokenHash, startedAt: core.clock.now(), place: {}, lease: { ms: tier.lease } };
+  return { host: 'attached', cwd: deps.projectFolder, run: { ...run, ready: true, idleOnReply: true } };
+}
+
+function register({ core, name: runner }: RunnerDeps, tier: Tier, origin: Origin, wanted?: string): Promise<string> {
+  return transact(core, KEYS.roster, async (tx) => {
+    const roster = await readRoster(tx);
+    const nameAt = (seq: number): string => [origin.agent ?? origin.host, tier.name, roster.nonce, seq].join('-');
+    let seq = roster.seq + 1;
+    while (roster.names.includes(nameAt(seq))) seq++;
+    const name = wanted ?? nameAt(seq);
+    if (roster.names.includes(name)) {
+      throw new BridgeError('conflict', `A worker is named ${name} already.`, 'Stop it, or choose another name.');
+    }
+    tx.put(KEYS.roster, roster);
+    const blank = { queue: [], generation: 0, starts: 0, provisional: true as const };
+    await saveWorker(tx, undefined, {
+      id: core.newId(),
+      name,
+      seq,
+      tier: tier.name,
+      runner,
+      createdAt: tx.now,
+      ...blank,
+      ...origin,
+    });
+    return name;
+  });
+}
+
+function watchWorker(
+  { core, stopped }: RunnerDeps,
+  name: string,
+  ms: number,
+  until: (worker: Worker) => boolean,
+): Promise<Worker | undefined> {
+  const key = KEYS.worker(name);
+  return waitFor(core, {
+    keys: [key],
+    ms,
+    signal: stopped,
+    read: () => readerOf(core).get(key),
+    until: (worker) => !worker || until(worker),
+  });
+}
+
+/** Waits for the host's answer, and `readyMs` more for the program. Throws why it could not be started. */
+async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Promise<void> {
+  const isPast = (worker: Worker): boolean => stateOf(worker) !== 'starting';
+  await watchWorker(deps, name, LAUNCH_MS, (worker) => isPast(worker) || worker.run?.place !== undefined);
+  const worker = await watchWorker(deps, name, readyMs, isPast);
+  if (!worker || worker.stopping) throw new BridgeError('conflict', `${name} was stopped as it started.`);
+  if (stateOf(worker) === 'gone' && worker.lost) throw errorFrom(worker.lost.problem);
+}
+
+export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, readyMs = READY_MS): Promise<string> {
+  const { core } = deps;
+  const tier = requireTier(core.config, request.tier);
+  const origin = await originOf(deps, tier, request);
+  const namesake = request.name === undefined ? undefined : await readerOf(core).get(KEYS.worker(request.name));
+  if (namesake && stateOf(namesake) === 'gone') await stop(deps, settle, namesake.name);
+
+  const name = await register(deps, tier, origin, request.name);
+  try {
+    await awaitStart(deps, name, readyMs);
+    await changeDesk(core, name, (desk) => withWorker(desk, { provisional: undefined }));
+    return name;
+  } catch (error) {
+    await changeDesk(core, name, stopWorker);
+    // A host that hangs is cleaned up when it answers again. The caller need not wait for that.
+    await watchWorker(deps, name, CLEAN_UP_MS, () => false);
+    throw error;
+  }
+}
+
+/** Makes sure that a task queued under this name will be run, or throws why not. */
+export async function ensure(deps: RunnerDeps, settle: Settle, name: string, tier: string): Promise<string> {
+  const { core } = deps;
+  const worker = await readerOf(core).get(KEYS.worker(name));
+  if (worker && stateOf(worker) !== 'gone') return name;
+  if (!worker || worker.stopping || worker.tier !== tier) return spawn(deps, settle, { name, tier }, 0);
+  await admit(deps, requireTier(core.config, tier), worker.cwd);
+  return name;
+}
+
+export async function stop({ core }: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
+  if (await changeDesk(core, name, stopWorker)) await settle(name);
+}
+
+export async function clear(deps: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
+  const cleared = await changeDesk(deps.core, name, clearWorker);
+  if (!cleared) throw unknownSession(name);
+  if (isAttached(cleared.worker)) return;
+  await settle(name);
+  await awaitStart(deps, name, 0);
+}

@@ -1,0 +1,121 @@
+import { type Desk, needsStart } from '../core/desk.ts';
+import type { Unsubscribe } from '../core/ports.ts';
+import { KEYS, type Run } from '../core/records.ts';
+import { changeDesk, changeRun, loadDesk } from '../core/registry.ts';
+import { fireDueTimer, timersOf } from '../core/timers.ts';
+import { readerOf } from '../core/transaction.ts';
+import { awaitsPrompt, noteObstacle } from '../core/turns.ts';
+import { offerPrompt } from './delivery.ts';
+import type { RunnerDeps } from './deps.ts';
+import { adoptRun, giveUpRun, type Held, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
+
+export interface Supervisor {
+  /** Does all that the worker's record calls for now, and throws what went wrong. */
+  settle(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** After a step: take another at once, rest until woken, or look again after so many milliseconds. */
+type Next = 'again' | 'rest' | number;
+
+const backOff = (tries: number, first: number, most: number): number => Math.min(first * 2 ** tries, most);
+
+/** Makes one worker match its record, a step at a time. All it remembers is the handle of the run. */
+export function supervise(deps: RunnerDeps, name: string): Supervisor {
+  const { core } = deps;
+  let held: (Held & { interrupted?: number }) | undefined;
+  let cancelAlarm: Unsubscribe = () => {};
+  /** A pass that has not begun yet, which serves everybody who wants one. */
+  let upcoming: Promise<void> | undefined;
+  let closed = false;
+  let refusals = 0;
+  let failures = 0;
+
+  async function letGo(): Promise<void> {
+    await held?.handle.detach();
+    held = undefined;
+  }
+
+  async function step({ worker }: Desk): Promise<Next> {
+    const { run, leftover } = worker;
+    if (held && (run ?? leftover)?.id === held.runId && !(run ?? leftover)?.place) await recordPlace(deps, name, held);
+    else if (held && held.runId !== run?.id) await letGo();
+    else if (leftover) await releaseLeftover(deps, worker, leftover);
+    else if (worker.stopping) await removeWorker(deps, worker);
+    else if (needsStart(worker)) held = await startRun(deps, worker);
+    else if (!run) return 'rest';
+    else if (!held) held = await adoptRun(deps, worker, run);
+    else return feed(worker, run, held);
+    return 'again';
+  }
+
+  async function feed(worker: Desk['worker'], run: Run, holding: NonNullable<typeof held>): Promise<Next> {
+    const { input } = holding.handle;
+    if (!input) return 'rest';
+    if (run.interruptedAt !== undefined && holding.interrupted !== worker.generation) {
+      holding.interrupted = worker.generation;
+      await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
+      return 'again';
+    }
+    if (awaitsPrompt(worker) && (await offerPrompt(core, name, run.id, input, refusals))) {
+      return backOff(refusals++, 10, 500);
+    }
+    refusals = 0;
+    if (run.obstacle) await changeRun(core, name, run.id, (desk) => noteObstacle(desk, undefined));
+    return 'rest';
+  }
+
+  function setAlarm(ms: number): void {
+    cancelAlarm();
+    if (!closed && Number.isFinite(ms)) cancelAlarm = core.clock.after(ms, wake);
+  }
+
+  async function pass(): Promise<void> {
+    upcoming = undefined;
+    let due = Number.POSITIVE_INFINITY;
+    try {
+      while (!closed) {
+        const desk = await loadDesk(readerOf(core), name);
+        if (!desk) return;
+        const at = { now: core.clock.now(), config: core.config };
+        due = timersOf(desk, at)[0]?.due ?? Number.POSITIVE_INFINITY;
+        const next = due <= at.now ? await changeDesk(core, name, fireDueTimer).then(() => 'again') : await step(desk);
+        if (next === 'again') continue;
+        failures = 0;
+        return setAlarm(Math.min(due - core.clock.now(), typeof next === 'number' ? next : Number.POSITIVE_INFINITY));
+      }
+    } catch (error) {
+      setAlarm(backOff(failures++, 500, 5000));
+      throw error;
+    }
+  }
+
+  const settle = (): Promise<void> => (upcoming ??= core.locks(`supervise ${name}`, pass));
+
+  function wake(): void {
+    if (upcoming || closed) return;
+    settle().catch((error) => core.log.warn({ session: name, err: error }, 'will try again'));
+  }
+
+  const unwatch = core.store.watch(KEYS.worker(name), wake);
+  wake();
+
+  return {
+    settle,
+    async stop() {
+      closed = true;
+      unwatch();
+      await core.locks(`supervise ${name}`, async () => {
+        cancelAlarm();
+        const ending = held?.handle.endsOnDetach ? held.runId : undefined;
+        if (held) await recordPlace(deps, name, held).catch(() => {});
+        await letGo();
+        if (ending)
+          await giveUpRun(deps, name, ending, {
+            code: 'start_failed',
+            message: 'The worker ended when bridged stopped.',
+          });
+      });
+    },
+  };
+}
