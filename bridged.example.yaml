@@ -1,0 +1,28 @@
+# Copy this to bridged.yaml in your project. docs/configuration.md has every key.
+guard:
+  allowlist: [gateway.example] # the hosts that workers may call; loopback always may
+
+default_tier: coder
+
+tiers:
+  coder:
+    description: Writes and fixes code.
+    agent: claude
+    base_url: https://gateway.example
+    token_env: GATEWAY_TOKEN # the variable that holds the gateway's token
+    model: some-coder
+    context_tokens: 131072
+    allow_commands: [[npm, test]]
+
+  reader:
+    description: Answers questions about the code.
+    agent: claude
+    host: headless
+    base_url: http://127.0.0.1:11434 # a local server that speaks the Anthropic Messages API
+    model: some-small-model
+    context_tokens: 32768
+    permissions: read_only
+
+  remote:
+    description: A program of your own that pulls from /inbox.
+    host: attached

@@ -1,0 +1,145 @@
+import { mkdirSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { claudeAgent } from '../adapters/agents/claude/agent.ts';
+import { claudeHooks } from '../adapters/agents/claude/hooks.ts';
+import { customAgent } from '../adapters/agents/custom.ts';
+import { systemClock } from '../adapters/clock.ts';
+import { logDirOf, type Project, pathIn, stateDirOf } from '../adapters/config/places.ts';
+import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
+import { attachedHost } from '../adapters/hosts/attached.ts';
+import { headlessHost } from '../adapters/hosts/headless.ts';
+import { terminalHost } from '../adapters/hosts/terminal.ts';
+import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
+import { createLog } from '../adapters/log.ts';
+import { identify, isAlive } from '../adapters/processes.ts';
+import { lmdbStore } from '../adapters/storage/lmdb.ts';
+import { memoryStore } from '../adapters/storage/memory.ts';
+import { createApp } from '../app.ts';
+import type { Daemon } from '../cli/serve.ts';
+import { allTiers, type Config, type HostName } from '../core/config.ts';
+import { openCore } from '../core/create.ts';
+import { messageOf } from '../core/errors.ts';
+import { leadBaseUrlVariable } from '../core/guard.ts';
+import type { Host } from '../core/hosts.ts';
+import { RUNNER_NAME } from '../core/orders.ts';
+import type { Clock, Log, Store } from '../core/ports.ts';
+import { urlHost } from '../handlers/access.ts';
+import { claimLease } from '../runner/lease.ts';
+import { startRunner } from '../runner/runner.ts';
+import { type Listen, listenOnSomePort } from './listen.ts';
+
+export interface DaemonOptions {
+  config: Config;
+  project: Project;
+  listen: Listen;
+  clock?: Clock;
+  log?: Log;
+  store?: Store;
+}
+
+/** Shorter values would blank ordinary words. */
+const MIN_SECRET_LENGTH = 8;
+
+function openState({ config, store }: DaemonOptions, stateDir: string): Store {
+  try {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    if (store) return store;
+    if (config.storage.url === 'memory') return memoryStore();
+    mkdirSync(join(stateDir, 'store'), { recursive: true, mode: 0o700 });
+    return lmdbStore(join(stateDir, 'store'));
+  } catch (error) {
+    throw new Error(`Cannot open the state in ${stateDir}: ${messageOf(error)}. Check the folder, or set state_dir.`);
+  }
+}
+
+function hostsFor(config: Config, project: Project, clock: Clock): Record<HostName, Host> {
+  const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
+  return {
+    tmux: terminalHost(tmuxTerminal(tmuxSocket, project.env), config, clock),
+    headless: headlessHost,
+    attached: attachedHost,
+  };
+}
+
+/** Wires the handlers and the runner into one process. If a part fails to start, those before it are closed. */
+export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
+  const closers: (() => unknown)[] = [];
+  let closing: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    const failures: unknown[] = [];
+    for (const close of closers.reverse())
+      await Promise.resolve()
+        .then(close)
+        .catch((error) => failures.push(error));
+    if (failures.length) throw failures[0];
+  };
+  const stop = (): Promise<void> => (closing ??= closeAll());
+  try {
+    return { ...(await startParts(options, (close) => closers.push(close))), stop };
+  } catch (error) {
+    await stop().catch(() => {});
+    throw error;
+  }
+}
+
+async function startParts(
+  options: DaemonOptions,
+  onStop: (close: () => unknown) => void,
+): Promise<Omit<Daemon, 'stop'>> {
+  const { config, project, listen, clock = systemClock } = options;
+  const { env } = project;
+  const stateDir = stateDirOf(project, config);
+  const store = openState(options, stateDir);
+  onStop(() => store.close());
+
+  const log = options.log ?? createLog(config.log_level, logDirOf(project, config));
+  const secrets = ['BRIDGED_TOKEN', ...allTiers(config).map((tier) => tier.token_env)]
+    .map((name) => (name && env[name]?.trim()) || '')
+    .filter((secret) => secret.length >= MIN_SECRET_LENGTH);
+  const core = await openCore({ config, store, clock, log, secrets });
+  const lease = await claimLease(core, {
+    name: RUNNER_NAME,
+    machine: hostname(),
+    process: identify(process.pid),
+    isAlive,
+  });
+  onStop(() => lease.release().catch((error) => log.warn({ err: error }, 'the lease is left to run out')));
+
+  const owner = ownerToken(stateDir, env);
+  const app = createApp({ core, ownerToken: owner.token, hooks: { claude: claudeHooks } });
+  const { host } = config.server;
+  const listener = await listenOnSomePort(
+    (port) => listen(app.fetch, host, port),
+    host,
+    config.server.port,
+    lastAddress(stateDir)?.port,
+  );
+  onStop(listener.close);
+  onStop(core.waits.close);
+
+  const everywhere: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+  const url = `http://${urlHost(everywhere[host] ?? host)}:${listener.port}`;
+  rememberAddress(stateDir, { url, port: listener.port, pid: process.pid });
+
+  let onLeaseLost = (): void => {};
+  const superseded = new Promise<void>((resolve) => {
+    onLeaseLost = resolve;
+  });
+  const runner = await startRunner({
+    lease,
+    onLeaseLost,
+    url,
+    env,
+    hosts: hostsFor(config, project, clock),
+    agents: { claude: claudeAgent, custom: customAgent },
+    projectFolder: project.folder,
+    workersDir: join(stateDir, 'workers'),
+  });
+  onStop(runner.stop);
+
+  const variable = leadBaseUrlVariable(env);
+  if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
+  log.info({ url, state_dir: stateDir, tiers: Object.keys(config.tiers) }, 'started');
+  return { url, tokenFile: owner.file, superseded };
+}
