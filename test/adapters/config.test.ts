@@ -1,0 +1,107 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { loadConfig, readConfig } from '../../src/adapters/config/file.ts';
+import { findConfig, stateDirOf } from '../../src/adapters/config/places.ts';
+import { parseConfig } from '../../src/core/config.ts';
+import { ROOT, sandbox } from '../support/sandbox.ts';
+
+const PLAIN = `server:
+  port: 9000
+worker: {tab_label: "{tier}"}
+tasks: {unread_ttl: 2h}
+log_dir: false
+default_tier: myCoder
+tiers:
+  myCoder:
+    base_url: https://gateway.example/api
+    model: 3.10
+    context_tokens: 32768
+    command: [sleep, 5]
+    env: {myVariable: 1, EMPTY: ""}
+`;
+
+function load(bytes) {
+  const path = join(sandbox().dir, 'bridged.yaml');
+  writeFileSync(path, bytes);
+  return loadConfig(path);
+}
+
+test('a config is read with its types, defaults and durations', () => {
+  expect(load(PLAIN)).toMatchObject({
+    server: { host: '127.0.0.1', port: 9000 },
+    worker: { tab_label: '{tier}', max: 8 },
+    tasks: { ttl: 900_000, unread_ttl: 7_200_000 },
+    log_dir: false,
+    tiers: {
+      myCoder: {
+        agent: 'claude',
+        model: '3.10',
+        context_tokens: 32_768,
+        command: ['sleep', '5'],
+        env: { myVariable: '1', EMPTY: '' },
+      },
+    },
+  });
+});
+
+test.each([
+  ['CRLF', PLAIN.replaceAll('\n', '\r\n')],
+  ['a BOM', `\ufeff${PLAIN}`],
+  ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
+  ['big-endian UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le').swap16()],
+  ['camelCase keys', PLAIN.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase())],
+  ['a trailing slash', PLAIN.replace('/api', '/api/')],
+  ['a quoted number', PLAIN.replace('9000', '"9000"')],
+  ['an empty section', `${PLAIN}guard:\n`],
+  ['a merge key', PLAIN.replace('model: 3.10', '<<: {model: 3.10}')],
+])('it reads the same with %s', (_, variant) => {
+  expect(load(variant)).toEqual(load(PLAIN));
+});
+
+test.each(['', '# nothing yet\n', '---\n'])('the file %j is the default config', (text) => {
+  expect(readConfig(text, 'f')).toEqual(parseConfig({}));
+});
+
+test.each([
+  [PLAIN.replace('base_url', 'base_ulr'), 'f:9: tiers.myCoder.base_ulr: unknown key. Did you mean base_url?'],
+  ['\n\nworkr: {}', 'f:3: workr: unknown key. Did you mean worker?'],
+  ['constructor: 1', 'f:1: constructor: unknown key'],
+  ['server:\n  port: high', 'f:2: server.port: Invalid type: Expected number'],
+  ['worker:\n  tabLabel: a\n  tab_label: b', 'tab_label is given twice'],
+  ['a: 1\na: 2', 'f:2: Map keys must be unique'],
+  ['server:\n\tport: 1', 'f:2: Tabs are not allowed'],
+  ['tasks:\n  unreadTtl: soon', 'f:2: tasks.unread_ttl: expected a duration'],
+  ['default_tier: nobody', 'f:1: default_tier: names no tier'],
+  ['tiers:\n  t: {agent: custom}', 'f:2: tiers.t: a custom agent needs a command'],
+  ['tiers:\n  t:\n    command: node agent.mjs', 'f:3: tiers.t.command: expected a list of words'],
+  ['tiers:\n  constructor: {}', 'f:2: tiers.constructor: this name is reserved'],
+  ['guard:\n  allowlist: [https://gateway.example]', 'f:2: guard.allowlist.0: expected a host'],
+  ['- a list', 'f:1: expected `key: value` lines'],
+  ['tiers: *nowhere', 'f: Unresolved alias'],
+])('%j is an error that names the place and the cause', (text, message) => {
+  expect(() => readConfig(text, 'f')).toThrow(message);
+});
+
+test('a secret written where its name belongs is not repeated in the error', () => {
+  expect(() => readConfig('tiers: {t: {token_env: sk-live-123}}', 'f')).toThrow(
+    /^(?!.*sk-live).*name of an environment variable/,
+  );
+});
+
+test('the example config loads', () => {
+  expect(loadConfig(join(ROOT, 'bridged.example.yaml')).tiers.coder).toMatchObject({ agent: 'claude' });
+});
+
+test("the project's config comes before the user's, and each project has its own state", () => {
+  const { project: folder, home, env } = sandbox();
+  expect(findConfig({ folder, env })).toBeUndefined();
+  mkdirSync(join(home, '.config/bridged'), { recursive: true });
+  for (const path of [join(home, '.config/bridged/bridged.yaml'), join(folder, 'bridged.yaml')]) {
+    writeFileSync(path, '');
+    expect(findConfig({ folder, env })).toBe(path);
+  }
+  const [one, two] = ['/a/app', '/b/app'].map((folder) => stateDirOf({ folder, env }, parseConfig({})));
+  expect(one).toContain(join(home, '.local/state/bridged/app-'));
+  expect(one).not.toBe(two);
+});

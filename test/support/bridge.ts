@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { lmdbStore } from '../../src/adapters/storage/lmdb.ts';
+import { memoryStore } from '../../src/adapters/storage/memory.ts';
+import { parseConfig } from '../../src/core/config.ts';
+import { startDaemon } from '../../src/entry/daemon.ts';
+import { listenOnNode } from '../../src/entry/node-listen.ts';
+import { mcpClient, restClient } from './client.ts';
+import { jumpingClock } from './clock.ts';
+import { OWNER_TOKEN, sandbox } from './sandbox.ts';
+
+/** The whole daemon in this process, on a real port, with a clock that can jump and a log that can be read. */
+export async function startBridge(settings = {}, { box = sandbox(), env = {}, clock = jumpingClock(), store } = {}) {
+  let opened;
+  const logs = [];
+  const record = (level) => (fields, message) => logs.push({ level, message, ...fields });
+  const log = Object.fromEntries(['debug', 'info', 'warn', 'error'].map((level) => [level, record(level)]));
+  const start = (given, environment) => {
+    const config = parseConfig({ ...box.baseConfig, ...(typeof given === 'function' ? given(box) : given) });
+    const project = { folder: box.project, env: { ...box.env, ...environment } };
+    opened = store ?? (config.storage.url === 'memory' ? memoryStore() : lmdbStore(join(box.state, 'store')));
+    return startDaemon({ config, project, listen: listenOnNode, clock, log, store: opened });
+  };
+  let daemon = await start(settings, env);
+  const api = restClient(() => daemon.url, OWNER_TOKEN);
+  box.onCleanup(async () => {
+    await stopAllWorkers(api);
+    await daemon.stop();
+    const bugs = logs.filter((entry) => entry.level === 'error');
+    if (bugs.length) throw bugs[0].err;
+  });
+  return {
+    ...api,
+    box,
+    clock,
+    logs,
+    get store() {
+      return opened;
+    },
+    superseded: () => daemon.superseded,
+    url: () => daemon.url,
+    mcp: (token = OWNER_TOKEN, options = {}) => mcpClient(daemon.url, token, options),
+    /** Spawns an attached worker, which the test itself plays. */
+    async attach(tier = 'remote', more = {}) {
+      const { session, token } = await api.spawn(tier, more);
+      return { ...api.as(token), name: session, token };
+    },
+    shutDown: () => daemon.stop(),
+    async restart({ meanwhile, config = settings, environment = env } = {}) {
+      await daemon.stop();
+      await meanwhile?.();
+      daemon = await start(config, environment);
+    },
+  };
+}
+
+export async function stopAllWorkers(api) {
+  const signal = AbortSignal.timeout(10_000);
+  const listed = await api.get('/sessions', { signal }).catch(() => undefined);
+  await Promise.all((listed?.body.sessions ?? []).map(({ session }) => api.stop(session)));
+}
+
+export const ATTACHED = { storage: { url: 'memory' }, tiers: { remote: { host: 'attached' } } };
+
+/** A daemon with one attached worker, and a task in that worker's hands. */
+export async function bridgeWithTask(settings = {}, sent = {}) {
+  const bridge = await startBridge({ ...ATTACHED, ...settings });
+  const worker = await bridge.attach();
+  const id = await bridge.queue(worker.name, 'the task', sent);
+  await worker.inbox();
+  return { bridge, worker, id };
+}
