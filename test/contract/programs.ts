@@ -1,0 +1,12 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+
+const modules = join(import.meta.dirname, 'programs/node_modules');
+const arch = process.arch === 'arm64' ? 'aarch64' : process.arch;
+
+export const CLAUDE = join(modules, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
+export const CLAUDE_ACP = join(modules, '.bin/claude-agent-acp');
+export const BUN = join(modules, `@oven/bun-${process.platform}-${arch}/bin/bun`);
+
+export const notInstalled = (...paths) =>
+  paths.every(existsSync) ? undefined : 'run `npm ci --ignore-scripts` in test/contract/programs';
