@@ -85,6 +85,8 @@ async function findTree(runId: string, known: ProcessId[]): Promise<ProcessId[]>
   return [...tree].map(identify);
 }
 
+export const hasProcesses = async (runId: string): Promise<boolean> => (await findTree(runId, [])).length > 0;
+
 /** Ends a run's processes, politely at first. Resolves when none is left. */
 export async function endTree(runId: string, root: ProcessId | undefined): Promise<void> {
   const began = performance.now();

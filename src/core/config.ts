@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { BridgeError } from './errors.ts';
 
-export const HOST_NAMES = ['tmux', 'headless', 'attached'] as const;
+export const HOST_NAMES = ['herdr', 'tmux', 'headless', 'attached'] as const;
 export const AGENT_NAMES = ['claude', 'custom'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 export type AgentName = (typeof AGENT_NAMES)[number];
@@ -48,6 +48,7 @@ const TierSchema = v.pipe(
     description: v.optional(v.string()),
     agent: v.optional(v.picklist(AGENT_NAMES), 'claude'),
     host: v.optional(hostChoice),
+    workspace: v.optional(text),
     command: v.optional(argv),
     // Whether the URL is sound is for the guard to say, so that one bad tier does not stop the daemon.
     base_url: v.optional(
@@ -87,6 +88,7 @@ export const ConfigSchema = v.pipe(
     log_dir: v.optional(v.union([v.literal(false), text])),
     log_level: v.optional(v.picklist(['debug', 'info', 'warn', 'error']), 'info'),
     storage: section({ url: v.optional(v.picklist(['lmdb', 'memory']), 'lmdb') }),
+    herdr: section({ socket: v.optional(text) }),
     tmux: section({ socket: v.optional(text) }),
     tasks: section({ ttl: v.optional(duration, '15m'), unread_ttl: v.optional(duration, '7d') }),
     limits: section({
@@ -101,6 +103,7 @@ export const ConfigSchema = v.pipe(
     }),
     worker: section({
       host: v.optional(hostChoice, 'auto'),
+      placement: v.optional(v.picklist(['tab', 'pane']), 'tab'),
       workspace: v.optional(text, 'workers'),
       tab_label: v.optional(text, '{tier} {seq}'),
       max: v.optional(count, 8),

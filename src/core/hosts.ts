@@ -62,7 +62,15 @@ export interface Handle {
 
 export interface Survey {
   workspaces: { id: string; label: string }[];
-  agents: { pane_id: string; tab_id: string; workspace_id: string; agent?: string; status?: string }[];
+  agents: {
+    pane_id: string;
+    tab_id: string;
+    workspace_id: string;
+    agent?: string;
+    name?: string;
+    status?: string;
+    session_id?: string;
+  }[];
 }
 
 /** Every call has a deadline of its own, and fails with `host_unavailable`. */

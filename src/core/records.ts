@@ -21,6 +21,8 @@ export interface Task {
   phase: Phase;
   timeoutMs: number;
   nudges: number;
+  /** The last thing that the worker said in place of a reply. */
+  lastMessage?: string;
   requestHash?: string;
   error?: TaskError;
   hasReply?: true;
@@ -49,6 +51,8 @@ export interface Place {
   process?: ProcessId;
   paneId?: string;
   tabId?: string;
+  /** Tells a herdr pane from a later one with the same id. */
+  terminalId?: string;
 }
 
 /** One life of a worker's program. It is committed before the host hears of it, and `place` follows. */
@@ -67,6 +71,8 @@ export interface Run {
   /** `ours` is false for a turn that a person or the agent itself began. */
   turn?: { id?: string; ours: boolean; since: number };
   interruptedAt?: number;
+  /** When the task of the open turn got its reply. */
+  repliedAt?: number;
   /** Why it cannot be given a prompt now, though it is between turns. */
   obstacle?: string;
   /** Attached workers only. */
@@ -113,6 +119,7 @@ export interface Roster {
 export interface HostHealth {
   available: boolean;
   version?: string;
+  protocol?: number;
   reason?: string;
 }
 

@@ -1,9 +1,23 @@
+import { type Config, defaultTierName } from './config.ts';
 import { BridgeError } from './errors.ts';
 import { KEYS, type Worker } from './records.ts';
 import { allWorkers } from './registry.ts';
 import type { Reader } from './transaction.ts';
+import type { UnstartedView } from './views.ts';
 
 export const DEFAULT_SESSION = 'default';
+const STARTS_ON_USE = 'It starts with the first task sent to it.';
+
+/** herdr's limit, the tightest of the hosts'. It also takes only lower case, digits, dashes and underscores. */
+const NAME_LENGTH = 32;
+
+export function generatedName(
+  { agent, host, tier, seq }: Pick<Worker, 'agent' | 'host' | 'tier' | 'seq'>,
+  nonce: string,
+): string {
+  const tail = `-${nonce}-${seq}`;
+  return `${agent ?? host}-${tier.toLowerCase().replaceAll('.', '-')}`.slice(0, NAME_LENGTH - tail.length) + tail;
+}
 
 /** A session goes by its worker's name, its agent's own session id, or its pane id. */
 export async function findSession(reader: Reader, session: string): Promise<Worker | undefined> {
@@ -15,9 +29,15 @@ export async function findSession(reader: Reader, session: string): Promise<Work
 }
 
 export function unknownSession(session: string): BridgeError {
-  const hint =
-    session === DEFAULT_SESSION ? 'It starts with the first task sent to it.' : 'bridge_spawn starts a worker.';
+  const hint = session === DEFAULT_SESSION ? STARTS_ON_USE : 'bridge_spawn starts a worker.';
   return new BridgeError('unknown_session', `There is no session ${JSON.stringify(session)}.`, hint);
+}
+
+/** The default session is there to be asked about, and cleared, before anything has started it. */
+export function unstartedSession(config: Config, session: string): UnstartedView {
+  const tier = session === DEFAULT_SESSION ? defaultTierName(config) : undefined;
+  if (tier === undefined) throw unknownSession(session);
+  return { session, tier, state: 'gone', reason: STARTS_ON_USE, queued: 0 };
 }
 
 export async function requireSession(reader: Reader, session: string): Promise<Worker> {

@@ -75,6 +75,9 @@ export interface SessionView {
   created_at: string;
 }
 
+/** The default session before its first use. */
+export type UnstartedView = Pick<SessionView, 'session' | 'tier' | 'state' | 'reason' | 'queued'>;
+
 export function sessionView(worker: Worker): SessionView {
   const { run } = worker;
   return {

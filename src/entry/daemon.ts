@@ -9,6 +9,8 @@ import { logDirOf, type Project, pathIn, stateDirOf } from '../adapters/config/p
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
 import { headlessHost } from '../adapters/hosts/headless.ts';
+import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
+import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
 import { createLog } from '../adapters/log.ts';
@@ -17,13 +19,14 @@ import { lmdbStore } from '../adapters/storage/lmdb.ts';
 import { memoryStore } from '../adapters/storage/memory.ts';
 import { createApp } from '../app.ts';
 import type { Daemon } from '../cli/serve.ts';
-import { allTiers, type Config, type HostName } from '../core/config.ts';
+import type { Config, HostName } from '../core/config.ts';
 import { openCore } from '../core/create.ts';
 import { messageOf } from '../core/errors.ts';
 import { leadBaseUrlVariable } from '../core/guard.ts';
 import type { Host } from '../core/hosts.ts';
 import { RUNNER_NAME } from '../core/orders.ts';
 import type { Clock, Log, Store } from '../core/ports.ts';
+import { secretsOf, withoutSecrets } from '../core/secrets.ts';
 import { urlHost } from '../handlers/access.ts';
 import { claimLease } from '../runner/lease.ts';
 import { startRunner } from '../runner/runner.ts';
@@ -37,9 +40,6 @@ export interface DaemonOptions {
   log?: Log;
   store?: Store;
 }
-
-/** Shorter values would blank ordinary words. */
-const MIN_SECRET_LENGTH = 8;
 
 function openState({ config, store }: DaemonOptions, stateDir: string): Store {
   try {
@@ -55,8 +55,10 @@ function openState({ config, store }: DaemonOptions, stateDir: string): Store {
 
 function hostsFor(config: Config, project: Project, clock: Clock): Record<HostName, Host> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
+  const herdr = herdrClient(config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env));
   return {
-    tmux: terminalHost(tmuxTerminal(tmuxSocket, project.env), config, clock),
+    herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
+    tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env)), config, clock),
     headless: headlessHost,
     attached: attachedHost,
   };
@@ -94,10 +96,7 @@ async function startParts(
   onStop(() => store.close());
 
   const log = options.log ?? createLog(config.log_level, logDirOf(project, config));
-  const secrets = ['BRIDGED_TOKEN', ...allTiers(config).map((tier) => tier.token_env)]
-    .map((name) => (name && env[name]?.trim()) || '')
-    .filter((secret) => secret.length >= MIN_SECRET_LENGTH);
-  const core = await openCore({ config, store, clock, log, secrets });
+  const core = await openCore({ config, store, clock, log, secrets: secretsOf(config, env) });
   const lease = await claimLease(core, {
     name: RUNNER_NAME,
     machine: hostname(),

@@ -8,7 +8,7 @@ import type { Host, Mode } from '../core/hosts.ts';
 import type { HostHealth } from '../core/records.ts';
 import type { RunnerDeps } from './deps.ts';
 
-const AUTO_HOSTS: HostName[] = ['tmux'];
+const AUTO_HOSTS: HostName[] = ['herdr', 'tmux'];
 
 export interface Admission {
   host: HostName;

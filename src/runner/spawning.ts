@@ -3,7 +3,7 @@ import { clearWorker, isAttached, stateOf, stopWorker, withWorker } from '../cor
 import { BridgeError, errorFrom } from '../core/errors.ts';
 import { type Instruction, KEYS, type Worker } from '../core/records.ts';
 import { changeDesk, readRoster, saveWorker } from '../core/registry.ts';
-import { unknownSession } from '../core/sessions.ts';
+import { generatedName, unknownSession } from '../core/sessions.ts';
 import { readerOf, transact } from '../core/transaction.ts';
 import { waitFor } from '../core/waits.ts';
 import { admit } from './admission.ts';
@@ -39,7 +39,7 @@ async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn)
 function register({ core, name: runner }: RunnerDeps, tier: Tier, origin: Origin, wanted?: string): Promise<string> {
   return transact(core, KEYS.roster, async (tx) => {
     const roster = await readRoster(tx);
-    const nameAt = (seq: number): string => [origin.agent ?? origin.host, tier.name, roster.nonce, seq].join('-');
+    const nameAt = (seq: number): string => generatedName({ ...origin, tier: tier.name, seq }, roster.nonce);
     let seq = roster.seq + 1;
     while (roster.names.includes(nameAt(seq))) seq++;
     const name = wanted ?? nameAt(seq);
@@ -80,9 +80,9 @@ function watchWorker(
 
 /** Waits for the host's answer, and `readyMs` more for the program. Throws why it could not be started. */
 async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Promise<void> {
-  const isPast = (worker: Worker): boolean => stateOf(worker) !== 'starting';
-  await watchWorker(deps, name, LAUNCH_MS, (worker) => isPast(worker) || worker.run?.place !== undefined);
-  const worker = await watchWorker(deps, name, readyMs, isPast);
+  // A quick program is ready before its host has answered, and the host may yet fail.
+  await watchWorker(deps, name, LAUNCH_MS, (worker) => stateOf(worker) === 'gone' || worker.run?.place !== undefined);
+  const worker = await watchWorker(deps, name, readyMs, (worker) => stateOf(worker) !== 'starting');
   if (!worker || worker.stopping) throw new BridgeError('conflict', `${name} was stopped as it started.`);
   if (stateOf(worker) === 'gone' && worker.lost) throw errorFrom(worker.lost.problem);
 }

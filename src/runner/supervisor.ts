@@ -27,6 +27,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
   let cancelAlarm: Unsubscribe = () => {};
   /** A pass that has not begun yet, which serves everybody who wants one. */
   let upcoming: Promise<void> | undefined;
+  let underWay: Promise<void> | undefined;
   let closed = false;
   let refusals = 0;
   let failures = 0;
@@ -71,7 +72,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
   }
 
   async function pass(): Promise<void> {
-    upcoming = undefined;
+    [underWay, upcoming] = [upcoming, undefined];
     let due = Number.POSITIVE_INFINITY;
     try {
       while (!closed) {
@@ -87,21 +88,24 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     } catch (error) {
       setAlarm(backOff(failures++, 500, 5000));
       throw error;
+    } finally {
+      underWay = undefined;
     }
   }
 
-  const settle = (): Promise<void> => (upcoming ??= core.locks(`supervise ${name}`, pass));
+  const nextPass = (): Promise<void> => (upcoming ??= core.locks(`supervise ${name}`, pass));
 
   function wake(): void {
     if (upcoming || closed) return;
-    settle().catch((error) => core.log.warn({ session: name, err: error }, 'will try again'));
+    nextPass().catch((error) => core.log.warn({ session: name, err: error }, 'will try again'));
   }
 
   const unwatch = core.store.watch(KEYS.worker(name), wake);
   wake();
 
   return {
-    settle,
+    // The commit that a caller made has woken a pass already, and that one's failure is the caller's to hear.
+    settle: async () => void (await Promise.all([underWay, nextPass()])),
     async stop() {
       closed = true;
       unwatch();

@@ -11,7 +11,7 @@ export function environmentOf({ clearance, url, token, run }: Launch, program: P
 
 export const launcherName = (runId: string): string => `launch-${runId}.sh`;
 
-const launcherPath = ({ dir, run }: Launch): string => join(dir, launcherName(run.id));
+export const launcherPath = ({ dir, run }: Launch): string => join(dir, launcherName(run.id));
 
 export const removeLauncher = (launch: Launch): Promise<void> => rm(launcherPath(launch), { force: true });
 

@@ -2,11 +2,11 @@ import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import which from 'which';
 import { BridgeError, messageOf } from '../../core/errors.ts';
-import { type Environment, inheritedEnv } from '../../core/guard.ts';
+import type { Environment } from '../../core/guard.ts';
 import { createLocks } from '../../core/locks.ts';
 import { identify } from '../processes.ts';
 import { launcherName } from './launcher.ts';
-import type { Pane, Terminal } from './terminal.ts';
+import type { Key, Pane, Terminal } from './terminal.ts';
 
 const DEADLINE_MS = 5000;
 const NO_SERVER = /no server running|error connecting to .*\((No such file|Connection refused)|server exited/;
@@ -14,25 +14,28 @@ const NO_PANE = /can't find pane|no current target/;
 /** tmux 3.3 prints a tab in a format as an underscore. */
 const SEPARATOR = '|:|';
 
+const BYTES: Record<Key, string> = {
+  escape: '\x1b',
+  enter: '\r',
+  'ctrl+c': '\x03',
+  'ctrl+e': '\x05',
+  'ctrl+u': '\x15',
+};
+const bytesOf = (keys: Key[]): string => keys.map((key) => BYTES[key]).join('');
+
 /** tmux expands `#` formats in names, and runs `#(…)` as a command. */
 const literal = (name: string): string => name.replaceAll('#', '##');
 /** An argument that ends in `;` would end the command. */
 const argument = (word: string): string => word.replace(/;$/, '\\;');
 
+/** A server that this client starts keeps `env`, and gives it to every pane that the user opens later. */
 export function tmuxTerminal(socket: string | undefined, env: Environment): Terminal {
-  // A server that this client starts keeps the client's environment, and shows it to every pane.
-  const clientEnv = {
-    ...inheritedEnv(env),
-    TMUX: env.TMUX,
-    TMUX_TMPDIR: env.TMUX_TMPDIR,
-    XDG_CONFIG_HOME: env.XDG_CONFIG_HOME,
-  };
   const locks = createLocks();
   let version: string | undefined;
 
   async function tmux(...commands: string[][]): Promise<string> {
     const words = commands.flatMap((command) => [';', ...command.map(argument)]).slice(1);
-    const options = { env: clientEnv, cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL' as const };
+    const options = { env, cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL' as const };
     try {
       return (await promisify(execFile)('tmux', ['-u', ...(socket ? ['-S', socket] : []), ...words], options)).stdout;
     } catch (error) {
@@ -119,10 +122,14 @@ export function tmuxTerminal(socket: string | undefined, env: Environment): Term
 
     read: (pane) => tmux(['capture-pane', '-p', '-S', '-20', '-t', pane.paneId]),
 
-    write: (pane, keys) => paste(pane, [{ text: keys }]),
+    press: (pane, keys) => paste(pane, [{ text: bytesOf(keys) }]),
 
     submit: (pane, line, keys) =>
-      paste(pane, [...(keys ? [{ text: keys }] : []), { text: line, bracketed: true }, { text: '\r' }]),
+      paste(pane, [
+        ...(keys.length ? [{ text: bytesOf(keys) }] : []),
+        { text: line, bracketed: true },
+        { text: BYTES.enter },
+      ]),
 
     async close({ id }) {
       // Found by the command that started it: a pane id means another pane once the server has restarted.

@@ -1,0 +1,48 @@
+import { allTiers, type Config } from './config.ts';
+import type { Environment } from './guard.ts';
+
+/** Shorter values would blank ordinary words. */
+const MIN_LENGTH = 8;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
+const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
+
+const squeezed = (text: string): string => text.replace(/\s+/g, '');
+
+function isSecret(config: Config, name: string, value = ''): boolean {
+  return (
+    SECRET_NAME.test(name) || URL_WITH_PASSWORD.test(value) || allTiers(config).some((tier) => tier.token_env === name)
+  );
+}
+
+/** The values that a worker is given, or that unlock the daemon, and that must never be quoted. */
+export function secretsOf(config: Config, env: Environment): string[] {
+  const names = ['BRIDGED_TOKEN', ...allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat())];
+  return names
+    .filter((name) => isSecret(config, name, env[name]))
+    .map((name) => env[name] ?? '')
+    .filter((value) => squeezed(value).length >= MIN_LENGTH);
+}
+
+export const withoutSecrets = (config: Config, env: Environment): Environment =>
+  Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(config, name, value)));
+
+/** White space is ignored, since a terminal breaks a secret wherever its row ends. */
+export function redact(text: string, secret: string): string {
+  const wanted = squeezed(secret);
+  const parts = wanted ? squeezed(text).split(wanted) : [];
+  if (parts.length < 2) return text;
+  let at = 0;
+  const isSpace = (): boolean => /\s/.test(text[at] ?? '');
+  const pass = (characters: number): void => {
+    for (let left = characters; left > 0; at++) if (!isSpace()) left--;
+  };
+  const kept = parts.map((part) => {
+    const from = at;
+    pass(part.length);
+    while (isSpace()) at++;
+    const before = text.slice(from, at);
+    pass(wanted.length);
+    return before;
+  });
+  return kept.join('[secret]');
+}
