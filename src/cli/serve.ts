@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { loadConfig } from '../adapters/config/file.ts';
 import { findConfig, type Project } from '../adapters/config/places.ts';
 import { shellQuote } from '../adapters/shell.ts';
@@ -26,6 +26,7 @@ export function serveCommand(startDaemon: StartDaemon): Command {
     .description('run the daemon for the project in this folder')
     .option('--config <file>', 'default: bridged.yaml here, else in your config folder')
     .option('--port <number>', '0 picks a free one', parsePort)
+    .addOption(new Option('--role <role>', 'the parts to run').choices(['all']))
     .action((flags) => serve(startDaemon, flags));
 }
 

@@ -6,7 +6,7 @@ import { changeRun } from './registry.ts';
 import type { Moment } from './task.ts';
 import { readerOf } from './transaction.ts';
 
-export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string };
+export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string; token: string };
 export type Caller = { role: 'owner' } | WorkerCaller;
 
 const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
@@ -17,9 +17,15 @@ export async function sha256(text: string): Promise<string> {
   return hex(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
 }
 
-export function renewLease(desk: Desk, { now }: Moment): Desk {
+export function startLease(desk: Desk, from: number): Desk {
   const { run, current } = desk.worker;
-  return run?.lease && current ? withRun(desk, { lease: { ...run.lease, until: now + run.lease.ms } }) : desk;
+  return run?.lease && current ? withRun(desk, { lease: { ...run.lease, until: from + run.lease.ms } }) : desk;
+}
+
+/** Never shortens the lease, which a call that is still open may have extended. */
+export function renewLease(desk: Desk, { now }: Moment): Desk {
+  const { ms = 0, until = 0 } = desk.worker.run?.lease ?? {};
+  return until > now + ms ? desk : startLease(desk, now);
 }
 
 /** Tokens are compared as hashes, so the time that it takes tells nothing about them. */
@@ -35,7 +41,7 @@ export async function authenticate(core: Core, ownerHash: string, token: string 
     throw new BridgeError('unauthorized', "The token is neither the owner's nor a live worker's.");
   }
   if (worker.run.lease && worker.current) await changeRun(core, worker.name, worker.run.id, renewLease);
-  return { role: 'worker', worker, runId: worker.run.id };
+  return { role: 'worker', worker, runId: worker.run.id, token };
 }
 
 export const mayReach = (caller: Caller, task: Task): boolean =>

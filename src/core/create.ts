@@ -2,6 +2,7 @@ import type { Config } from './config.ts';
 import { createLocks } from './locks.ts';
 import type { Clock, Core, Log, Store } from './ports.ts';
 import { KEYS, STORE_FORMAT } from './records.ts';
+import { redact } from './secrets.ts';
 import { transact } from './transaction.ts';
 import { createWaits } from './waits.ts';
 
@@ -19,7 +20,7 @@ export async function openCore({ newId, secrets = [], ...rest }: CoreOptions): P
   const core: Core = {
     ...rest,
     newId: newId ?? (() => crypto.randomUUID()),
-    redact: (text) => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[secret]'), text),
+    redact: (text, token = '') => [...secrets, token].reduce(redact, text),
     waits: createWaits(rest.config.limits.open_waits),
     locks: createLocks(),
   };

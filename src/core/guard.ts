@@ -23,7 +23,7 @@ const PLACEHOLDER_TOKEN = 'bridged-no-token';
 export const isLoopback = (hostname: string): boolean =>
   hostname === 'localhost' || hostname === '[::1]' || /^127(\.\d+){3}$/.test(hostname);
 
-export function inheritedEnv(env: Environment): Record<string, string> {
+function inheritedEnv(env: Environment): Record<string, string> {
   const kept = Object.entries(env).filter(([name, value]) => value !== undefined && INHERITED.test(name));
   return Object.fromEntries(kept) as Record<string, string>;
 }

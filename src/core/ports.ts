@@ -41,8 +41,8 @@ export interface Core {
   clock: Clock;
   log: Log;
   newId(): string;
-  /** Blanks the configured secrets in text that an agent or a gateway wrote about a failure. */
-  redact(text: string): string;
+  /** Blanks the configured secrets, and a worker's own token, in text that an agent or a gateway wrote. */
+  redact(text: string, token?: string): string;
   waits: Waits;
   locks: Locks;
   /** A record that must keep this value for any commit to pass: a runner's claim on its name. */

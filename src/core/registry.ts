@@ -130,8 +130,8 @@ export function changeRun(core: Core, name: string, runId: string, transition: T
 }
 
 /** Applies the end of a turn, and stores the last message where that is the reply. */
-export function keepTurnEnd(tx: Tx, desk: Desk, end: TurnEnd): TurnOutcome {
-  const { redact } = tx.core;
+export function keepTurnEnd(tx: Tx, desk: Desk, end: TurnEnd, token: string | undefined): TurnOutcome {
+  const redact = (text: string): string => tx.core.redact(text, token);
   const told = {
     ...end,
     lastMessage: end.lastMessage && redact(end.lastMessage),

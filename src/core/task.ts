@@ -14,9 +14,15 @@ export interface Ending {
 
 export const CANCELLED: Ending = { phase: 'cancelled' };
 
+/** An error's message is never paged, and a gateway may answer with a whole web page. */
+const MAX_ERROR_CHARS = 2000;
+
+export const shortened = (text: string, most: number): string =>
+  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
+
 export const failure = (code: string, message: string, lastMessage?: string): Ending => ({
   phase: 'failed',
-  error: { code, message, ...(lastMessage && { last_message: lastMessage }) },
+  error: { code, message: shortened(message, MAX_ERROR_CHARS), ...(lastMessage && { last_message: lastMessage }) },
 });
 
 export const endingOf = (reply: Reply): Ending =>
@@ -29,7 +35,8 @@ export const isOutstanding = (task: Task): boolean => task.readAt === undefined;
 export const isExpired = (task: Task, now: number): boolean => task.expiresAt !== undefined && task.expiresAt <= now;
 
 export function finish(task: Task, ending: Ending, { now, config }: Moment): Task {
-  return isFinal(task) ? task : { ...task, ...ending, finishedAt: now, expiresAt: now + config.tasks.unread_ttl };
+  if (isFinal(task)) return task;
+  return { ...task, ...ending, lastMessage: undefined, finishedAt: now, expiresAt: now + config.tasks.unread_ttl };
 }
 
 export function markRead(task: Task, { now, config }: Moment): Task {

@@ -14,6 +14,8 @@ import { failure, type Moment } from './task.ts';
 const START_MS = 60_000;
 const CONFIRM_MS = 30_000;
 const INTERRUPT_MS = 10_000;
+/** How long a worker may go on after its reply while another task waits. */
+const WIND_DOWN_MS = 60_000;
 
 interface Timer {
   due: number;
@@ -22,7 +24,7 @@ interface Timer {
 
 /** Everything that will happen to this desk if nothing else does, soonest first. */
 export function timersOf(desk: Desk, { config }: Moment): Timer[] {
-  const { run, lost, stopping } = desk.worker;
+  const { run, lost, stopping, queue } = desk.worker;
   const task = currentTask(desk);
   const timers: Timer[] = [];
   const add = (from: number | undefined, ms: number, fire: Timer['fire']): void => {
@@ -37,6 +39,9 @@ export function timersOf(desk: Desk, { config }: Moment): Timer[] {
   if (run && !run.ready) {
     const message = `The worker was not ready within ${START_MS / 1000} s.`;
     add(run.startedAt, START_MS, (at) => loseRun(desk, { code: 'start_failed', message }, at));
+  }
+  if (queue.length > 0 && run?.turn?.ours && run.interruptedAt === undefined) {
+    add(run.repliedAt, WIND_DOWN_MS, (at) => withRun(desk, { interruptedAt: at.now }));
   }
   add(run?.interruptedAt, INTERRUPT_MS, () => restartRun(desk));
   if (run?.interruptedAt === undefined) add(run?.prompt?.sentAt, CONFIRM_MS, (at) => giveUpOnPrompt(desk, at));

@@ -1,11 +1,11 @@
 import { tierNamed } from './config.ts';
-import { currentTask, type Desk, endTask, isInTurn, withRun, withWorker } from './desk.ts';
+import { abortTask, currentTask, type Desk, endTask, isInTurn, withRun, withWorker } from './desk.ts';
 import type { Reply, Task, Worker } from './records.ts';
-import { endingOf, failure, type Moment } from './task.ts';
+import { endingOf, failure, type Moment, shortened } from './task.ts';
 
 export const MAX_NUDGES = 2;
 
-const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined };
+const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined, repliedAt: undefined };
 
 /** True when the worker is between turns and has a task to be given, or to be reminded of. */
 export function awaitsPrompt({ run, current, queue }: Worker): boolean {
@@ -34,16 +34,14 @@ export function deliver(desk: Desk, next: Task, at: Moment): Desk {
 
 const countNudge = (desk: Desk, task: Task): Desk => ({ ...desk, task: { ...task, nudges: task.nudges + 1 } });
 
-function failUnanswered(desk: Desk, at: Moment, lastMessage?: string): Desk {
+function failUnanswered(desk: Desk, { lastMessage }: Task, at: Moment): Desk {
   const message = `The worker ended its turn without calling bridge_reply, and ${MAX_NUDGES} reminders did not help.`;
-  const quote = lastMessage
-    ? ` It said: ${lastMessage.length > 500 ? `${lastMessage.slice(0, 500)}…` : lastMessage}`
-    : '';
+  const quote = lastMessage ? ` It said: ${shortened(lastMessage, 500)}` : '';
   return endTask(desk, failure('no_reply', message + quote, lastMessage), at);
 }
 
 export function nudge(desk: Desk, task: Task, at: Moment): Desk {
-  return task.nudges < MAX_NUDGES ? sendPrompt(countNudge(desk, task), at) : failUnanswered(desk, at);
+  return task.nudges < MAX_NUDGES ? sendPrompt(countNudge(desk, task), at) : failUnanswered(desk, task, at);
 }
 
 /** The agent began a turn: on our prompt of that generation, or with none, on somebody else's. */
@@ -78,11 +76,17 @@ export function withdrawPrompt(desk: Desk, generation: number, at: Moment): Desk
   return endTask(withdrawn, failure('delivery_unconfirmed', message), at);
 }
 
+const withReply = (desk: Desk): Desk => ({ ...desk, task: desk.task && { ...desk.task, hasReply: true } });
+
 export function acceptReply(desk: Desk, reply: Reply, at: Moment): Desk {
-  const ended = endTask(confirmDelivery(desk, at), endingOf(reply), at);
-  const replied: Desk = { ...ended, task: ended.task && { ...ended.task, hasReply: true } };
-  return desk.worker.run?.idleOnReply ? withRun(replied, IDLE) : replied;
+  const replied = withReply(endTask(confirmDelivery(desk, at), endingOf(reply), at));
+  const { run } = replied.worker;
+  if (run?.idleOnReply) return withRun(replied, IDLE);
+  return run?.turn ? withRun(replied, { repliedAt: at.now }) : replied;
 }
+
+/** The owner replied in the worker's place. That says nothing of the worker, which is still at a task that is over. */
+export const overrule = (desk: Desk, reply: Reply, at: Moment): Desk => withReply(abortTask(desk, endingOf(reply), at));
 
 /** For a program that is idle once it has replied, a late reply to its last task also ends the turn. */
 export function noteLateReply(desk: Desk, task: Task): Desk {
@@ -121,8 +125,9 @@ export function endTurn(desk: Desk, end: TurnEnd, at: Moment): TurnOutcome {
     const reply: Reply = { result: end.lastMessage, status: 'done' };
     return { desk: acceptReply(idle, reply, at), reply };
   }
-  if (task.nudges >= MAX_NUDGES) return { desk: failUnanswered(idle, at, end.lastMessage) };
-  return end.canContinue ? { desk: countNudge(desk, task), nudged: task } : { desk: idle };
+  const heard = end.lastMessage ? { ...task, lastMessage: end.lastMessage } : task;
+  if (task.nudges >= MAX_NUDGES) return { desk: failUnanswered(idle, heard, at) };
+  return end.canContinue ? { desk: countNudge(desk, heard), nudged: heard } : { desk: { ...idle, task: heard } };
 }
 
 /** A poll found the agent idle ever since that time. An interrupted turn ends with no other signal. */

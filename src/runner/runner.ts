@@ -11,6 +11,7 @@ import type { RunnerDeps } from './deps.ts';
 import { sweepExpired } from './expiry.ts';
 import type { Lease } from './lease.ts';
 import { takeOrders } from './orders.ts';
+import { type Settle, stop } from './spawning.ts';
 import { type Supervisor, supervise } from './supervisor.ts';
 
 const TICK_MS = 1000;
@@ -43,10 +44,11 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       }
     });
 
-  const orders = takeOrders(deps, async (worker) => {
+  const settle: Settle = async (worker) => {
     await syncRoster();
     await supervisors.get(worker)?.settle();
-  });
+  };
+  const orders = takeOrders(deps, settle);
 
   async function heartbeat(): Promise<void> {
     const health = await Promise.all(HOST_NAMES.map(async (host) => [host, await probe(deps.hosts[host])]));
@@ -69,6 +71,10 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       stopping.abort();
       await Promise.all(chores.map((stop) => stop()));
       await orders.drain();
+      // No later start could adopt what only this process's memory knows of.
+      if (core.config.storage.url === 'memory') {
+        await Promise.all([...supervisors.keys()].map((worker) => stop(deps, settle, worker).catch(warn)));
+      }
       for (const stop of unwatch) stop();
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
     },

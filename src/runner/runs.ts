@@ -2,7 +2,16 @@ import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { newToken, sha256 } from '../core/auth.ts';
 import { requireTier } from '../core/config.ts';
-import { beginRun, type Desk, loseRun, needsStart, refuseStart, withRun, withWorker } from '../core/desk.ts';
+import {
+  beginRun,
+  type Desk,
+  loseRun,
+  needsStart,
+  refuseStart,
+  restartRun,
+  withRun,
+  withWorker,
+} from '../core/desk.ts';
 import { type Problem, problemOf } from '../core/errors.ts';
 import type { Handle, RunContext, Signal } from '../core/hosts.ts';
 import { KEYS, type Run, type Worker } from '../core/records.ts';
@@ -23,7 +32,7 @@ export interface Held {
 
 const dirOf = (deps: RunnerDeps, worker: Worker): string => join(deps.workersDir, worker.id);
 
-function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx): Desk {
+function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx, token: string | undefined): Desk {
   switch (signal.kind) {
     case 'ready': {
       const id = signal.conversation;
@@ -33,7 +42,7 @@ function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx): Desk {
     case 'turn_opened':
       return openTurn(desk, signal, at);
     case 'turn_ended':
-      return keepTurnEnd(tx, desk, signal).desk;
+      return keepTurnEnd(tx, desk, signal, token).desk;
     case 'seen_idle':
       return observeIdle(desk, signal.since, at);
     case 'exited':
@@ -48,7 +57,7 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
   const commit = async (signal: Signal): Promise<void> => {
     for (;;) {
       try {
-        await changeRun(core, worker.name, run.id, (desk, at, tx) => applySignal(signal, desk, at, tx));
+        await changeRun(core, worker.name, run.id, (desk, at, tx) => applySignal(signal, desk, at, tx, token));
         return;
       } catch (error) {
         if (deps.stopped.aborted) return;
@@ -63,7 +72,7 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
     run,
     dir: dirOf(deps, worker),
     report: (signal) => void (deps.stopped.aborted || core.locks(`signals ${run.id}`, () => commit(signal))),
-    redact: (text) => core.redact(token ? text.replaceAll(token, '[secret]') : text),
+    redact: (text) => core.redact(text, token),
   };
 }
 
@@ -121,7 +130,8 @@ export async function recordPlace(deps: RunnerDeps, name: string, { runId, handl
 export async function adoptRun(deps: RunnerDeps, worker: Worker, run: Run): Promise<Held | undefined> {
   const lose = (message: string): Promise<undefined> =>
     giveUpRun(deps, worker.name, run.id, { code: 'start_failed', message });
-  if (!run.place || !run.ready) return lose('bridged stopped while the worker was starting.');
+  // One that was starting may have found no daemon to connect to, and it has done nothing yet, so it starts afresh.
+  if (!run.place || !run.ready) return void (await changeRun(deps.core, worker.name, run.id, restartRun));
   if (run.url && run.url !== deps.url) return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
   const handle = await deps.hosts[worker.host].adopt(
     contextOf(deps, worker, run),

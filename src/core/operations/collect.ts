@@ -39,13 +39,16 @@ export async function present(call: Call, task: Task, page: Page = {}): Promise<
     reply: task.hasReply && (await reader.get(KEYS.reply(task.id))),
     lateReply: task.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
   });
-  if (caller.role === 'owner') await noteRead(call, task);
-  else if (task.phase === 'delivering') {
+  const shown = paged(view, { bytes: pageBytes, ...page });
+  // The scrap of a result that fits beside many others is not the result, so it does not start the expiry.
+  const isScrap = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
+  if (caller.role === 'owner' && !isScrap) await noteRead(call, task);
+  if (caller.role === 'worker' && task.phase === 'delivering') {
     await changeRun(core, task.session, caller.runId, (desk, at) =>
       desk.worker.current === task.id ? confirmDelivery(desk, at) : desk,
     );
   }
-  return paged(view, { bytes: pageBytes, ...page });
+  return shown;
 }
 
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {

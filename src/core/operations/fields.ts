@@ -16,5 +16,11 @@ export const waitSeconds = (fallback: number) =>
 export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+/** The same text for the same value, whatever the order of its keys. */
+export const canonicalJson = (value: unknown): string | undefined =>
+  JSON.stringify(value, (_, inner) =>
+    isJsonObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
+  );
+
 /** valibot's own object schemas copy their input, and drop keys such as `constructor` on the way. */
 export const jsonObject = v.custom<Record<string, unknown>>(isJsonObject, 'must be a JSON object');

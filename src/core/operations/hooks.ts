@@ -18,7 +18,7 @@ const NONE: HookAnswer = { kind: 'none' };
 
 export async function hook(call: Call, agent: string, dialect: HookDialect, payload: unknown): Promise<object> {
   const { core } = call;
-  const { worker, runId } = requireWorker(call.caller);
+  const { worker, runId, token } = requireWorker(call.caller);
   if (worker.agent !== agent) throw new BridgeError('forbidden', `This worker does not run ${agent}.`);
   const event = dialect.read(payload);
   if (event.kind === 'other') return dialect.write(NONE);
@@ -30,7 +30,8 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
 
   let answer = NONE;
   await changeRun(core, worker.name, runId, async (desk, at, tx) => {
-    const step = event.kind === 'prompt' ? await onPrompt(tx, desk, event, dialect, at) : onTurnEnd(tx, desk, event);
+    const step =
+      event.kind === 'prompt' ? await onPrompt(tx, desk, event, dialect, at) : onTurnEnd(tx, desk, event, token);
     answer = step.answer;
     return step.desk;
   });
@@ -65,8 +66,8 @@ async function onPrompt(
   return { desk: openTurn(desk, { id: event.turnId, generation }, at), answer: { kind: 'context', text } };
 }
 
-function onTurnEnd(tx: Tx, before: Desk, event: HookEvent & { kind: 'turn_ended' }): Step {
-  const { desk, nudged } = keepTurnEnd(tx, before, event);
+function onTurnEnd(tx: Tx, before: Desk, event: HookEvent & { kind: 'turn_ended' }, token: string): Step {
+  const { desk, nudged } = keepTurnEnd(tx, before, event, token);
   return { desk, answer: nudged ? { kind: 'block', reason: reminderOf(nudged.id) } : NONE };
 }
 

@@ -1,4 +1,4 @@
-import { renewLease, requireWorker, type WorkerCaller } from '../auth.ts';
+import { requireWorker, startLease, type WorkerCaller } from '../auth.ts';
 import { isAttached, isInTurn, withRun } from '../desk.ts';
 import { BridgeError } from '../errors.ts';
 import { KEYS } from '../records.ts';
@@ -36,7 +36,7 @@ async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Pr
     // A worker that asks for work has let go of any task that ended under it.
     const idle = isInTurn(run) || run.obstacle ? withRun(desk, { turn: undefined, obstacle: undefined }) : desk;
     const next = queue[0] && (await tx.get(KEYS.task(queue[0])));
-    return next ? renewLease(confirmDelivery(deliver(idle, next, at), at), at) : idle;
+    return next ? startLease(confirmDelivery(deliver(idle, next, at), at), at.now) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   return pulled.worker.current;

@@ -1,7 +1,8 @@
 import * as v from 'valibot';
-import type { Caller } from '../auth.ts';
+import { type Caller, startLease } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
 import type { Core } from '../ports.ts';
+import { changeRun } from '../registry.ts';
 
 export interface Call {
   core: Core;
@@ -55,5 +56,12 @@ export function operation<Entries extends v.ObjectEntries, Output>(
 }
 
 /** Takes a place for a call that may block, before the call changes anything. */
-export const blocking = <T>({ core }: Call, seconds: number, work: () => Promise<T>): Promise<T> =>
-  seconds > 0 ? core.waits.hold(work) : work();
+export async function blocking<T>({ core, caller }: Call, seconds: number, work: () => Promise<T>): Promise<T> {
+  if (seconds <= 0) return work();
+  if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return core.waits.hold(work);
+  // An attached worker is there for as long as its call is open.
+  const leaseFrom = (ms: number): Promise<unknown> =>
+    changeRun(core, caller.worker.name, caller.runId, (desk, { now }) => startLease(desk, now + ms));
+  await leaseFrom(seconds * 1000);
+  return core.waits.hold(work).finally(() => leaseFrom(0));
+}

@@ -1,13 +1,13 @@
 import * as v from 'valibot';
-import { requireReach } from '../auth.ts';
+import { type Caller, requireReach } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
 import { KEYS, type Reply, type Task } from '../records.ts';
 import { loadDesk, momentOf, requireTask, saveDesk, saveTask } from '../registry.ts';
 import { isFinal, keepLateReply } from '../task.ts';
 import { readerOf, type Tx, transact } from '../transaction.ts';
-import { acceptReply, noteLateReply } from '../turns.ts';
+import { acceptReply, noteLateReply, overrule } from '../turns.ts';
 import { taskSummary } from '../views.ts';
-import { id, jsonObject } from './fields.ts';
+import { canonicalJson, id, jsonObject } from './fields.ts';
 import { ANYONE, operation } from './operation.ts';
 
 export const reply = operation(
@@ -24,9 +24,10 @@ export const reply = operation(
     const { task, contradicts } = await transact(core, KEYS.worker(found.session), async (tx) => {
       const task = await requireTask(tx, task_id, tx.now);
       const reply: Reply = { result, status, data };
-      return isFinal(task)
-        ? replyLate(tx, task, reply)
-        : { task: await replyInTime(tx, task, reply), contradicts: false };
+      if (!isFinal(task)) return { task: await replyInTime(tx, task, reply, caller), contradicts: false };
+      const desk = caller.role === 'worker' ? await loadDesk(tx, task.session) : undefined;
+      if (desk) await saveDesk(tx, desk, noteLateReply(desk, task));
+      return replyLate(tx, task, reply);
     });
     if (contradicts) {
       throw new BridgeError('conflict', 'The task has a different reply already. This one was kept as its late_reply.');
@@ -35,19 +36,19 @@ export const reply = operation(
   },
 );
 
-async function replyInTime(tx: Tx, task: Task, reply: Reply): Promise<Task> {
+async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Promise<Task> {
   const desk = await loadDesk(tx, task.session);
   if (desk?.worker.current !== task.id) {
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }
-  const replied = acceptReply(desk, reply, momentOf(tx));
+  const replied = (caller.role === 'worker' ? acceptReply : overrule)(desk, reply, momentOf(tx));
   tx.put(KEYS.reply(task.id), reply);
   await saveDesk(tx, desk, replied);
   return replied.task ?? task;
 }
 
 async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task; contradicts: boolean }> {
-  const repeats = (kept: Reply | undefined): boolean => JSON.stringify(kept) === JSON.stringify(reply);
+  const repeats = (kept: Reply | undefined): boolean => canonicalJson(kept) === canonicalJson(reply);
   if (task.hasReply && repeats(await tx.get(KEYS.reply(task.id)))) return { task, contradicts: false };
   const contradicts = task.hasReply === true;
   if (task.hasLateReply) {
@@ -56,7 +57,5 @@ async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task
   }
   tx.put(KEYS.lateReply(task.id), reply);
   saveTask(tx, task, keepLateReply(task, momentOf(tx)));
-  const desk = await loadDesk(tx, task.session);
-  if (desk?.worker.id === task.workerId) await saveDesk(tx, desk, noteLateReply(desk, task));
   return { task, contradicts };
 }

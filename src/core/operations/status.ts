@@ -1,10 +1,11 @@
 import * as v from 'valibot';
 import { BridgeError } from '../errors.ts';
+import type { Page } from '../paging.ts';
 import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
-import { requireSession } from '../sessions.ts';
+import { findSession, unstartedSession } from '../sessions.ts';
 import { isExpired } from '../task.ts';
 import { readerOf } from '../transaction.ts';
-import { type SessionView, sessionView, type TaskView, taskSummary } from '../views.ts';
+import { type SessionView, sessionView, type TaskView, taskSummary, type UnstartedView } from '../views.ts';
 import { collect, present } from './collect.ts';
 import { id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, type Call, operation } from './operation.ts';
@@ -26,25 +27,30 @@ export const status = operation(
     offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
     limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
   },
-  async (call, { task_id, session, wait_s, offset, limit }): Promise<TaskView | SessionView | TaskList> => {
+  async (
+    call,
+    { task_id, session, wait_s, offset, limit },
+  ): Promise<TaskView | SessionView | UnstartedView | TaskList> => {
     if (task_id && session) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
     if (task_id) return blocking(call, wait_s, () => collect(call, task_id, wait_s, { offset, limit }));
     if (session) return sessionStatus(call, session);
-    return call.caller.role === 'owner' ? outstanding(call, offset, limit) : ownTask(call, call.caller.worker.current);
+    if (call.caller.role === 'owner') return outstanding(call, offset, limit);
+    return ownTask(call, call.caller.worker.current, { offset, limit });
   },
 );
 
-async function sessionStatus({ core, caller }: Call, session: string): Promise<SessionView> {
-  const worker = await requireSession(readerOf(core), session);
-  if (caller.role === 'worker' && caller.worker.id !== worker.id) {
+async function sessionStatus({ core, caller }: Call, session: string): Promise<SessionView | UnstartedView> {
+  const worker = await findSession(readerOf(core), session);
+  const view = worker ? sessionView(worker) : unstartedSession(core.config, session);
+  if (caller.role === 'worker' && caller.worker.id !== worker?.id) {
     throw new BridgeError('forbidden', 'A worker sees only its own session.');
   }
-  return sessionView(worker);
+  return view;
 }
 
-async function ownTask(call: Call, current: string | undefined): Promise<TaskList> {
+async function ownTask(call: Call, current: string | undefined, page: Page): Promise<TaskList> {
   const task = current ? await readerOf(call.core).get(KEYS.task(current)) : undefined;
-  return { tasks: task ? [await present(call, task)] : [] };
+  return { tasks: task ? [await present(call, task, page)] : [] };
 }
 
 async function outstanding({ core, pageBytes }: Call, offset = 0, limit?: number): Promise<TaskList> {

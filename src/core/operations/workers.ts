@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { newToken, sha256 } from '../auth.ts';
 import { hostOf, requireTier } from '../config.ts';
 import { order } from '../orders.ts';
-import { requireSession } from '../sessions.ts';
+import { findSession, requireSession, unstartedSession } from '../sessions.ts';
 import { readerOf } from '../transaction.ts';
 import { type SessionView, sessionView } from '../views.ts';
 import { id } from './fields.ts';
@@ -36,7 +36,8 @@ export const stop = operation(OWNER, { session: id }, async ({ core }, { session
 });
 
 export const clear = operation(OWNER, { session: id }, async ({ core }, { session }) => {
-  const { name } = await requireSession(readerOf(core), session);
+  const name = (await findSession(readerOf(core), session))?.name;
+  if (!name) return unstartedSession(core.config, session);
   await order(core, { kind: 'clear', name });
   return sessionView(await requireSession(readerOf(core), name));
 });
