@@ -33,6 +33,38 @@ describe('the attached host', () => {
     expect(await worker.inbox()).toMatchObject({ task_id: next });
   });
 
+  test('the lease does not run out while a call is open, and runs again from its end', async () => {
+    const { bridge, worker, id } = await bridgeWithTask();
+    const lease = async () => JSON.parse(await bridge.store.get(`worker:${worker.name}`)).run.lease.until;
+    const waiting = worker.get(`/tasks/${id}?wait_s=200`);
+    await expect.poll(lease).toBeGreaterThan(bridge.clock.now() + 100_000);
+    bridge.clock.jump(200_000);
+    expect((await waiting).body).toMatchObject({ phase: 'running' });
+    bridge.clock.jump(60_000);
+    expect(await bridge.end(id)).toMatchObject({ error: { code: 'worker_lost' } });
+  });
+
+  test('a reply that is repeated with its keys in another order is the same reply', async () => {
+    const { worker, id } = await bridgeWithTask();
+    await worker.reply(id, 'done', { data: { a: 1, b: { c: 2, d: 3 } } });
+    expect((await worker.reply(id, 'done', { data: { b: { d: 3, c: 2 }, a: 1 } })).status).toBe(200);
+    expect((await worker.reply(id, 'done', { data: { a: 2 } })).status).toBe(409);
+  });
+
+  test('a worker pages through its task without naming it', async () => {
+    const { worker } = await bridgeWithTask();
+    expect((await worker.get('/tasks?offset=4&limit=2')).body.tasks).toMatchObject([{ message: 'ta', next_offset: 6 }]);
+  });
+
+  test('promise 2: a result that had to share its page is still unread', async () => {
+    const { bridge, worker, id } = await bridgeWithTask();
+    const short = await bridge.queue(worker.name, 'short');
+    await worker.reply(id, 'x'.repeat(9000));
+    await worker.reply((await worker.inbox()).task_id, 'brief');
+    await (await bridge.mcp()).callTool({ name: 'bridge_wait', arguments: { task_ids: [id, short] } });
+    expect((await bridge.get('/tasks')).body.tasks).toMatchObject([{ task_id: id }]);
+  });
+
   test('the time that the daemon was down does not count against the lease', async () => {
     const { bridge, worker, id } = await bridgeWithTask({ storage: { url: 'lmdb' } });
     await bridge.restart({ meanwhile: () => bridge.clock.jump(600_000) });

@@ -1,5 +1,3 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { inputBox } from '../../src/adapters/agents/claude/observe.ts';
 import { startBridge } from '../support/bridge.ts';
@@ -7,11 +5,8 @@ import { refusal } from '../support/client.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 
 /** A stand-in for Claude Code in tmux, whose hooks the test sends in orders that the real one seldom does. */
-async function standIn() {
-  const bridge = await startBridge((box) => {
-    const tier = box.scripted('tmux', { agent: 'claude', base_url: 'http://127.0.0.1:9' });
-    return { tiers: { t: { ...tier, command: tier.command.with(2, 'claude') } } };
-  });
+async function standIn(more = {}) {
+  const bridge = await startBridge((box) => ({ tiers: { t: box.standIn('tmux', more) } }));
   await bridge.spawn('t', { name: 'w' });
   const [env] = bridge.box.journal('env');
   const worker = bridge.as(env.BRIDGE_TOKEN);
@@ -27,11 +22,7 @@ async function standIn() {
     await hook('UserPromptSubmit', { prompt: await line(count), prompt_id });
     return id;
   }
-  function showStatus(status) {
-    mkdirSync(join(env.CLAUDE_CONFIG_DIR, 'sessions'), { recursive: true });
-    writeFileSync(join(env.CLAUDE_CONFIG_DIR, 'sessions/1.json'), JSON.stringify({ status }));
-  }
-  return { bridge, worker, hook, typed, line, begin, showStatus };
+  return { bridge, worker, hook, typed, line, begin, showStatus: bridge.box.showClaudeStatus };
 }
 
 suiteNeeding(noTmux, "Claude Code's hooks", () => {
@@ -45,6 +36,14 @@ suiteNeeding(noTmux, "Claude Code's hooks", () => {
       '\n!secret\ttext\n',
     );
     expect(await bridge.task(id)).toMatchObject({ phase: 'running' });
+  });
+
+  test("promise 6: a hook's error does not quote the worker's token", async () => {
+    const { bridge, hook, begin } = await standIn();
+    const id = await begin('task', 1);
+    const said = `bad header ${bridge.box.journal('env')[0].BRIDGE_TOKEN}`;
+    await hook('StopFailure', { error: 'unknown', last_assistant_message: said });
+    expect((await bridge.end(id)).error.message).toMatch(/bad header \[secret\]/);
   });
 
   test('promise 1: an idle status only brings a nudge', async () => {
@@ -66,6 +65,16 @@ suiteNeeding(noTmux, "Claude Code's hooks", () => {
     const next = await bridge.queue('w', 'next');
     await line(2);
     expect(typed()).toEqual([expect.stringContaining(id), expect.stringContaining(next)]);
+  });
+
+  test('promise 3: a swallowed Enter is pressed again, and the line is not typed again', async () => {
+    const { bridge, typed, line, showStatus } = await standIn({ SWALLOWS_ENTER: '1' });
+    showStatus('idle');
+    const id = await bridge.queue('w', 'task');
+    await line(2);
+    bridge.clock.jump(30_000);
+    expect(await bridge.end(id)).toMatchObject({ error: { code: 'delivery_unconfirmed' } });
+    expect(typed().slice(0, 2)).toEqual([expect.stringContaining(id), '']);
   });
 
   test('promise 3: a delivery in doubt can still end in a reply', async () => {

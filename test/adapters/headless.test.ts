@@ -20,6 +20,37 @@ describe('the headless host', () => {
     expect(await bridge.send('default', 'forgetful')).toMatchObject({ result: 'remembered' });
   });
 
+  test('promise 2: an answer given in prose outlives reminders that get none', async () => {
+    const bridge = await headless();
+    expect((await bridge.send('default', 'prose it is 42')).error).toMatchObject({ last_message: 'it is 42' });
+  });
+
+  test("promise 6: an agent's error quotes no secret, and is kept short", async () => {
+    const env = { API_KEY: 'a-passed-secret', DB: 'pg://me:pw@db/x', STAGE: 'development' };
+    const tier = (box) => ({ tiers: { t: box.scripted('headless', { pass_env: Object.keys(env) }) } });
+    const bridge = await startBridge(tier, { env });
+    const { error } = await bridge.send('default', 'blurt BRIDGE_TOKEN API_KEY DB STAGE');
+    expect(error.message).toBe('[secret] [secret] [secret] development');
+    expect((await bridge.send('default', `throw ${'x'.repeat(50_000)}`)).error.message).toBe(`${'x'.repeat(2000)}…`);
+  });
+
+  test('promise 8: a worker that replies and never ends its turn is interrupted for the next task', async () => {
+    const bridge = await headless();
+    await bridge.send('default', 'linger');
+    const next = await bridge.queue('default', 'next');
+    bridge.clock.jump(60_000);
+    expect(await bridge.end(next)).toMatchObject({ result: 'next' });
+    expect(bridge.box.journal('interrupted')).toEqual([true]);
+  });
+
+  test('the default session can be read and cleared before its first use, which starts nothing', async () => {
+    const bridge = await headless();
+    const unstarted = { status: 200, body: { session: 'default', state: 'gone', queued: 0 } };
+    expect(await bridge.get('/sessions/default/status')).toMatchObject(unstarted);
+    expect(await bridge.post('/sessions/default/clear')).toMatchObject(unstarted);
+    expect((await bridge.get('/sessions')).body.sessions).toEqual([]);
+  });
+
   test('promise 1: a tier may take the last message as the reply', async () => {
     const bridge = await headless({ reply: 'final_message' });
     expect(await bridge.send('default', 'silent in several chunks')).toMatchObject({

@@ -57,11 +57,12 @@ suiteNeeding(noTmux, 'the tmux host', () => {
   });
 
   test("promise 6: a server that bridged starts holds none of the daemon's secrets, nor does any argv", async () => {
-    const bridge = await inTmux({}, { env: { GATEWAY_TOKEN: 'gateway-token' } });
+    const bridge = await inTmux({}, { env: { GATEWAY_TOKEN: 'gateway-token', FAVOURITE: 'kept' } });
     const { data } = await bridge.send('default', 'env');
     const shown = bridge.box.tmux('show-environment', '-g', ';', 'list-panes', '-a', '-F', '#{pane_start_command}');
     for (const secret of ['gateway-token', bridge.box.env.BRIDGED_TOKEN, data.env.BRIDGE_TOKEN])
       expect(shown).not.toContain(secret);
+    expect(shown).toContain('FAVOURITE=kept');
   });
 
   test('promise 3: a half-typed line is not submitted, and copy mode does not swallow the task', async () => {

@@ -33,7 +33,7 @@ export function hostSuite(host, prepare = (box) => ({ panes: box.panes })) {
       folders: existsSync(join(box.state, 'workers')) ? readdirSync(join(box.state, 'workers')) : [],
       processes: box.journal('started').filter(isRunning),
     });
-    return { box, bridge, hire, taken, leftBehind };
+    return { box, bridge, hire, taken, leftBehind, ground };
   }
   const NOTHING = { sessions: [], panes: [], folders: [], processes: [] };
 
@@ -150,6 +150,24 @@ export function hostSuite(host, prepare = (box) => ({ panes: box.panes })) {
     expect([...box.journal('typed'), ...box.journal('prompt')]).toEqual([]);
   });
 
+  test("promise 3: the owner's reply ends the task, and the worker is interrupted before it gets another", async () => {
+    const { box, bridge, hire, taken } = await start();
+    const { session } = await hire();
+    const [id, next] = [await bridge.queue(session, 'hold'), await bridge.queue(session, 'next')];
+    await taken('hold');
+    await bridge.reply(id, 'by the owner');
+    expect(await bridge.end(next)).toMatchObject({ result: 'next' });
+    expect(await bridge.task(id)).toMatchObject({ result: 'by the owner', late_reply: { result: 'held' } });
+    expect(box.journal('interrupted')).toEqual([true]);
+  });
+
+  test('promise 7: with a store in memory, no worker outlives the daemon', async () => {
+    const { box, bridge, hire, ground } = await start({}, { storage: { url: 'memory' } });
+    await hire();
+    await bridge.shutDown();
+    expect([box.journal('started').filter(isRunning), await ground.panes()]).toEqual([[], []]);
+  });
+
   test('promise 4: a worker that ignores the interrupt stays busy, and is restarted after 10 s', async () => {
     const { box, bridge, hire, taken } = await start();
     const { session, pid } = await hire();
@@ -261,9 +279,10 @@ export function hostSuite(host, prepare = (box) => ({ panes: box.panes })) {
       token_env: 'GATEWAY',
       env: { FAIL_IF_EXISTS: join(box.dir, 'broken') },
     });
-    const { box, bridge, leftBehind } = await start(tier, {}, { GATEWAY: 'gateway-token' });
+    const { box, bridge, leftBehind } = await start(tier, {}, { GATEWAY: 'gateway-token'.repeat(20) });
     writeFileSync(join(box.dir, 'broken'), 'no good');
     const answer = await bridge.post('/workers', { tier: 't' });
+    // The token is wider than a terminal.
     expect(answer).toEqual(refusal(502, 'start_failed', /no good \[secret\]/));
     expect(await leftBehind()).toEqual(NOTHING);
   });
@@ -288,6 +307,14 @@ export function hostSuite(host, prepare = (box) => ({ panes: box.panes })) {
     expect(await bridge.end(running)).toMatchObject({ result: 'held' });
     expect(await bridge.end(queued)).toMatchObject({ result: 'queued' });
     expect([box.journal('started'), box.journal('task')]).toEqual([[pid], ['hold', 'queued']]);
+  });
+
+  test('a worker that was still starting is started afresh after a restart', async () => {
+    const { box, bridge } = await start({ env: { NEVER_READY: '1' } });
+    await bridge.cancel(await bridge.queue('default', 'early'));
+    await expect.poll(() => box.journal('started')).toHaveLength(1);
+    await bridge.restart();
+    await expect.poll(() => box.journal('started').map(isRunning)).toEqual([false, true]);
   });
 
   test('promise 7: a worker that died while the daemon was down is found out', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
@@ -30,7 +30,7 @@ export function sandbox() {
     rmSync(dir, { recursive: true, force: true, maxRetries: 10 });
   });
 
-  return {
+  const box = {
     dir,
     project,
     home,
@@ -65,5 +65,16 @@ export function sandbox() {
         .filter((entry) => kind in entry)
         .map((entry) => entry[kind]);
     },
+    /** A tier whose scripted worker looks like Claude Code, and leaves its hooks for the test to play. */
+    standIn(host, env) {
+      const tier = box.scripted(host, { agent: 'claude', base_url: 'http://127.0.0.1:9', env });
+      return { ...tier, command: tier.command.with(2, 'claude') };
+    },
+    showClaudeStatus(status) {
+      const sessions = join(box.journal('env').at(-1).CLAUDE_CONFIG_DIR, 'sessions');
+      mkdirSync(sessions, { recursive: true });
+      writeFileSync(join(sessions, '1.json'), JSON.stringify({ status }));
+    },
   };
+  return box;
 }

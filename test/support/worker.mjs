@@ -5,7 +5,7 @@ import { EventEmitter, once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 
-const { BRIDGE_URL, BRIDGE_TOKEN, JOURNAL, FAIL_IF_EXISTS, NEVER_READY } = process.env;
+const { BRIDGE_URL, BRIDGE_TOKEN, JOURNAL, FAIL_IF_EXISTS, NEVER_READY, SWALLOWS_ENTER } = process.env;
 const events = new EventEmitter();
 const note = (entry) => JOURNAL && appendFileSync(JOURNAL, `${JSON.stringify(entry)}\n`);
 const forever = () => new Promise(() => setInterval(() => {}, 1e6));
@@ -37,6 +37,10 @@ async function perform(id, message, turn = {}) {
       return forever();
     case 'silent':
       return turn.say?.(rest);
+    case 'prose':
+      return turn.isReminder ? undefined : turn.say(rest);
+    case 'blurt':
+      throw new Error(rest.replace(/\w+/g, (name) => process.env[name]));
     case 'forgetful':
       return turn.isReminder ? reply('remembered') : undefined;
     case 'linger':
@@ -82,9 +86,9 @@ async function terminal() {
 
 /** Looks like Claude Code on screen, and leaves its hooks for the test to play. */
 async function claude() {
-  const draw = () => console.log(`${'─'.repeat(20)}\n❯ \n${'─'.repeat(20)}`);
+  const draw = (text = '') => console.log(`${'─'.repeat(20)}\n❯ ${text}\n${'─'.repeat(20)}`);
   createInterface({ input: process.stdin, terminal: false }).on('line', (line) => {
-    draw();
+    draw(SWALLOWS_ENTER && line);
     note({ typed: line.replace(/^\p{Cc}+/u, '') });
   });
   draw();
