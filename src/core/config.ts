@@ -88,6 +88,8 @@ export const ConfigSchema = v.pipe(
     log_dir: v.optional(v.union([v.literal(false), text])),
     log_level: v.optional(v.picklist(['debug', 'info', 'warn', 'error']), 'info'),
     storage: section({ url: v.optional(v.picklist(['lmdb', 'memory']), 'lmdb') }),
+    sentinels: section({ root: v.optional(text) }),
+    socket: section({ path: v.optional(text), ask_streaming: v.optional(v.boolean(), true) }),
     herdr: section({ socket: v.optional(text) }),
     tmux: section({ socket: v.optional(text) }),
     tasks: section({ ttl: v.optional(duration, '15m'), unread_ttl: v.optional(duration, '7d') }),

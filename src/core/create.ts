@@ -1,5 +1,6 @@
 import type { Config } from './config.ts';
 import { createLocks } from './locks.ts';
+import { createMetrics } from './metrics.ts';
 import type { Clock, Core, Log, Store } from './ports.ts';
 import { KEYS, STORE_FORMAT } from './records.ts';
 import { redact } from './secrets.ts';
@@ -23,6 +24,7 @@ export async function openCore({ newId, secrets = [], ...rest }: CoreOptions): P
     redact: (text, token = '') => [...secrets, token].reduce(redact, text),
     waits: createWaits(rest.config.limits.open_waits),
     locks: createLocks(),
+    metrics: createMetrics(),
   };
   await transact(core, KEYS.format, async (tx) => {
     const format = await tx.get(KEYS.format);

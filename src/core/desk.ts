@@ -43,6 +43,14 @@ export const withWorker = (desk: Desk, change: Partial<Worker>): Desk => ({
 export const withRun = (desk: Desk, change: Partial<Run>): Desk =>
   desk.worker.run ? withWorker(desk, { run: { ...desk.worker.run, ...change } }) : desk;
 
+export const countMessage = (desk: Desk): Desk => withWorker(desk, { messages: (desk.worker.messages ?? 0) + 1 });
+
+/** The agent says which conversation it is in. Another than before holds at most the task in hand. */
+export function enterConversation(desk: Desk, id: string | undefined): Desk {
+  if (id === undefined || id === desk.worker.conversation?.id) return desk;
+  return withWorker(desk, { conversation: { id, resumable: false }, messages: desk.worker.current ? 1 : 0 });
+}
+
 export function endTask(desk: Desk, ending: Ending, at: Moment): Desk {
   const task = currentTask(desk);
   return task ? { ...withWorker(desk, { current: undefined }), task: finish(task, ending, at) } : desk;
@@ -61,7 +69,7 @@ export function beginRun(desk: Desk, run: Run, conversationId: string | undefine
   const fresh = conversationId === undefined ? undefined : { id: conversationId, resumable: false };
   return withWorker(desk, {
     run,
-    conversation: conversation?.resumable ? conversation : fresh,
+    ...(!conversation?.resumable && { conversation: fresh, messages: 0 }),
     starts: starts + 1,
     wanted: undefined,
     lost: undefined,
@@ -104,7 +112,7 @@ export function stopWorker(desk: Desk, at: Moment): Desk {
 
 /** A new conversation is a new process, because a typed `/clear` could land in a dialog or on a draft. */
 export function clearWorker(desk: Desk, at: Moment): Desk {
-  const cancelled = { ...endTask(desk, CANCELLED, at), endQueue: CANCELLED };
+  const cancelled = { ...withWorker(endTask(desk, CANCELLED, at), { messages: 0 }), endQueue: CANCELLED };
   if (isAttached(desk.worker) || desk.worker.stopping) return cancelled;
   return withWorker(restartRun(cancelled), { conversation: undefined, starts: 0 });
 }

@@ -14,6 +14,8 @@ export interface RunContext {
   /** A 0700 folder that lasts as long as the worker. */
   dir: string;
   report(signal: Signal): void;
+  /** Passes on what the program says as it works on that task. */
+  stream(taskId: string, text: string): void;
   /** To be applied to the program's output before it is quoted. */
   redact(text: string): string;
 }
@@ -125,6 +127,7 @@ export type HookEvent = { conversation?: string } & (
   | { kind: 'prompt'; turnId?: string; prompt: string }
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'permission'; request: PermissionRequest }
+  | { kind: 'output'; turnId?: string; text: string }
   | { kind: 'other' }
 );
 

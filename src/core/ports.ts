@@ -1,5 +1,6 @@
 import type { Config } from './config.ts';
 import type { Locks } from './locks.ts';
+import type { Metrics } from './metrics.ts';
 import type { Waits } from './waits.ts';
 
 export type Unsubscribe = () => void;
@@ -15,6 +16,19 @@ export interface Commit {
   expected: ReadonlyMap<string, string | undefined>;
   writes: ReadonlyMap<string, string | undefined>;
   indexes: readonly IndexChange[];
+  /** Added to the feed, in this order, if the commit applies. */
+  events?: readonly string[];
+}
+
+/** The name under which the feed is watched. */
+export const FEED = 'feed';
+
+export interface FeedPage {
+  events: { id: string; data: string }[];
+  /** Where to go on from. */
+  cursor: string;
+  /** What followed the given id is not kept, so `cursor` is the present. */
+  missed: boolean;
 }
 
 export interface Store {
@@ -25,7 +39,20 @@ export interface Store {
   commit(commit: Commit): Promise<boolean>;
   /** A hint that a key or an index may have changed. */
   watch(keyOrIndex: string, wake: () => void): Unsubscribe;
+  /** The events that were committed after one, or with no id, only the present cursor. Just the latest are kept. */
+  feed(after: string | undefined, limit: number): Promise<FeedPage>;
+  /** Reaches those who are listening now, and is not kept. */
+  publish(topic: string, message: string): void;
+  listen(topic: string, hear: (message: string) => void): Unsubscribe;
   close(): Promise<void>;
+}
+
+/** Files that tell a watcher that a task has ended. */
+export interface Sentinels {
+  prepare(): Promise<void>;
+  /** Writing one that is there already changes nothing. */
+  write(name: string): Promise<void>;
+  remove(name: string): Promise<void>;
 }
 
 export interface Clock {
@@ -45,6 +72,7 @@ export interface Core {
   redact(text: string, token?: string): string;
   waits: Waits;
   locks: Locks;
+  metrics: Metrics;
   /** A record that must keep this value for any commit to pass: a runner's claim on its name. */
   fence?: { key: string; value: string };
 }

@@ -23,6 +23,8 @@ export interface Task {
   nudges: number;
   /** The last thing that the worker said in place of a reply. */
   lastMessage?: string;
+  /** Its maker is not waiting for it, so its end is broadcast. */
+  async?: true;
   requestHash?: string;
   error?: TaskError;
   hasReply?: true;
@@ -98,6 +100,8 @@ export interface Worker {
   leftover?: Pick<Run, 'id' | 'place'>;
   /** The agent's own session id. It can be resumed once it holds a turn. */
   conversation?: { id: string; resumable: boolean };
+  /** Counts the tasks and replies of this conversation. */
+  messages?: number;
   /** Its first start has not succeeded yet, so no caller knows of it. */
   provisional?: true;
   /** To be started even with nothing queued. */
@@ -133,7 +137,7 @@ export interface RunnerLease {
 
 export type Instruction =
   | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
-  | { kind: 'ensure'; tier: string; name: string }
+  | { kind: 'ensure'; tier: string; name: string; cwd?: string; tierIsRequired?: boolean }
   | { kind: 'stop'; name: string }
   | { kind: 'clear'; name: string }
   | { kind: 'survey' };
@@ -178,6 +182,9 @@ export const INDEXES = {
   outstanding: 'outstanding',
   /** Finished tasks, by the time they expire. */
   expiry: 'expiry',
+  /** Finished tasks whose sentinel is still to be written, and those whose sentinel could not be. */
+  sentinelsDue: 'sentinels-due',
+  sentinelsFailed: 'sentinels-failed',
   orders: family<never>('orders'),
 };
 

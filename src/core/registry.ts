@@ -1,8 +1,10 @@
 import { type Desk, isAttached, stateOf } from './desk.ts';
 import { BridgeError } from './errors.ts';
+import { announceTask, announceWorker } from './events.ts';
+import { countEnded } from './metrics.ts';
 import type { Core } from './ports.ts';
 import { INDEXES, KEYS, type Roster, type Task, timedEntry, type Worker } from './records.ts';
-import { finish, isExpired, isOutstanding, type Moment } from './task.ts';
+import { finish, isExpired, isFinal, isOutstanding, type Moment } from './task.ts';
 import { type Reader, type Tx, transact } from './transaction.ts';
 import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
 
@@ -33,6 +35,12 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
     if (before?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(before.expiresAt, id), false);
     if (after?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(after.expiresAt, id), true);
   }
+  if (after) announceTask(tx, before, after);
+  else tx.index(INDEXES.sentinelsFailed, id, false);
+  if (after && isFinal(after) && before?.finishedAt === undefined) {
+    tx.index(INDEXES.sentinelsDue, id, true);
+    tx.afterCommit(() => countEnded(tx.core.metrics, after));
+  }
   if (after && before?.phase !== after.phase) {
     const fields = { task_id: id, session: after.session, phase: after.phase, code: after.error?.code };
     tx.afterCommit(() => tx.core.log[after.finishedAt === undefined ? 'debug' : 'info'](fields, 'task'));
@@ -61,6 +69,7 @@ export async function saveWorker(tx: Tx, before: Worker | undefined, after: Work
   if (name === undefined || before === after) return;
   if (after) tx.put(KEYS.worker(name), after);
   else tx.remove(KEYS.worker(name));
+  announceWorker(tx, before, after);
 
   if (before?.run?.tokenHash !== after?.run?.tokenHash) {
     if (before?.run) tx.remove(KEYS.token(before.run.tokenHash));

@@ -1,4 +1,5 @@
 import { BridgeError } from './errors.ts';
+import type { Change } from './events.ts';
 import type { Core, IndexChange, Store } from './ports.ts';
 import type { Key } from './records.ts';
 
@@ -12,6 +13,7 @@ export interface Tx extends Reader {
   put<T>(key: Key<T>, record: NoInfer<T>): void;
   remove(key: string): void;
   index(index: string, entry: string, present: boolean): void;
+  announce(change: Change): void;
   afterCommit(effect: () => void): void;
 }
 
@@ -37,6 +39,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   const expected = new Map<string, string | undefined>();
   const writes = new Map<string, string | undefined>();
   const indexes: IndexChange[] = [];
+  const events: string[] = [];
   const effects: (() => void)[] = [];
   const tx: Tx = {
     core,
@@ -49,6 +52,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
     put: (key, record) => writes.set(key, JSON.stringify(record)),
     remove: (key) => writes.set(key, undefined),
     index: (index, entry, present) => indexes.push({ index, entry, present }),
+    announce: (change) => events.push(JSON.stringify(change)),
     afterCommit: (effect) => effects.push(effect),
   };
 
@@ -62,7 +66,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   if (writes.size + indexes.length === 0) return (await wasConsistent(store, expected)) ? { value } : undefined;
 
   if (fence) expected.set(fence.key, fence.value);
-  if (await store.commit({ expected, writes, indexes })) {
+  if (await store.commit({ expected, writes, indexes, events })) {
     for (const effect of effects) effect();
     return { value };
   }

@@ -1,5 +1,5 @@
 import { tierNamed } from './config.ts';
-import { abortTask, currentTask, type Desk, endTask, isInTurn, withRun, withWorker } from './desk.ts';
+import { abortTask, countMessage, currentTask, type Desk, endTask, isInTurn, withRun, withWorker } from './desk.ts';
 import type { Reply, Task, Worker } from './records.ts';
 import { endingOf, failure, type Moment, shortened } from './task.ts';
 
@@ -28,7 +28,7 @@ function sendPrompt(desk: Desk, at: Moment): Desk {
 
 /** `next` is the task at the head of the queue. */
 export function deliver(desk: Desk, next: Task, at: Moment): Desk {
-  const taken = withWorker(desk, { current: next.id, queue: desk.worker.queue.slice(1) });
+  const taken = withWorker(countMessage(desk), { current: next.id, queue: desk.worker.queue.slice(1) });
   return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: at.now } }, at);
 }
 
@@ -76,7 +76,10 @@ export function withdrawPrompt(desk: Desk, generation: number, at: Moment): Desk
   return endTask(withdrawn, failure('delivery_unconfirmed', message), at);
 }
 
-const withReply = (desk: Desk): Desk => ({ ...desk, task: desk.task && { ...desk.task, hasReply: true } });
+const withReply = (desk: Desk): Desk => ({
+  ...countMessage(desk),
+  task: desk.task && { ...desk.task, hasReply: true },
+});
 
 export function acceptReply(desk: Desk, reply: Reply, at: Moment): Desk {
   const replied = withReply(endTask(confirmDelivery(desk, at), endingOf(reply), at));

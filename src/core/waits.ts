@@ -2,8 +2,9 @@ import { BridgeError } from './errors.ts';
 import type { Core } from './ports.ts';
 
 export interface Waits {
-  /** Runs `work` in one of a limited number of places for callers that block. */
-  hold<T>(work: () => Promise<T>): Promise<T>;
+  /** Takes one of a limited number of places for callers that block, and gives the way to leave it. */
+  enter(): () => void;
+  open(): number;
   /** Calls `release` when the daemon stops. */
   onClose(release: () => void): () => void;
   close(): void;
@@ -14,17 +15,14 @@ export function createWaits(limit: number): Waits {
   let open = 0;
   let closed = false;
   return {
-    async hold(work) {
+    enter() {
       if (open >= limit) {
         throw new BridgeError('at_capacity', `${limit} calls are waiting already.`, 'Try again with wait_s: 0.');
       }
       open++;
-      try {
-        return await work();
-      } finally {
-        open--;
-      }
+      return () => void open--;
     },
+    open: () => open,
     onClose(release) {
       if (closed) release();
       else releases.add(release);

@@ -5,7 +5,7 @@ import { claudeAgent } from '../adapters/agents/claude/agent.ts';
 import { claudeHooks } from '../adapters/agents/claude/hooks.ts';
 import { customAgent } from '../adapters/agents/custom.ts';
 import { systemClock } from '../adapters/clock.ts';
-import { logDirOf, type Project, pathIn, stateDirOf } from '../adapters/config/places.ts';
+import { logDirOf, type Project, pathIn, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
 import { headlessHost } from '../adapters/hosts/headless.ts';
@@ -15,8 +15,11 @@ import { terminalHost } from '../adapters/hosts/terminal.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
 import { createLog } from '../adapters/log.ts';
 import { identify, isAlive } from '../adapters/processes.ts';
+import { listenOnSocket } from '../adapters/socket/listener.ts';
+import { socketPathOf } from '../adapters/socket/path.ts';
 import { lmdbStore } from '../adapters/storage/lmdb.ts';
 import { memoryStore } from '../adapters/storage/memory.ts';
+import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
 import type { Daemon } from '../cli/serve.ts';
 import type { Config, HostName } from '../core/config.ts';
@@ -28,6 +31,7 @@ import { RUNNER_NAME } from '../core/orders.ts';
 import type { Clock, Log, Store } from '../core/ports.ts';
 import { secretsOf, withoutSecrets } from '../core/secrets.ts';
 import { urlHost } from '../handlers/access.ts';
+import { mcpServers } from '../handlers/mcp/server.ts';
 import { claimLease } from '../runner/lease.ts';
 import { startRunner } from '../runner/runner.ts';
 import { type Listen, listenOnSomePort } from './listen.ts';
@@ -106,7 +110,8 @@ async function startParts(
   onStop(() => lease.release().catch((error) => log.warn({ err: error }, 'the lease is left to run out')));
 
   const owner = ownerToken(stateDir, env);
-  const app = createApp({ core, ownerToken: owner.token, hooks: { claude: claudeHooks } });
+  const socketPath = socketPathOf(project, config);
+  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: { claude: claudeHooks } });
   const { host } = config.server;
   const listener = await listenOnSomePort(
     (port) => listen(app.fetch, host, port),
@@ -116,29 +121,35 @@ async function startParts(
   );
   onStop(listener.close);
   onStop(core.waits.close);
+  const socketServer = mcpServers(core, 'socket');
+  const socket = await listenOnSocket(core, socketPath, () => socketServer({ role: 'owner' }));
+  onStop(socket.close);
 
   const everywhere: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
   const url = `http://${urlHost(everywhere[host] ?? host)}:${listener.port}`;
-  rememberAddress(stateDir, { url, port: listener.port, pid: process.pid });
+  rememberAddress(stateDir, { url, port: listener.port, pid: process.pid, socket: socketPath });
 
   let onLeaseLost = (): void => {};
   const superseded = new Promise<void>((resolve) => {
     onLeaseLost = resolve;
   });
+  const sentinelDir = sentinelDirOf(project, config);
   const runner = await startRunner({
     lease,
     onLeaseLost,
     url,
     env,
+    sentinels: sentinelDir === undefined ? undefined : sentinelFiles(sentinelDir),
     hosts: hostsFor(config, project, clock),
     agents: { claude: claudeAgent, custom: customAgent },
     projectFolder: project.folder,
     workersDir: join(stateDir, 'workers'),
   });
   onStop(runner.stop);
+  onStop(socket.refuseNewClients);
 
   const variable = leadBaseUrlVariable(env);
   if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
-  log.info({ url, state_dir: stateDir, tiers: Object.keys(config.tiers) }, 'started');
+  log.info({ url, socket: socketPath, state_dir: stateDir, tiers: Object.keys(config.tiers) }, 'started');
   return { url, tokenFile: owner.file, superseded };
 }

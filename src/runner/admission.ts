@@ -29,12 +29,12 @@ export async function admit(deps: RunnerDeps, tier: Tier, folder: string | undef
   return { host, launcher, cwd, clearance, command: await findCommand(deps, tier, launcher.mode, clearance) };
 }
 
-async function existingFolder(path: string): Promise<string> {
+export async function existingFolder(path: string, field = 'cwd'): Promise<string> {
   const found = await stat(path).catch(() => undefined);
   if (found?.isDirectory()) return realpath(path);
   throw new BridgeError(
     'invalid_request',
-    `\`cwd\` ${JSON.stringify(path)} ${found ? 'is not a folder' : 'does not exist'}.`,
+    `\`${field}\` ${JSON.stringify(path)} ${found ? 'is not a folder' : 'does not exist'}.`,
   );
 }
 

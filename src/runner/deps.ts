@@ -1,7 +1,7 @@
 import type { AgentName, HostName } from '../core/config.ts';
 import type { Environment } from '../core/guard.ts';
 import type { Agent, Host } from '../core/hosts.ts';
-import type { Core } from '../core/ports.ts';
+import type { Core, Sentinels } from '../core/ports.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */
@@ -10,6 +10,8 @@ export interface RunnerDeps {
   instance: string;
   hosts: Record<HostName, Host>;
   agents: Record<AgentName, Agent>;
+  /** Absent where none are wanted. */
+  sentinels?: Sentinels;
   env: Environment;
   projectFolder: string;
   /** Holds a private folder for each worker. */

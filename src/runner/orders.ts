@@ -61,7 +61,7 @@ function carryOut(deps: RunnerDeps, settle: Settle, instruction: Instruction): P
     case 'spawn':
       return spawn(deps, settle, instruction);
     case 'ensure':
-      return ensure(deps, settle, instruction.name, instruction.tier);
+      return ensure(deps, settle, instruction);
     case 'stop':
       return stop(deps, settle, instruction.name);
     case 'clear':

@@ -1,6 +1,6 @@
 import { renewLease } from '../core/auth.ts';
 import { HOST_NAMES } from '../core/config.ts';
-import { stopWorker } from '../core/desk.ts';
+import { isAttached, stopWorker } from '../core/desk.ts';
 import type { Core } from '../core/ports.ts';
 import { INDEXES, KEYS } from '../core/records.ts';
 import { allWorkers, changeDesk } from '../core/registry.ts';
@@ -11,6 +11,7 @@ import type { RunnerDeps } from './deps.ts';
 import { sweepExpired } from './expiry.ts';
 import type { Lease } from './lease.ts';
 import { takeOrders } from './orders.ts';
+import { recoverSentinels, writeSentinels } from './sentinels.ts';
 import { type Settle, stop } from './spawning.ts';
 import { type Supervisor, supervise } from './supervisor.ts';
 
@@ -55,14 +56,16 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     if (!(await lease.renew(Object.fromEntries(health)))) onLeaseLost();
   }
 
+  await recoverSentinels(deps);
   await recover(core);
   await syncRoster();
   await heartbeat();
   const unwatch = [
     core.store.watch(KEYS.roster, () => syncRoster().catch(warn)),
     core.store.watch(INDEXES.orders(name), () => orders.check().catch(warn)),
+    core.store.watch(INDEXES.sentinelsDue, () => writeSentinels(deps).catch(warn)),
   ];
-  const chores = [heartbeat, orders.check, () => sweepExpired(core, stopping.signal)].map((chore) =>
+  const chores = [heartbeat, orders.check, () => sweepExpired(deps), () => writeSentinels(deps)].map((chore) =>
     repeat(core, chore, warn),
   );
 
@@ -73,10 +76,12 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       await orders.drain();
       // No later start could adopt what only this process's memory knows of.
       if (core.config.storage.url === 'memory') {
-        await Promise.all([...supervisors.keys()].map((worker) => stop(deps, settle, worker).catch(warn)));
+        const started = (await allWorkers(readerOf(core))).filter((worker) => !isAttached(worker));
+        await Promise.all(started.map((worker) => stop(deps, settle, worker.name).catch(warn)));
       }
       for (const stop of unwatch) stop();
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
+      await writeSentinels(deps).catch(warn);
     },
   };
 }

@@ -5,6 +5,7 @@ import { requireTier } from '../core/config.ts';
 import {
   beginRun,
   type Desk,
+  enterConversation,
   loseRun,
   needsStart,
   refuseStart,
@@ -13,6 +14,7 @@ import {
   withWorker,
 } from '../core/desk.ts';
 import { type Problem, problemOf } from '../core/errors.ts';
+import { outputTopic } from '../core/events.ts';
 import type { Handle, RunContext, Signal } from '../core/hosts.ts';
 import { KEYS, type Run, type Worker } from '../core/records.ts';
 import { changeDesk, changeRun, keepTurnEnd, saveWorker } from '../core/registry.ts';
@@ -34,11 +36,8 @@ const dirOf = (deps: RunnerDeps, worker: Worker): string => join(deps.workersDir
 
 function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx, token: string | undefined): Desk {
   switch (signal.kind) {
-    case 'ready': {
-      const id = signal.conversation;
-      const same = id === undefined || id === desk.worker.conversation?.id;
-      return becomeReady(same ? desk : withWorker(desk, { conversation: { id, resumable: false } }));
-    }
+    case 'ready':
+      return becomeReady(enterConversation(desk, signal.conversation));
     case 'turn_opened':
       return openTurn(desk, signal, at);
     case 'turn_ended':
@@ -72,6 +71,7 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
     run,
     dir: dirOf(deps, worker),
     report: (signal) => void (deps.stopped.aborted || core.locks(`signals ${run.id}`, () => commit(signal))),
+    stream: (taskId, text) => core.store.publish(outputTopic(taskId), core.redact(text, token)),
     redact: (text) => core.redact(text, token),
   };
 }

@@ -6,7 +6,7 @@ import { changeDesk, readRoster, saveWorker } from '../core/registry.ts';
 import { generatedName, unknownSession } from '../core/sessions.ts';
 import { readerOf, transact } from '../core/transaction.ts';
 import { waitFor } from '../core/waits.ts';
-import { admit } from './admission.ts';
+import { admit, existingFolder } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
 
 /** Long enough to catch a program that fails as it starts. A slower one is reported as `starting`. */
@@ -18,6 +18,7 @@ const CLEAN_UP_MS = 3000;
 export type Settle = (name: string) => Promise<void>;
 
 type Spawn = Omit<Extract<Instruction, { kind: 'spawn' }>, 'kind'>;
+type Ensure = Extract<Instruction, { kind: 'ensure' }>;
 type Origin = Pick<Worker, 'host' | 'agent' | 'cwd' | 'run' | 'wanted'>;
 
 async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn): Promise<Origin> {
@@ -108,11 +109,18 @@ export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, re
 }
 
 /** Makes sure that a task queued under this name will be run, or throws why not. */
-export async function ensure(deps: RunnerDeps, settle: Settle, name: string, tier: string): Promise<string> {
+export async function ensure(deps: RunnerDeps, settle: Settle, request: Ensure): Promise<string> {
   const { core } = deps;
+  const { name, tier, tierIsRequired } = request;
   const worker = await readerOf(core).get(KEYS.worker(name));
-  if (worker && stateOf(worker) !== 'gone') return name;
-  if (!worker || worker.stopping || worker.tier !== tier) return spawn(deps, settle, { name, tier }, 0);
+  const cwd = request.cwd === undefined ? undefined : await existingFolder(request.cwd, 'workspace');
+  const moves = cwd !== undefined && cwd !== worker?.cwd;
+  if (worker && stateOf(worker) !== 'gone') {
+    if (!moves && (!tierIsRequired || worker.tier === tier)) return name;
+    const message = `Session ${JSON.stringify(name)} runs tier "${worker.tier}" in ${worker.cwd}.`;
+    throw new BridgeError('conflict', message, 'Stop it, or name another session.');
+  }
+  if (!worker || worker.stopping || worker.tier !== tier || moves) return spawn(deps, settle, { name, tier, cwd }, 0);
   await admit(deps, requireTier(core.config, tier), worker.cwd);
   return name;
 }

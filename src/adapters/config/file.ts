@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
 import { type Config, ConfigSchema } from '../../core/config.ts';
 import { messageOf } from '../../core/errors.ts';
-import { isJsonObject } from '../../core/operations/fields.ts';
+import { isJsonObject } from '../../core/json.ts';
 
 type Path = readonly (string | number)[];
 type Complain = (path: Path, message: string) => void;

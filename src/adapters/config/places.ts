@@ -38,3 +38,8 @@ export function logDirOf(project: Project, config: Config): string | undefined {
   if (config.log_dir === false) return undefined;
   return config.log_dir ? pathIn(project, config.log_dir) : join(stateDirOf(project, config), 'logs');
 }
+
+export function sentinelDirOf(project: Project, config: Config): string | undefined {
+  const root = config.sentinels.root ? pathIn(project, config.sentinels.root) : logDirOf(project, config);
+  return root && join(root, 'async');
+}

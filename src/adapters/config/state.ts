@@ -24,6 +24,7 @@ export interface Address {
   url: string;
   port: number;
   pid: number;
+  socket: string;
 }
 
 export const rememberAddress = (stateDir: string, address: Address): void =>

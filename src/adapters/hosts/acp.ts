@@ -24,12 +24,15 @@ export function converse(
   let sessionId = '';
   let introduced = launch.worker.conversation?.resumable === true;
   let message = '';
+  /** The task whose prompt has not been answered yet. */
+  let working: string | undefined;
   let messageIsOver = false;
 
   function note(update: acp.SessionUpdate): void {
     if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') {
       if (messageIsOver) message = '';
       messageIsOver = false;
+      if (working) launch.stream(working, update.content.text);
       if (message.length <= MAX_MESSAGE_CHARS) message += update.content.text;
     } else if (update.sessionUpdate === 'tool_call') {
       messageIsOver = true;
@@ -72,15 +75,20 @@ export function converse(
       const id = String(generation);
       const body = text === undefined ? reminderOf(taskId) : briefOf(taskId, text, agent.acp.carries(text));
       const role = introduced ? undefined : agent.acp.session(launch).introduction;
-      [introduced, message] = [true, ''];
+      [introduced, message, working] = [true, '', taskId];
       toolCalls.clear();
       report({ kind: 'turn_opened', generation, id });
       const prompt = [{ type: 'text' as const, text: role ? `${body}\n\nYour role, for all tasks: ${role}` : body }];
-      connection.agent.request<acp.PromptResponse>('session/prompt', { sessionId, prompt }).then(
-        (response) => report({ kind: 'turn_ended', id, ...endOf(response) }),
-        // A closed connection is a lost worker, which is reported as such.
-        (error) => connection.signal.aborted || report({ kind: 'turn_ended', id, error: describe(error) }),
-      );
+      connection.agent
+        .request<acp.PromptResponse>('session/prompt', { sessionId, prompt })
+        .finally(() => {
+          working = undefined;
+        })
+        .then(
+          (response) => report({ kind: 'turn_ended', id, ...endOf(response) }),
+          // A closed connection is a lost worker, which is reported as such.
+          (error) => connection.signal.aborted || report({ kind: 'turn_ended', id, error: describe(error) }),
+        );
     },
     async interrupt() {
       // Not awaited: a child that has stopped reading would hold up the restart that ends it.

@@ -1,4 +1,5 @@
 import { requireReach } from '../auth.ts';
+import { outputTopic } from '../events.ts';
 import { type Page, paged } from '../paging.ts';
 import { KEYS, type Task } from '../records.ts';
 import { changeRun, momentOf, requireTask, saveTask } from '../registry.ts';
@@ -42,7 +43,7 @@ export async function present(call: Call, task: Task, page: Page = {}): Promise<
   const shown = paged(view, { bytes: pageBytes, ...page });
   // The scrap of a result that fits beside many others is not the result, so it does not start the expiry.
   const isScrap = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
-  if (caller.role === 'owner' && !isScrap) await noteRead(call, task);
+  if (caller.role === 'owner' && !isScrap && !call.glances) await noteRead(call, task);
   if (caller.role === 'worker' && task.phase === 'delivering') {
     await changeRun(core, task.session, caller.runId, (desk, at) =>
       desk.worker.current === task.id ? confirmDelivery(desk, at) : desk,
@@ -63,4 +64,19 @@ async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
 export async function collect(call: Call, id: string, seconds: number, page?: Page): Promise<TaskView> {
   const [task] = await awaitTasks(call, [id], 'all', seconds);
   return present(call, task as Task, page);
+}
+
+/** As `collect`, for the call that made the task. A task that outlasts that call is async from then on. */
+export async function follow(call: Call, id: string, seconds: number): Promise<TaskView> {
+  const { core, onOutput } = call;
+  const stopListening = onOutput && core.store.listen(outputTopic(id), onOutput);
+  const [seen] = (await awaitTasks(call, [id], 'all', seconds).finally(stopListening)) as [Task];
+  if (isFinal(seen) || seen.async) return present(call, seen);
+  const task = await transact(core, KEYS.worker(seen.session), async (tx) => {
+    const task = (await tx.get(KEYS.task(id))) ?? seen;
+    if (!isFinal(task)) saveTask(tx, task, { ...task, async: true });
+    return task;
+    // The task is on disk, so its caller must hear of it even from a store that has begun to fail.
+  }).catch(() => seen);
+  return present(call, task);
 }

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { isJsonObject } from '../json.ts';
 
 /** Under the 60 s after which MCP clients give up. */
 export const DEFAULT_WAIT_S = 50;
@@ -7,20 +8,23 @@ const MAX_WAIT_S = 280;
 
 export const id = v.pipe(v.string(), v.nonEmpty('must not be empty'), v.maxLength(200));
 
-export const waitSeconds = (fallback: number) =>
-  v.optional(
-    v.pipe(v.number(), v.minValue(0), v.maxValue(MAX_WAIT_S), v.description('Seconds to wait for the end.')),
-    fallback,
-  );
+export const seconds = v.pipe(
+  v.number(),
+  v.minValue(0),
+  v.maxValue(MAX_WAIT_S),
+  v.description('Seconds to wait for the end.'),
+);
 
-export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+export const waitSeconds = (fallback: number) => v.optional(seconds, fallback);
 
-/** The same text for the same value, whatever the order of its keys. */
-export const canonicalJson = (value: unknown): string | undefined =>
-  JSON.stringify(value, (_, inner) =>
-    isJsonObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
-  );
+export const taskText = v.pipe(v.string(), v.nonEmpty('must not be empty'), v.description('The whole task.'));
+
+export const timeoutSeconds = v.optional(
+  v.pipe(v.number(), v.minValue(0.001), v.maxValue(31_536_000), v.description('Fail it after running this long.')),
+  3600,
+);
+
+export const requestId = v.optional(v.pipe(id, v.description('Repeat it on a retry to get the same task.')));
 
 /** valibot's own object schemas copy their input, and drop keys such as `constructor` on the way. */
 export const jsonObject = v.custom<Record<string, unknown>>(isJsonObject, 'must be a JSON object');

@@ -1,7 +1,8 @@
 import { requireWorker } from '../auth.ts';
 import { tierNamed } from '../config.ts';
-import { type Desk, withWorker } from '../desk.ts';
+import { type Desk, enterConversation } from '../desk.ts';
 import { BridgeError } from '../errors.ts';
+import { outputTopic } from '../events.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../hosts.ts';
 import { decidePermission } from '../permissions.ts';
 import { briefOf, findLine, reminderOf } from '../prompts.ts';
@@ -22,6 +23,12 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (worker.agent !== agent) throw new BridgeError('forbidden', `This worker does not run ${agent}.`);
   const event = dialect.read(payload);
   if (event.kind === 'other') return dialect.write(NONE);
+  if (event.kind === 'output') {
+    const turn = worker.run?.turn;
+    const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
+    if (worker.current && isOfTheTask) core.store.publish(outputTopic(worker.current), core.redact(event.text, token));
+    return dialect.write(NONE);
+  }
   if (event.kind === 'permission') {
     const verdict = decidePermission(tierNamed(core.config, worker.tier), event.request);
     if (!verdict.allow) core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
@@ -46,10 +53,7 @@ async function onPrompt(
   at: Moment,
 ): Promise<Step> {
   // A person's `/clear` gives the conversation a new id.
-  const moved = event.conversation !== undefined && event.conversation !== before.worker.conversation?.id;
-  const desk = moved
-    ? withWorker(before, { conversation: { id: String(event.conversation), resumable: false } })
-    : before;
+  const desk = enterConversation(before, event.conversation);
   const line = findLine(event.prompt);
   if (!line) return { desk: openTurn(desk, { id: event.turnId }, at), answer: NONE };
 

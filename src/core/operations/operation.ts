@@ -11,6 +11,12 @@ export interface Call {
   signal?: AbortSignal;
   /** Set by a door that pages long texts unless it is asked for more. */
   pageBytes?: number;
+  /** Set by a door whose callers never give up on a call. */
+  patient?: boolean;
+  /** Set where the caller is not shown the result, so that the task stays unread. */
+  glances?: boolean;
+  /** Hears the worker's output while the call waits for the task that it made. */
+  onOutput?(text: string): void;
 }
 
 /** One schema and one function, which every door calls. */
@@ -58,10 +64,18 @@ export function operation<Entries extends v.ObjectEntries, Output>(
 /** Takes a place for a call that may block, before the call changes anything. */
 export async function blocking<T>({ core, caller }: Call, seconds: number, work: () => Promise<T>): Promise<T> {
   if (seconds <= 0) return work();
-  if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return core.waits.hold(work);
-  // An attached worker is there for as long as its call is open.
-  const leaseFrom = (ms: number): Promise<unknown> =>
-    changeRun(core, caller.worker.name, caller.runId, (desk, { now }) => startLease(desk, now + ms));
-  await leaseFrom(seconds * 1000);
-  return core.waits.hold(work).finally(() => leaseFrom(0));
+  const leave = core.waits.enter();
+  try {
+    await holdLease(core, caller, seconds * 1000);
+    return await work();
+  } finally {
+    leave();
+    await holdLease(core, caller, 0);
+  }
+}
+
+/** An attached worker is there for as long as its call is open. */
+async function holdLease(core: Core, caller: Caller, ms: number): Promise<void> {
+  if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return;
+  await changeRun(core, caller.worker.name, caller.runId, (desk, { now }) => startLease(desk, now + ms));
 }

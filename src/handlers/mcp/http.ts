@@ -2,17 +2,15 @@ import { createMcpHandler } from '@modelcontextprotocol/server';
 import type { Handler } from 'hono';
 import type { Caller } from '../../core/auth.ts';
 import { messageOf } from '../../core/errors.ts';
+import { checkDepth, ENVELOPE_DEPTH } from '../../core/json.ts';
 import { noteToolsListed } from '../../core/operations/hooks.ts';
 import type { Core } from '../../core/ports.ts';
-import { checkDepth, readJson } from '../body.ts';
+import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 import { mcpServers } from './server.ts';
 
-/** A tool's own input is held to the limit later, where the refusal can be a tool error. This one protects the SDK. */
-const ENVELOPE_DEPTH = 1024;
-
 export function mcpOverHttp(core: Core): Handler<AppEnv> {
-  const serverFor = mcpServers(core);
+  const serverFor = mcpServers(core, 'http');
   const requests = new WeakMap<Request, { caller: Caller; called?: string }>();
   const mcp = createMcpHandler(
     ({ requestInfo }) => {

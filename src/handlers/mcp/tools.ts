@@ -1,23 +1,11 @@
-import type { ToolAnnotations } from '@modelcontextprotocol/server';
 import { allTiers, type Config } from '../../core/config.ts';
 import { cancel } from '../../core/operations/cancel.ts';
-import type { Operation } from '../../core/operations/operation.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
 import { status } from '../../core/operations/status.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { spawn, stop } from '../../core/operations/workers.ts';
-
-export interface Tool {
-  name: string;
-  description: string;
-  operation: Operation<object>;
-  annotations: ToolAnnotations;
-}
-
-const READS = { readOnlyHint: true };
-const ADDS = { destructiveHint: false };
-const ENDS = { destructiveHint: true, idempotentHint: true };
+import { ADDS, ENDS, READS, type Tool } from './tool.ts';
 
 export const INSTRUCTIONS =
   'Hand self-contained work to a cheaper worker with bridge_send. A task that is not finished when the call returns keeps running: collect it with bridge_wait, and never send it again. bridge_status with no arguments lists all that you have not collected.';
@@ -30,6 +18,7 @@ export function toolsFor(config: Config): Tool[] {
       description:
         "Give a worker agent a task and wait for its result. It sees none of your conversation, so say all it needs. If `outcome` is queued or working, it is still going: call bridge_wait with the task_id, and don't send it again.",
       operation: send,
+      handsOff: true,
       annotations: ADDS,
     },
     {

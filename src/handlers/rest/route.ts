@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
 import { BridgeError } from '../../core/errors.ts';
-import { isJsonObject } from '../../core/operations/fields.ts';
+import { checkDepth, isJsonObject } from '../../core/json.ts';
 import type { Operation } from '../../core/operations/operation.ts';
-import { checkDepth, readJson } from '../body.ts';
+import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 
 const NUMERIC = new Set(['wait_s', 'timeout_s', 'offset', 'limit']);

@@ -50,7 +50,7 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
     },
     hooks: {
       PermissionRequest: [{ hooks: [{ type: 'command', command }] }],
-      ...(mode === 'terminal' && { UserPromptSubmit: post, Stop: post, StopFailure: post }),
+      ...(mode === 'terminal' && { UserPromptSubmit: post, MessageDisplay: post, Stop: post, StopFailure: post }),
     },
   };
 }

@@ -17,6 +17,7 @@ const Payload = v.object({
   prompt: text,
   last_assistant_message: text,
   error: text,
+  delta: text,
   tool_name: text,
   tool_input: v.nullish(v.object({ command: v.optional(v.unknown()) })),
 });
@@ -42,6 +43,8 @@ function read(raw: unknown): HookEvent {
         prompt: payload.prompt ?? '',
         conversation: payload.session_id ?? undefined,
       };
+    case 'MessageDisplay':
+      return payload.delta ? { kind: 'output', turnId: id, text: payload.delta } : { kind: 'other' };
     case 'Stop':
       return { kind: 'turn_ended', id, lastMessage, canContinue: true };
     case 'StopFailure':

@@ -1,0 +1,21 @@
+import { stateOf } from '../desk.ts';
+import { allWorkers } from '../registry.ts';
+import { readerOf } from '../transaction.ts';
+import { OWNER, operation } from './operation.ts';
+
+/** This process's own counts, and what the store shows now. */
+export const measure = operation(OWNER, {}, async ({ core }) => {
+  const workers = await allWorkers(readerOf(core));
+  const states = { starting: 0, idle: 0, busy: 0, blocked: 0, gone: 0 };
+  for (const worker of workers) states[stateOf(worker)]++;
+  return {
+    ...core.metrics,
+    states,
+    openWaits: core.waits.open(),
+    queues: Object.fromEntries(workers.map(({ name, queue }) => [name, queue.length])),
+    unfinished: {
+      queued: workers.reduce((sum, { queue }) => sum + queue.length, 0),
+      running: workers.filter(({ current }) => current).length,
+    },
+  };
+});

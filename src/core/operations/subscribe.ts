@@ -1,0 +1,57 @@
+import * as v from 'valibot';
+import { type Change, type Changes, changesAfter, presentCursor } from '../events.ts';
+import { requireTask } from '../registry.ts';
+import { findSession } from '../sessions.ts';
+import { readerOf } from '../transaction.ts';
+import { taskSummary } from '../views.ts';
+import { id } from './fields.ts';
+import { OWNER, operation } from './operation.ts';
+
+export interface Subscription {
+  /** Where it starts. For one task that is not being resumed, its present state, so that no ending is missed. */
+  opening: Changes;
+  /** The next changes that pass the filter, or none after `ms`. Gives nothing once the subscription is over. */
+  next(ms: number): Promise<Changes | undefined>;
+  close(): void;
+}
+
+export const subscribe = operation(
+  OWNER,
+  { task_id: v.optional(id), session: v.optional(id), after: v.optional(id) },
+  async ({ core, signal }, { task_id, session, after }): Promise<Subscription> => {
+    const reader = readerOf(core);
+    let cursor = after ?? (await presentCursor(core));
+    const task = task_id && !after ? await requireTask(reader, task_id, core.clock.now()) : undefined;
+    const name = session && ((await findSession(reader, session))?.name ?? session);
+    const passes = ({ event, data }: Change): boolean =>
+      (!task_id || (event === 'task' && data.task_id === task_id)) && (!name || data.session === name);
+
+    const over = new AbortController();
+    const leave = core.waits.enter();
+    const close = (): void => over.abort();
+    core.metrics.subscribers.events++;
+    let forget: (() => void) | undefined;
+    over.signal.addEventListener('abort', () => {
+      core.metrics.subscribers.events--;
+      leave();
+      forget?.();
+    });
+    forget = core.waits.onClose(close);
+    signal?.addEventListener('abort', close);
+    if (signal?.aborted) close();
+
+    return {
+      opening: { cursor, missed: false, changes: task ? [{ id: cursor, event: 'task', data: taskSummary(task) }] : [] },
+      close,
+      async next(ms) {
+        for (const until = core.clock.now() + ms; !over.signal.aborted; ) {
+          const page = await changesAfter(core, cursor, until - core.clock.now(), over.signal);
+          const changes = page.changes.filter(passes);
+          cursor = page.cursor;
+          if (changes.length > 0 || page.missed || core.clock.now() >= until) return { ...page, changes };
+        }
+        return undefined;
+      },
+    };
+  },
+);

@@ -1,0 +1,50 @@
+// The MCP Tasks extension, as one more view of the same tasks.
+import type { CallToolResult } from '@modelcontextprotocol/server';
+import { type DetailedTask, type Task, TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
+import { BridgeError } from '../../core/errors.ts';
+import { cancel } from '../../core/operations/cancel.ts';
+import type { Call } from '../../core/operations/operation.ts';
+import { status } from '../../core/operations/status.ts';
+import type { TaskView } from '../../core/views.ts';
+import { toolResult } from './tool.ts';
+
+const POLL_MS = 1000;
+
+const working = (task: TaskView): Task & { status: 'working' } => ({
+  taskId: task.task_id,
+  status: 'working',
+  statusMessage: task.phase,
+  createdAt: task.created_at,
+  lastUpdatedAt: task.finished_at ?? task.created_at,
+  // A task never expires before it has ended, and that may be any time.
+  ttlMs: null,
+  pollIntervalMs: POLL_MS,
+});
+
+/** The answer that leaves the client to follow a task. */
+export const handOff = (task: TaskView): CallToolResult =>
+  ({ resultType: 'task', ...working(task) }) as unknown as CallToolResult;
+
+function detailed(task: TaskView): DetailedTask {
+  if (!task.finished_at) return working(task);
+  // A task that failed is a call that worked: the lead reads the cause in the result, as it would from a plain call.
+  return task.status === 'cancelled'
+    ? { ...working(task), status: 'cancelled' }
+    : { ...working(task), status: 'completed', result: toolResult(task) };
+}
+
+function unlessUnknown(error: unknown): undefined {
+  if (!(error instanceof BridgeError) || !['unknown_task', 'invalid_request'].includes(error.code)) throw error;
+}
+
+export function tasksExtension(call: Call): TasksExtension {
+  const read = (task_id: string): Promise<TaskView | undefined> =>
+    (status.call(call, { task_id }) as Promise<TaskView>).catch(unlessUnknown);
+  return new TasksExtension({
+    create: () => Promise.reject(new Error('A task is made by the tool that is called.')),
+    get: (id) => read(id).then((task) => task && detailed(task)),
+    // No task asks the client for input, so there is nothing to apply.
+    update: async (id) => (await read(id)) !== undefined,
+    cancel: async (task_id) => (await cancel.call(call, { task_id }).catch(unlessUnknown)) !== undefined,
+  });
+}

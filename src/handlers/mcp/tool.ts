@@ -1,0 +1,33 @@
+import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/server';
+import type { Problem } from '../../core/errors.ts';
+import type { Operation } from '../../core/operations/operation.ts';
+
+export type Input = Record<string, unknown>;
+
+export interface Tool {
+  name: string;
+  description: string;
+  operation: Operation<object>;
+  annotations: ToolAnnotations;
+  /** It can be called there all the same. Leaving it out saves the lead's context. */
+  unlistedOverHttp?: true;
+  /** Its operation gives long texts whole. */
+  unpaged?: true;
+  /** The worker's output is sent as its progress. */
+  streams?: true;
+  /** It answers with a task, which a client that has the Tasks extension follows by itself. */
+  handsOff?: true;
+  /** By default, the output as JSON. */
+  answer?(output: object, input: Input): CallToolResult;
+  refusalText?(problem: Problem): string;
+}
+
+export const READS = { readOnlyHint: true };
+export const ADDS = { destructiveHint: false };
+export const ENDS = { destructiveHint: true, idempotentHint: true };
+
+export const toolResult = (output: object, text = JSON.stringify(output), isError?: boolean): CallToolResult => ({
+  content: [{ type: 'text', text }],
+  structuredContent: output as Input,
+  isError,
+});

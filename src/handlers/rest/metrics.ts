@@ -1,0 +1,40 @@
+import { Hono } from 'hono';
+import { BUCKETS_S, type Histogram } from '../../core/metrics.ts';
+import { measure } from '../../core/operations/measure.ts';
+import type { AppEnv } from '../context.ts';
+import { invoke } from './route.ts';
+
+/** Each sample is what follows the metric's name on its line. */
+const metric = (name: string, type: string, help: string, samples: string[]): string[] => [
+  `# HELP bridged_${name} ${help}`,
+  `# TYPE bridged_${name} ${type}`,
+  ...samples.map((sample) => `bridged_${name}${sample}`),
+];
+
+const escaped = (value: string): string => value.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n');
+
+const by = (label: string, values: Record<string, number>): string[] =>
+  Object.entries(values).map(([name, value]) => `{${label}="${escaped(name)}"} ${value}`);
+
+const buckets = ({ counts, count, sum }: Histogram): string[] => [
+  ...BUCKETS_S.map((bound, at) => `_bucket{le="${bound}"} ${counts[at]}`),
+  `_bucket{le="+Inf"} ${count}`,
+  `_sum ${sum}`,
+  `_count ${count}`,
+];
+
+export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
+  const seen = await invoke(c, measure);
+  const lines = [
+    metric('subscribers', 'gauge', 'Clients that are connected.', by('door', seen.subscribers)),
+    metric('dropped_clients_total', 'counter', 'Socket clients that stopped reading.', [` ${seen.droppedSubscribers}`]),
+    metric('tasks', 'gauge', 'Tasks that have not ended.', by('status', seen.unfinished)),
+    metric('tasks_ended_total', 'counter', 'Tasks that have ended.', by('status', seen.ended)),
+    metric('queue_depth', 'gauge', 'Tasks queued for a worker.', by('session', seen.queues)),
+    metric('workers', 'gauge', 'Workers in each state.', by('state', seen.states)),
+    metric('open_waits', 'gauge', 'Calls that block, and event streams.', [` ${seen.openWaits}`]),
+    metric('task_queued_seconds', 'histogram', 'From creation to delivery.', buckets(seen.queued)),
+    metric('task_running_seconds', 'histogram', 'From delivery to the end.', buckets(seen.running)),
+  ];
+  return c.body(`${lines.flat().join('\n')}\n`, 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' });
+});
