@@ -3,6 +3,7 @@ import { inputBox } from '../../src/adapters/agents/claude/observe.ts';
 import { startBridge } from '../support/bridge.ts';
 import { refusal } from '../support/client.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
+import { rawClient } from '../support/socket.ts';
 
 /** A stand-in for Claude Code in tmux, whose hooks the test sends in orders that the real one seldom does. */
 async function standIn(more = {}) {
@@ -44,6 +45,17 @@ suiteNeeding(noTmux, "Claude Code's hooks", () => {
     const said = `bad header ${bridge.box.journal('env')[0].BRIDGE_TOKEN}`;
     await hook('StopFailure', { error: 'unknown', last_assistant_message: said });
     expect((await bridge.end(id)).error.message).toMatch(/bad header \[secret\]/);
+  });
+
+  test("promise 4: an earlier turn's output is not streamed to the next task's caller", async () => {
+    const { bridge, worker, hook, line } = await standIn();
+    const client = await rawClient(await bridge.socketPath());
+    const asking = client.call('entropic.ask', { prompt: 'task', session: 'w' });
+    await hook('UserPromptSubmit', { prompt: await line(1), prompt_id: 'now' });
+    for (const prompt_id of ['earlier', 'now']) await hook('MessageDisplay', { prompt_id, delta: `said ${prompt_id}` });
+    await worker.reply((await bridge.session('w')).current_task, 'done');
+    await asking;
+    expect(client.notes().map(({ message }) => message)).toEqual(['said now']);
   });
 
   test('promise 1: an idle status only brings a nudge', async () => {

@@ -1,8 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { isRunning, sandbox } from '../support/sandbox.ts';
+import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
 import { claudeBridge, GATEWAY_TOKEN, modelIn, runLead } from './claude.ts';
 
@@ -154,6 +155,19 @@ export function claudeSuite(host, prepare = () => ({})) {
     };
     const { bridge } = await start(speak, { tier: { reply: 'final_message' } });
     expect(await bridge.send('default', 'speak')).toMatchObject({ outcome: 'replied', result: 'Just this.' });
+  });
+
+  test('its output streams to a blocking ask', async () => {
+    let streamed;
+    const { bridge } = await start(function* ({ reply }) {
+      yield { text: 'Thinking aloud.' };
+      yield streamed.then(() => reply('the answer'));
+    });
+    const client = await rawClient(await bridge.socketPath());
+    const asking = client.call('entropic.ask', { prompt: 'go' });
+    streamed = vi.waitUntil(() => client.notes().length, 30_000);
+    expect((await asking).text).toBe('the answer');
+    expect(client.notes()[0].message).toContain('Thinking aloud.');
   });
 
   test('a model error fails the task with that error', async () => {

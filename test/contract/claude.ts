@@ -1,7 +1,8 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { endTree, identify } from '../../src/adapters/processes.ts';
 import { startBridge } from '../support/bridge.ts';
 import { startModel } from '../support/model.ts';
 import { OWNER_TOKEN, sandbox } from '../support/sandbox.ts';
@@ -81,7 +82,12 @@ export const leadEnvironment = (box, model) => ({
 });
 
 export function leadArguments(bridge) {
-  const bridged = { type: 'http', url: `${bridge.url()}/mcp`, headers: { Authorization: `Bearer ${OWNER_TOKEN}` } };
+  const bridged = {
+    type: 'http',
+    alwaysLoad: true,
+    url: `${bridge.url()}/mcp`,
+    headers: { Authorization: `Bearer ${OWNER_TOKEN}` },
+  };
   return [
     '--mcp-config',
     JSON.stringify({ mcpServers: { bridged } }),
@@ -102,4 +108,16 @@ export async function runLead(box, bridge, model) {
   });
   running.child.stdin.end();
   return (await running).stdout;
+}
+
+/** Starts Claude Code as a person would, in a private tmux, with a first prompt. Gives the way to read its screen. */
+export function startInteractiveLead(box, bridge, model) {
+  const noDialogs = { hasCompletedOnboarding: true, projects: { [box.project]: { hasTrustDialogAccepted: true } } };
+  writeFileSync(join(box.home, '.claude.json'), JSON.stringify(noDialogs));
+  const env = Object.entries({ ...leadEnvironment(box, model), TERM: 'screen-256color' }).map((pair) => pair.join('='));
+  const command = ['/usr/bin/env', '-i', ...env, CLAUDE, 'Have a worker do it.', ...leadArguments(bridge)];
+  box.tmux('new-session', '-d', '-s', 'lead', '-x', '200', '-y', '50', '-c', box.project, ...command);
+  const pid = Number(box.tmux('display-message', '-p', '-t', 'lead', '#{pane_pid}'));
+  box.onCleanup(() => endTree('the lead', identify(pid)));
+  return () => box.tmux('capture-pane', '-p', '-t', 'lead');
 }

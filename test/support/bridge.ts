@@ -38,6 +38,7 @@ export async function startBridge(settings = {}, { box = sandbox(), env = {}, cl
     },
     superseded: () => daemon.superseded,
     url: () => daemon.url,
+    socketPath: async () => (await api.get('/healthz')).body.socket,
     mcp: (token = OWNER_TOKEN, options = {}) => mcpClient(daemon.url, token, options),
     /** Spawns an attached worker, which the test itself plays. */
     async attach(tier = 'remote', more = {}) {

@@ -33,6 +33,39 @@ export function restClient(url, token) {
     cancel: (id) => ok(api.post(`/tasks/${id}/cancel`)),
     reply: (id, result, more) => api.post(`/tasks/${id}/reply`, { result, ...more }),
     session: (session) => ok(api.get(`/sessions/${encodeURIComponent(session)}/status`)),
+    /** One line of /metrics, by all that stands before its value. */
+    async metric(name) {
+      const text = await (await fetch(`${url()}/metrics`, { headers: { authorization: `Bearer ${token}` } })).text();
+      return Number(
+        text
+          .split('\n')
+          .find((line) => line.startsWith(`bridged_${name} `))
+          ?.split(' ')
+          .at(-1),
+      );
+    },
+    /** Follows /events, and gathers what comes. */
+    async events(query = '', headers = {}) {
+      const hangUp = new AbortController();
+      onTestFinished(() => hangUp.abort());
+      const response = await fetch(`${url()}/events${query}`, {
+        headers: { authorization: `Bearer ${token}`, ...headers },
+        signal: hangUp.signal,
+      });
+      let text = '';
+      const gathering = new WritableStream({
+        write(chunk) {
+          text += chunk;
+        },
+      });
+      const ended = response.body
+        .pipeThrough(new TextDecoderStream())
+        .pipeTo(gathering)
+        .catch(() => {});
+      const frames = () => [...text.matchAll(/^id: (.*)\nevent: (.*)\ndata: (.*)\n\n/gm)];
+      const seen = () => frames().map(([, id, event, data]) => ({ id, event, ...JSON.parse(data) }));
+      return { seen, ended, text: () => text, close: () => hangUp.abort() };
+    },
     inbox: () => ok(api.get('/inbox?wait_s=20')),
     reachesPhase: (id, phase) => expect.poll(async () => (await api.task(id)).phase).toBe(phase),
     reachesState: (session, state) => expect.poll(async () => (await api.session(session)).state).toBe(state),

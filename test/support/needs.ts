@@ -11,4 +11,7 @@ export function suiteNeeding(missing, name, body, { optional = false } = {}) {
   return describe.skip(`${name} (${missing})`, body);
 }
 
-export const noTmux = which.sync('tmux', { nothrow: true }) ? undefined : 'tmux is not installed';
+export const without = (program) =>
+  which.sync(program, { nothrow: true }) ? undefined : `${program} is not installed`;
+
+export const noTmux = without('tmux');

@@ -22,6 +22,23 @@ export function storeSuite(open) {
     expect(await store.get('a')).toBeUndefined();
   });
 
+  test('the feed holds the events of the commits that applied, and says when a reader has missed some', async () => {
+    const store = await fresh();
+    const { cursor } = await store.feed(undefined, 0);
+    const wake = vi.fn();
+    store.watch('feed', wake);
+    await store.commit({ ...change({ writes: { a: '1' } }), events: ['one', 'two'] });
+    await store.commit({ ...change({ expected: { a: '0' } }), events: ['never'] });
+    await expect.poll(() => wake).toHaveBeenCalled();
+    const first = await store.feed(cursor, 1);
+    expect(first).toMatchObject({ events: [{ id: first.cursor, data: 'one' }], missed: false });
+    expect(await store.feed(first.cursor, 9)).toMatchObject({ events: [{ data: 'two' }] });
+    expect(await store.feed('nonsense', 9)).toMatchObject({ events: [], missed: true });
+
+    for (const count of [12_000, 1]) await store.commit({ ...change({}), events: Array(count).fill('more') });
+    expect(await store.feed(cursor, 9)).toEqual({ ...(await store.feed(undefined, 0)), missed: true });
+  });
+
   test('a commit applies all of its changes or none', async () => {
     const store = await fresh();
     await store.commit(change({ writes: { a: '1', b: '1' } }));

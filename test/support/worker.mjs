@@ -37,6 +37,10 @@ async function perform(id, message, turn = {}) {
       return forever();
     case 'silent':
       return turn.say?.(rest);
+    case 'narrate':
+      turn.say(rest);
+      await once(events, 'go');
+      return reply('narrated');
     case 'prose':
       return turn.isReminder ? undefined : turn.say(rest);
     case 'blurt':
