@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: { bridged: 'src/entry/node.ts', index: 'src/index.ts' },
+  entryPoints: { bridged: 'src/entry/node.ts', builtin: 'src/entry/builtin.ts', index: 'src/index.ts' },
   outdir: 'dist',
   bundle: true,
   splitting: true,

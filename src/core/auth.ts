@@ -44,13 +44,25 @@ export async function authenticate(core: Core, ownerHash: string, token: string 
   return { role: 'worker', worker, runId: worker.run.id, token };
 }
 
-export const mayReach = (caller: Caller, task: Task): boolean =>
-  caller.role === 'owner' || (caller.worker.id === task.workerId && task.deliveredAt !== undefined);
+export const isOwn = (caller: Caller, task: Task): boolean =>
+  caller.role === 'worker' && caller.worker.id === task.workerId && task.deliveredAt !== undefined;
+
+export const isMaker = (caller: Caller, task: Task): boolean =>
+  task.makerId === (caller.role === 'worker' ? caller.worker.id : undefined);
 
 export function requireReach(caller: Caller, task: Task): void {
-  if (!mayReach(caller, task)) {
-    throw new BridgeError('forbidden', 'A worker reaches only the tasks that were delivered to it.');
-  }
+  if (caller.role === 'owner' || isOwn(caller, task) || isMaker(caller, task)) return;
+  throw new BridgeError('forbidden', 'A worker reaches only the tasks that were delivered to it, and their children.');
+}
+
+export function requireOwn(caller: Caller, task: Task): void {
+  if (caller.role === 'owner' || isOwn(caller, task)) return;
+  throw new BridgeError('forbidden', 'A worker can do that only for a task that was delivered to it.');
+}
+
+export function requireMaker(caller: Caller, task: Task): void {
+  if (caller.role === 'owner' || isMaker(caller, task)) return;
+  throw new BridgeError('forbidden', 'A worker can do that only for a task that it delegated.');
 }
 
 export function requireWorker(caller: Caller): WorkerCaller {

@@ -2,7 +2,7 @@ import * as v from 'valibot';
 import { BridgeError } from './errors.ts';
 
 export const HOST_NAMES = ['herdr', 'tmux', 'headless', 'attached'] as const;
-export const AGENT_NAMES = ['claude', 'custom'] as const;
+export const AGENT_NAMES = ['claude', 'builtin', 'custom'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 export type AgentName = (typeof AGENT_NAMES)[number];
 
@@ -67,7 +67,27 @@ const TierSchema = v.pipe(
     env: v.optional(v.record(variable, withoutNul), {}),
     pass_env: v.optional(v.array(variable), []),
     lease: v.optional(duration, '60s'),
+    requires_context: v.optional(v.boolean(), false),
+    max_turns: v.optional(count),
+    delegates_to: v.optional(v.array(text), []),
+    isolation: v.optional(v.picklist(['none', 'worktree']), 'none'),
+    setup: v.optional(argv),
+    verify: v.optional(
+      v.strictObject({
+        command: argv,
+        max_revisions: v.optional(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 2),
+        timeout: v.optional(duration, '10m'),
+      }),
+    ),
   }),
+  v.check(
+    (tier) => tier.agent !== 'builtin' || ['auto', 'headless'].includes(tier.host ?? 'auto'),
+    'the builtin agent runs only on the headless host',
+  ),
+  v.check(
+    (tier) => tier.host !== 'attached' || tier.isolation === 'none',
+    'an attached worker chooses its own folder, so it cannot be given a worktree',
+  ),
   v.check(
     (tier) => tier.agent !== 'custom' || tier.host === 'attached' || tier.command !== undefined,
     'a custom agent needs a command, such as [node, agent.mjs]',
@@ -76,6 +96,9 @@ const TierSchema = v.pipe(
 
 const section = <Entries extends v.ObjectEntries>(entries: Entries) =>
   v.optional(v.strictObject(entries), {} as v.InferInput<v.StrictObjectSchema<Entries, undefined>>);
+
+const strayTargets = (tiers: Record<string, { delegates_to: string[] }>): string[] =>
+  Object.values(tiers).flatMap((tier) => tier.delegates_to.filter((name) => !Object.hasOwn(tiers, name)));
 
 export const ConfigSchema = v.pipe(
   v.strictObject({
@@ -97,6 +120,7 @@ export const ConfigSchema = v.pipe(
       request_bytes: v.optional(count, 4 * 1024 * 1024),
       json_depth: v.optional(v.pipe(count, v.maxValue(1000)), 64),
       queued_tasks: v.optional(count, 1000),
+      delegation_depth: v.optional(count, 2),
       open_waits: v.optional(count, 20_000),
     }),
     guard: section({
@@ -120,6 +144,13 @@ export const ConfigSchema = v.pipe(
     ),
     ['default_tier'],
   ),
+  v.forward(
+    v.check(
+      (config) => strayTargets(config.tiers).length === 0,
+      ({ input }) => `delegates_to names no tier: ${strayTargets(input.tiers).join(', ')}`,
+    ),
+    ['tiers'],
+  ),
 );
 
 /** Every default is filled in, and every duration is in milliseconds. */
@@ -134,7 +165,8 @@ export const allTiers = (config: Config): Tier[] =>
 export const tierNamed = (config: Config, name: string): Tier | undefined =>
   allTiers(config).find((tier) => tier.name === name);
 
-export const hostOf = (config: Config, tier: Tier): HostName | 'auto' => tier.host ?? config.worker.host;
+export const hostOf = (config: Config, tier: Tier): HostName | 'auto' =>
+  tier.agent === 'builtin' ? 'headless' : (tier.host ?? config.worker.host);
 
 export function defaultTierName(config: Config): string | undefined {
   const names = Object.keys(config.tiers);

@@ -1,6 +1,6 @@
 import type { Problem } from './errors.ts';
-import type { Run, Task, Worker } from './records.ts';
-import { CANCELLED, type Ending, failure, finish, type Moment } from './task.ts';
+import type { Ending, Run, Task, Worker } from './records.ts';
+import { CANCELLED, failure, finish, type Moment } from './task.ts';
 
 const MAX_STARTS = 3;
 
@@ -21,12 +21,13 @@ export type WorkerState = 'starting' | 'idle' | 'busy' | 'blocked' | 'gone';
 export const isAttached = (worker: Worker): boolean => worker.host === 'attached';
 
 export const needsStart = (worker: Worker): boolean =>
-  !worker.run && !worker.stopping && (worker.wanted === true || worker.queue.length > 0);
+  !worker.run && !worker.stopping && !worker.held && (worker.wanted === true || worker.queue.length > 0);
 
 export const isInTurn = (run: Run): boolean => run.prompt !== undefined || run.turn !== undefined;
 
 export function stateOf(worker: Worker): WorkerState {
   const { run } = worker;
+  if (worker.held && !worker.stopping) return 'blocked';
   if (!run) return needsStart(worker) ? 'starting' : 'gone';
   if (!run.ready) return 'starting';
   if (run.obstacle) return 'blocked';
@@ -53,7 +54,10 @@ export function enterConversation(desk: Desk, id: string | undefined): Desk {
 
 export function endTask(desk: Desk, ending: Ending, at: Moment): Desk {
   const task = currentTask(desk);
-  return task ? { ...withWorker(desk, { current: undefined }), task: finish(task, ending, at) } : desk;
+  if (!task) return desk;
+  const unsaved = desk.worker.worktree ? task.id : undefined;
+  const ended: Task = { ...finish(task, ending, at), unsaved: unsaved ? true : undefined };
+  return { ...withWorker(desk, { current: undefined, unsaved }), task: ended };
 }
 
 /** Ends the task at once. The worker is to be interrupted, and stays busy until its turn is over. */
@@ -84,7 +88,9 @@ function endRun(desk: Desk): Desk {
 /** The program died, or is given up on. Queued tasks wait for another start, unless too many have failed. */
 export function loseRun(desk: Desk, problem: Problem, at: Moment): Desk {
   const { run, starts, conversation } = desk.worker;
-  const lost = withWorker(endRun(endTask(desk, failure('worker_lost', problem.message), at)), {
+  // A reply that is in review needs no worker.
+  const ended = currentTask(desk)?.review ? desk : endTask(desk, failure('worker_lost', problem.message), at);
+  const lost = withWorker(endRun(ended), {
     lost: { at: at.now, problem },
     // A conversation that cannot be resumed would fail every start, so the last try does without it.
     conversation: run?.ready || starts < MAX_STARTS - 1 ? conversation : undefined,
@@ -98,7 +104,7 @@ export function loseRun(desk: Desk, problem: Problem, at: Moment): Desk {
 /** The worker may not be started at all, so trying again would change nothing. */
 export function refuseStart(desk: Desk, problem: Problem, at: Moment): Desk {
   const refused = withWorker(desk, { wanted: undefined, lost: { at: at.now, problem } });
-  const code = problem.code === 'subscription_boundary' ? problem.code : 'worker_lost';
+  const code = ['subscription_boundary', 'setup_failed'].includes(problem.code) ? problem.code : 'worker_lost';
   return { ...refused, endQueue: failure(code, [problem.message, problem.hint].join(' ').trim()) };
 }
 
@@ -113,6 +119,7 @@ export function stopWorker(desk: Desk, at: Moment): Desk {
 /** A new conversation is a new process, because a typed `/clear` could land in a dialog or on a draft. */
 export function clearWorker(desk: Desk, at: Moment): Desk {
   const cancelled = { ...withWorker(endTask(desk, CANCELLED, at), { messages: 0 }), endQueue: CANCELLED };
-  if (isAttached(desk.worker) || desk.worker.stopping) return cancelled;
-  return withWorker(restartRun(cancelled), { conversation: undefined, starts: 0 });
+  if (isAttached(desk.worker) || desk.worker.stopping || desk.worker.job) return cancelled;
+  // One that is not running has no process to replace, and starts afresh with its next task.
+  return withWorker(desk.worker.run ? restartRun(cancelled) : cancelled, { conversation: undefined, starts: 0 });
 }

@@ -10,10 +10,13 @@ export const HTTP_STATUS = {
   conflict: 409,
   too_large: 413,
   agent_missing: 422,
+  requires_context: 422,
+  depth_exceeded: 422,
   queue_full: 429,
   at_capacity: 429,
   internal: 500,
   start_failed: 502,
+  setup_failed: 502,
   host_unavailable: 503,
   storage_unavailable: 503,
 } as const;

@@ -3,7 +3,7 @@ import { type Core, FEED } from './ports.ts';
 import type { Task, Worker } from './records.ts';
 import { isFinal } from './task.ts';
 import type { Tx } from './transaction.ts';
-import { type SessionView, sessionView, type TaskView, taskSummary } from './views.ts';
+import { progressOf, type SessionView, sessionView, type TaskView, taskSummary } from './views.ts';
 import { waitFor } from './waits.ts';
 
 const BATCH = 200;
@@ -15,7 +15,8 @@ export type Change =
 export const outputTopic = (taskId: string): string => `output ${taskId}`;
 
 export function announceTask(tx: Tx, before: Task | undefined, after: Task): void {
-  if (before?.phase === after.phase && before.hasLateReply === after.hasLateReply) return;
+  const gist = (task: Task): string => [progressOf(task).phase, task.questions?.[0]?.id, task.hasLateReply].join();
+  if (before && gist(before) === gist(after)) return;
   const ends = isFinal(after) && before?.finishedAt === undefined;
   tx.announce({ event: 'task', data: taskSummary(after), endsAsyncTask: (ends && after.async) || undefined });
 }

@@ -23,7 +23,7 @@ const PLACEHOLDER_TOKEN = 'bridged-no-token';
 export const isLoopback = (hostname: string): boolean =>
   hostname === 'localhost' || hostname === '[::1]' || /^127(\.\d+){3}$/.test(hostname);
 
-function inheritedEnv(env: Environment): Record<string, string> {
+export function inheritedEnv(env: Environment): Record<string, string> {
   const kept = Object.entries(env).filter(([name, value]) => value !== undefined && INHERITED.test(name));
   return Object.fromEntries(kept) as Record<string, string>;
 }
@@ -93,7 +93,10 @@ function clearGateway(config: Config, tier: Tier, env: Environment): Clearance['
 
 /** Throws `subscription_boundary` unless a worker of this tier can reach only an allowed gateway, with its own token. */
 export function guard(config: Config, tier: Tier, env: Environment): Clearance {
-  const gateway = clearGateway(config, tier, env);
+  return { gateway: clearGateway(config, tier, env), env: workerEnv(config, tier, env) };
+}
+
+export function workerEnv(config: Config, tier: Tier, env: Environment): Record<string, string> {
   const asked: Environment = { ...Object.fromEntries(tier.pass_env.map((name) => [name, env[name]])), ...tier.env };
   const cleared = inheritedEnv(env);
   for (const [name, value] of Object.entries(asked)) {
@@ -106,5 +109,5 @@ export function guard(config: Config, tier: Tier, env: Environment): Clearance {
     checkSecret(tier, name, value, env);
     cleared[name] = value;
   }
-  return { env: cleared, gateway };
+  return cleared;
 }

@@ -1,6 +1,6 @@
 import type { Tier } from './config.ts';
 import type { Clearance } from './guard.ts';
-import type { PermissionRequest } from './permissions.ts';
+import type { PermissionRequest, Verdict } from './permissions.ts';
 import type { Prompt } from './prompts.ts';
 import type { HostHealth, Place, Run, Worker } from './records.ts';
 import type { TurnEnd } from './turns.ts';
@@ -16,6 +16,9 @@ export interface RunContext {
   report(signal: Signal): void;
   /** Passes on what the program says as it works on that task. */
   stream(taskId: string, text: string): void;
+  /** Waits for as long as the owner takes. */
+  permit(request: PermissionRequest, signal: AbortSignal): Promise<Verdict>;
+  awaitsPermission(): Promise<boolean>;
   /** To be applied to the program's output before it is quoted. */
   redact(text: string): string;
 }
@@ -34,6 +37,8 @@ export type Signal =
   | { kind: 'ready'; conversation?: string }
   | { kind: 'turn_opened'; generation: number; id?: string }
   | ({ kind: 'turn_ended' } & TurnEnd)
+  | { kind: 'moved'; place: Place }
+  | { kind: 'said'; text: string }
   | { kind: 'seen_idle'; since: number }
   | { kind: 'exited'; reason: string };
 
@@ -90,6 +95,8 @@ export interface Host {
 export interface Program {
   argv: string[];
   env: Record<string, string>;
+  /** Where to start a headless program, if not in the worker's folder. */
+  cwd?: string;
 }
 
 export type InputBox = { kind: 'text'; text: string } | { kind: 'hidden' };
@@ -97,6 +104,8 @@ export type InputBox = { kind: 'text'; text: string } | { kind: 'hidden' };
 export interface Agent {
   /** What to look for on PATH when the tier has no `command`. */
   programs?: Record<Mode, { name: string; install: string }>;
+  /** The command of an agent that comes with bridged. */
+  command?: string[];
   /** Writes the agent's config into the run's folder. */
   prepare(launch: Launch, mode: Mode): Promise<Program>;
   terminal: {
@@ -118,6 +127,8 @@ export interface Agent {
     };
     /** Set where a hook is asked about each permission too, since only a hook's denial can carry a reason. */
     hookSettlesPermissions?: true;
+    /** The model calls of each turn that neither a hook nor the agent's answer counts. */
+    callsPerTurn?: number;
     /** Whether this text would reach the model unchanged inside a prompt. */
     carries(text: string): boolean;
   };
@@ -127,12 +138,16 @@ export type HookEvent = { conversation?: string } & (
   | { kind: 'prompt'; turnId?: string; prompt: string }
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'permission'; request: PermissionRequest }
-  | { kind: 'output'; turnId?: string; text: string }
+  | { kind: 'output'; turnId?: string; text: string; goesOn: boolean }
+  | { kind: 'model_call' }
   | { kind: 'other' }
 );
 
 export type HookAnswer =
   | { kind: 'none' }
+  /** The permission has not been settled yet, and is to be asked for again. */
+  | { kind: 'pending' }
+  | { kind: 'halt' }
   | { kind: 'context'; text: string }
   | { kind: 'block'; reason: string }
   | { kind: 'permission'; allow: boolean; reason?: string };

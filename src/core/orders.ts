@@ -1,7 +1,15 @@
 import { BridgeError, errorFrom } from './errors.ts';
 import type { Survey } from './hosts.ts';
 import type { Core } from './ports.ts';
-import { INDEXES, type Instruction, KEYS, type RunnerLease, timedEntry, type Worker } from './records.ts';
+import {
+  type FileReference,
+  INDEXES,
+  type Instruction,
+  KEYS,
+  type RunnerLease,
+  timedEntry,
+  type Worker,
+} from './records.ts';
 import { readerOf, type Tx, transact } from './transaction.ts';
 import { waitFor } from './waits.ts';
 
@@ -16,7 +24,14 @@ export interface HostSurvey extends Survey {
   error?: string;
 }
 
+/** A delegation that nothing stands in the way of. The paths of its context are relative to `cwd`. */
+export interface Vetted extends Pick<Worker, 'host' | 'cwd'> {
+  context: FileReference[];
+  warning?: string;
+}
+
 export interface OrderAnswers {
+  vet: Vetted;
   spawn: string;
   ensure: string;
   stop: undefined;

@@ -24,8 +24,8 @@ function endOfBytes(text: string, offset: number, bytes: number): number {
 
 /** Cuts all of a view's long texts at the same place, so that one `next_offset` serves them all. */
 export function paged(view: TaskView, { offset = 0, limit, bytes }: Page): TaskView {
-  const { message, result, late_reply, error } = view;
-  const texts = [message, result, late_reply?.result, error?.last_message].filter((text) => text !== undefined);
+  const { message, news, result, late_reply, error } = view;
+  const texts = [message, news, result, late_reply?.result, error?.last_message].filter((text) => text !== undefined);
   let end = offset + (limit ?? Number.POSITIVE_INFINITY);
   if (limit === undefined && bytes !== undefined) {
     const share = bytes / texts.filter((text) => text.length > offset).length;
@@ -36,6 +36,7 @@ export function paged(view: TaskView, { offset = 0, limit, bytes }: Page): TaskV
   return {
     ...view,
     message: message?.slice(offset, end),
+    news: news?.slice(offset, end),
     result: result?.slice(offset, end),
     late_reply: late_reply && { ...late_reply, result: late_reply.result.slice(offset, end) },
     error: error && { ...error, last_message: error.last_message?.slice(offset, end) },

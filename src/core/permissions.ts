@@ -2,9 +2,9 @@ import type { Tier } from './config.ts';
 
 export type PermissionRequest =
   | { kind: 'bridge' }
-  | { kind: 'read' | 'edit'; insideFolder: boolean }
+  | { kind: 'read' | 'edit'; insideFolder: boolean; what: string }
   | { kind: 'command'; command: string }
-  | { kind: 'other'; tool: string };
+  | { kind: 'other'; what: string };
 
 export type Verdict = { allow: true } | { allow: false; reason: string };
 
@@ -19,25 +19,32 @@ function argvOf(command: string): string[] | undefined {
   return words.map((word) => word.replace(WORD, (part) => (/^['"]/.test(part) ? part.slice(1, -1) : part)));
 }
 
-const deny = (reason: string): Verdict => ({
+export const denial = (reason: string): Verdict => ({
   allow: false,
   reason: `Denied by bridged: ${reason}. Do without it, or say in your reply what you need.`,
 });
 
-export function decidePermission(tier: Tier | undefined, request: PermissionRequest): Verdict {
-  if (request.kind === 'bridge') return { allow: true };
-  if (!tier) return deny("this worker's tier is no longer in the config");
-  if (request.kind === 'other') return deny(`tier "${tier.name}" may not use ${request.tool}`);
+const ALLOW: Verdict = { allow: true };
+
+/** The tier's verdict, or nothing where that is for the owner to give. */
+export function decidePermission(tier: Tier | undefined, request: PermissionRequest): Verdict | undefined {
+  if (request.kind === 'bridge') return ALLOW;
+  if (!tier) return denial("this worker's tier is no longer in the config");
+  if (request.kind === 'other') return undefined;
   if (request.kind === 'command') {
     const argv = argvOf(request.command);
-    if (argv && tier.allow_commands.some((prefix) => prefix.every((word, at) => word === argv[at]))) {
-      return { allow: true };
-    }
-    const allowed = tier.allow_commands.map((prefix) => prefix.join(' ')).join(', ') || 'none';
-    return deny(`tier "${tier.name}" runs only its allow_commands (${allowed}), with no pipes, chains or redirection`);
+    return argv && tier.allow_commands.some((prefix) => prefix.every((word, at) => word === argv[at]))
+      ? ALLOW
+      : undefined;
   }
-  if (request.kind === 'edit' && tier.permissions !== 'edits') {
-    return deny(`tier "${tier.name}" has permissions: ${tier.permissions}, so it may not edit files`);
-  }
-  return request.insideFolder ? { allow: true } : deny("that path is protected, or outside the worker's folder");
+  if (request.kind === 'edit' && tier.permissions === 'read_only') return denial(`tier "${tier.name}" is read-only`);
+  return request.insideFolder && (request.kind === 'read' || tier.permissions === 'edits') ? ALLOW : undefined;
+}
+
+/** What the owner is asked. */
+export function describeRequest(request: PermissionRequest): string {
+  if (request.kind === 'command') return `Run: ${request.command}`;
+  return request.kind === 'bridge'
+    ? 'Use bridged'
+    : `${{ read: 'Read', edit: 'Edit', other: 'Use' }[request.kind]}: ${request.what}`;
 }

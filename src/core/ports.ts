@@ -1,6 +1,7 @@
 import type { Config } from './config.ts';
 import type { Locks } from './locks.ts';
 import type { Metrics } from './metrics.ts';
+import type { Changes, Verification, Worktree } from './records.ts';
 import type { Waits } from './waits.ts';
 
 export type Unsubscribe = () => void;
@@ -75,4 +76,34 @@ export interface Core {
   metrics: Metrics;
   /** A record that must keep this value for any commit to pass: a runner's claim on its name. */
   fence?: { key: string; value: string };
+}
+
+export interface Command {
+  argv: string[];
+  cwd: string;
+  env: Record<string, string>;
+  ms: number;
+  /** Marks its processes, so that they are found even after a crash. */
+  mark: string;
+  signal?: AbortSignal;
+  redact?(text: string): string;
+}
+
+export interface Commands {
+  /** Runs it with no shell. It never throws for the command's own sake, and leaves none of its processes. */
+  run(command: Command): Promise<Pick<Verification, 'passed' | 'ended' | 'exit_code' | 'output'>>;
+  endAll(mark: string): Promise<void>;
+}
+
+export interface Worktrees {
+  /** The commit that a worktree of this folder would begin at. `warning` names what it would not have. */
+  inspect(folder: string): Promise<{ base: string; warning?: string }>;
+  /** Makes it afresh, and gives the folder in it that stands for its origin. */
+  create(worktree: Worktree): Promise<string>;
+  /** The id of a tree that holds its files as they are. */
+  tree(worktree: Worktree): Promise<string>;
+  /** Commits all that has changed to its branch. */
+  save(worktree: Worktree, message: string): Promise<Changes>;
+  /** Saves it, removes it, and deletes its branch if that is unchanged. Throws, and keeps it, if work would be lost. */
+  remove(worktree: Worktree): Promise<void>;
 }

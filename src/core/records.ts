@@ -4,12 +4,63 @@ import type { Problem } from './errors.ts';
 
 export const STORE_FORMAT = 1;
 
-export type Phase = 'queued' | 'starting' | 'delivering' | 'running' | 'done' | 'failed' | 'cancelled';
+export type Phase =
+  'queued' | 'starting' | 'delivering' | 'running' | 'validating' | 'revising' | 'done' | 'failed' | 'cancelled';
 
 export interface TaskError {
   code: string;
   message: string;
   last_message?: string;
+}
+
+export interface Ending {
+  phase: 'done' | 'failed' | 'cancelled';
+  error?: TaskError;
+}
+
+export interface Question {
+  id: string;
+  kind: 'question' | 'permission';
+  text: string;
+  /** The same for the same question asked again. */
+  key: string;
+  /** The task whose worker asks. */
+  taskId: string;
+}
+
+export interface Answer {
+  text?: string;
+  allow?: boolean;
+}
+
+/** Something to tell a worker of: by the id of its child, its question, or its own task. */
+export interface News {
+  kind: 'child' | 'answer' | 'revision';
+  id: string;
+}
+
+export interface FileReference {
+  path: string;
+  lines?: string;
+  note?: string;
+}
+
+export interface Changes {
+  branch: string;
+  commit: string;
+  files: { path: string; added: number; removed: number; binary?: true }[];
+  /** How many more files changed than are listed. */
+  more_files?: number;
+}
+
+export interface Verification {
+  passed: boolean;
+  command: string[];
+  /** In words, such as "exited with 1". */
+  ended: string;
+  exit_code?: number;
+  revisions: number;
+  output: string;
 }
 
 /** Texts can be megabytes long, so each has a record of its own and this one stays cheap to rewrite. */
@@ -26,6 +77,29 @@ export interface Task {
   /** Its maker is not waiting for it, so its end is broadcast. */
   async?: true;
   requestHash?: string;
+  /** The task, and the worker, that delegated it. */
+  parent?: string;
+  makerId?: string;
+  children?: { id: string; tier: string; ended?: true }[];
+  /** Those that are open: its own, and its descendants' permissions. */
+  questions?: Question[];
+  answered?: { id: string; key: string; collected?: true }[];
+  pausedAt?: number;
+  pausedMs?: number;
+  /** What its worker has yet to be told, and what it was told last. */
+  news?: News[];
+  told?: News[];
+  /** In model calls. */
+  turns?: number;
+  maxTurns?: number;
+  /** How it will end if its reply passes the review that is under way. */
+  review?: Ending;
+  revisions?: number;
+  verification?: Verification;
+  changes?: Changes;
+  /** It has ended, and its worktree is still to be committed. */
+  unsaved?: true;
+  warning?: string;
   error?: TaskError;
   hasReply?: true;
   hasLateReply?: true;
@@ -69,7 +143,7 @@ export interface Run {
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
   /** A prompt that was sent, whose turn has not been seen to open. */
-  prompt?: { generation: number; sentAt: number };
+  prompt?: { generation: number; sentAt: number; isNews?: boolean };
   /** `ours` is false for a turn that a person or the agent itself began. */
   turn?: { id?: string; ours: boolean; since: number };
   interruptedAt?: number;
@@ -79,6 +153,19 @@ export interface Run {
   obstacle?: string;
   /** Attached workers only. */
   lease?: { ms: number; until?: number };
+}
+
+/** It is committed before git hears of it, and `ready` follows. */
+export interface Worktree {
+  path: string;
+  branch: string;
+  /** The commit that it began at. */
+  base: string;
+  /** The folder that the worker would have had. */
+  origin: string;
+  warning?: string;
+  /** `tree` is what the tier's `setup` left, which is no work of the worker's. */
+  ready?: { tree: string };
 }
 
 export interface Worker {
@@ -104,6 +191,15 @@ export interface Worker {
   messages?: number;
   /** Its first start has not succeeded yet, so no caller knows of it. */
   provisional?: true;
+  /** Set for a delegation's worker, which lives for one task. `above` has the tiers in its chain. */
+  job?: { depth: number; above: string[]; under?: string; inWorktree?: true };
+  /** Its caller named its tier, so as `default` it does not follow `default_tier`. */
+  tierChosen?: boolean;
+  /** It is waiting for a place. */
+  held?: true;
+  worktree?: Worktree;
+  /** The task whose changes are to be committed before anything else happens in the worktree. */
+  unsaved?: string;
   /** To be started even with nothing queued. */
   wanted?: true;
   stopping?: true;
@@ -118,6 +214,10 @@ export interface Roster {
   names: string[];
   /** Those that count towards `worker.max`. */
   started: string[];
+  /** Top-level delegations that are waiting for a place, in order. */
+  waiting?: string[];
+  /** Workers' children, in order. Only the first of each runs. */
+  nested?: { name: string; under: string }[];
 }
 
 export interface HostHealth {
@@ -138,6 +238,7 @@ export interface RunnerLease {
 export type Instruction =
   | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
   | { kind: 'ensure'; tier: string; name: string; cwd?: string; tierIsRequired?: boolean }
+  | { kind: 'vet'; tier: string; cwd?: string; context: FileReference[]; isolates: boolean }
   | { kind: 'stop'; name: string }
   | { kind: 'clear'; name: string }
   | { kind: 'survey' };
@@ -169,6 +270,7 @@ export const KEYS = {
   message: family<{ text: string }>('message'),
   reply: family<Reply>('reply'),
   lateReply: family<Reply>('late'),
+  answer: family<Answer>('answer'),
   request: family<{ taskId: string; fingerprint: string }>('request'),
   worker: family<Worker>('worker'),
   token: family<{ worker: string }>('token'),

@@ -1,9 +1,11 @@
-import { type Desk, isAttached, stateOf } from './desk.ts';
+import { type Desk, stateOf, withWorker } from './desk.ts';
 import { BridgeError } from './errors.ts';
 import { announceTask, announceWorker } from './events.ts';
+import { tellFamily } from './family.ts';
 import { countEnded } from './metrics.ts';
 import type { Core } from './ports.ts';
-import { INDEXES, KEYS, type Roster, type Task, timedEntry, type Worker } from './records.ts';
+import { INDEXES, KEYS, type Task, timedEntry, type Worker } from './records.ts';
+import { updateRoster } from './roster.ts';
 import { finish, isExpired, isFinal, isOutstanding, type Moment } from './task.ts';
 import { type Reader, type Tx, transact } from './transaction.ts';
 import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
@@ -25,6 +27,8 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
   if (after) tx.put(KEYS.task(id), after);
   else {
     for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(id));
+    for (const answer of task.answered ?? []) tx.remove(KEYS.answer(answer.id));
+    tx.index(INDEXES.sentinelsFailed, id, false);
   }
 
   const outstanding = after !== undefined && isOutstanding(after);
@@ -35,33 +39,28 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
     if (before?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(before.expiresAt, id), false);
     if (after?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(after.expiresAt, id), true);
   }
-  if (after) announceTask(tx, before, after);
-  else tx.index(INDEXES.sentinelsFailed, id, false);
-  if (after && isFinal(after) && before?.finishedAt === undefined) {
+  if (!after) return;
+  announceTask(tx, before, after);
+  tellFamily(tx, before, after);
+  if (isFinal(after) && before?.finishedAt === undefined) {
     tx.index(INDEXES.sentinelsDue, id, true);
     tx.afterCommit(() => countEnded(tx.core.metrics, after));
   }
-  if (after && before?.phase !== after.phase) {
+  if (before?.phase !== after.phase) {
     const fields = { task_id: id, session: after.session, phase: after.phase, code: after.error?.code };
     tx.afterCommit(() => tx.core.log[after.finishedAt === undefined ? 'debug' : 'info'](fields, 'task'));
   }
 }
 
-export async function readRoster(tx: Tx): Promise<Roster> {
-  return (await tx.get(KEYS.roster)) ?? { nonce: tx.core.newId().slice(-4), seq: 0, names: [], started: [] };
+/** Changes a task apart from its desk, and wakes whoever looks after its worker. */
+export async function amendTask(tx: Tx, id: string, change: (task: Task) => Task): Promise<void> {
+  const task = await tx.get(KEYS.task(id));
+  const changed = task && change(task);
+  if (!task || changed === task) return;
+  saveTask(tx, task, changed);
+  const worker = await tx.get(KEYS.worker(task.session));
+  if (worker) tx.put(KEYS.worker(task.session), worker);
 }
-
-export async function allWorkers(reader: Reader): Promise<Worker[]> {
-  const names = (await reader.get(KEYS.roster))?.names ?? [];
-  const workers = await Promise.all(names.map((name) => reader.get(KEYS.worker(name))));
-  return workers.filter((worker) => worker !== undefined);
-}
-
-const takesAPlace = (worker: Worker | undefined): boolean =>
-  worker !== undefined && !isAttached(worker) && stateOf(worker) !== 'gone';
-
-const membership = (names: string[], name: string, member: boolean): string[] =>
-  member ? [...new Set([...names, name])] : names.filter((other) => other !== name);
 
 /** The one place where a worker is written or removed. It keeps tokens and the roster in step, and holds the cap. */
 export async function saveWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): Promise<void> {
@@ -75,20 +74,13 @@ export async function saveWorker(tx: Tx, before: Worker | undefined, after: Work
     if (before?.run) tx.remove(KEYS.token(before.run.tokenHash));
     if (after?.run) tx.put(KEYS.token(after.run.tokenHash), { worker: name });
   }
-  if (before && after && takesAPlace(before) === takesAPlace(after)) return;
+  const next = await updateRoster(tx, before, after);
+  if (next !== undefined) tx.later(() => letStart(tx, next));
+}
 
-  const roster = await readRoster(tx);
-  const { max } = tx.core.config.worker;
-  if (takesAPlace(after) && roster.started.length >= max) {
-    const hint = 'Stop one with bridge_stop, or raise worker.max.';
-    throw new BridgeError('at_capacity', `${max} workers are running already: ${roster.started.join(', ')}.`, hint);
-  }
-  tx.put(KEYS.roster, {
-    ...roster,
-    seq: Math.max(roster.seq, after?.seq ?? 0),
-    names: membership(roster.names, name, after !== undefined),
-    started: membership(roster.started, name, takesAPlace(after)),
-  });
+async function letStart(tx: Tx, name: string): Promise<void> {
+  const desk = await loadDesk(tx, name);
+  if (desk?.worker.held && !desk.worker.stopping) await saveDesk(tx, desk, withWorker(desk, { held: undefined }));
 }
 
 export async function loadDesk(reader: Reader, name: string): Promise<Desk | undefined> {
@@ -100,7 +92,11 @@ export async function loadDesk(reader: Reader, name: string): Promise<Desk | und
 export async function saveDesk(tx: Tx, before: Desk, after: Desk): Promise<void> {
   const { task, endQueue } = after;
   let { worker } = after;
-  if (task && task !== before.task) saveTask(tx, await tx.get(KEYS.task(task.id)), task);
+  if (task && task !== before.task) {
+    saveTask(tx, await tx.get(KEYS.task(task.id)), task);
+    // A supervisor watches only its worker's record.
+    worker = { ...worker };
+  }
   if (endQueue) {
     for (const id of worker.queue) {
       const queued = await tx.get(KEYS.task(id));

@@ -1,8 +1,9 @@
 import { type Config, defaultTierName } from './config.ts';
 import { BridgeError } from './errors.ts';
 import { KEYS, type Worker } from './records.ts';
-import { allWorkers } from './registry.ts';
-import type { Reader } from './transaction.ts';
+import { saveWorker } from './registry.ts';
+import { allWorkers, readRoster } from './roster.ts';
+import type { Reader, Tx } from './transaction.ts';
 import type { UnstartedView } from './views.ts';
 
 export const DEFAULT_SESSION = 'default';
@@ -17,6 +18,24 @@ export function generatedName(
 ): string {
   const tail = `-${nonce}-${seq}`;
   return `${agent ?? host}-${tier.toLowerCase().replaceAll('.', '-')}`.slice(0, NAME_LENGTH - tail.length) + tail;
+}
+
+export type NewWorker = Omit<Worker, 'id' | 'name' | 'seq' | 'createdAt' | 'queue' | 'generation' | 'starts'>;
+
+/** Adds a worker, under the wanted name or a new one, and gives that name. */
+export async function enrol(tx: Tx, fields: NewWorker, wanted?: string): Promise<string> {
+  const roster = await readRoster(tx);
+  const nameAt = (seq: number): string => generatedName({ ...fields, seq }, roster.nonce);
+  let seq = roster.seq + 1;
+  while (roster.names.includes(nameAt(seq))) seq++;
+  const name = wanted ?? nameAt(seq);
+  if (roster.names.includes(name)) {
+    throw new BridgeError('conflict', `A worker is named ${name} already.`, 'Stop it, or choose another name.');
+  }
+  tx.put(KEYS.roster, roster);
+  const blank = { id: tx.core.newId(), createdAt: tx.now, queue: [], generation: 0, starts: 0 };
+  await saveWorker(tx, undefined, { ...blank, name, seq, ...fields });
+  return name;
 }
 
 /** A session goes by its worker's name, its agent's own session id, or its pane id. */

@@ -1,4 +1,5 @@
 import { sha256 } from './auth.ts';
+import { tierNamed } from './config.ts';
 import { withWorker } from './desk.ts';
 import { BridgeError } from './errors.ts';
 import type { Core } from './ports.ts';
@@ -19,15 +20,16 @@ export interface Submission {
   /** Its maker will not wait for it. */
   async: boolean;
   retry?: Retry;
+  maxTurns?: number;
 }
 
-/** `input` is all that a retry must repeat. */
-export async function retryOf(requestId: string | undefined, input: unknown[]): Promise<Retry | undefined> {
+/** `input` is all that a retry must repeat. A worker's ids count only within its `scope`, the task that it is at. */
+export async function retryOf(requestId: string | undefined, input: unknown[], scope = ''): Promise<Retry | undefined> {
   if (requestId === undefined) return undefined;
-  return { hash: await sha256(JSON.stringify(requestId)), fingerprint: await sha256(JSON.stringify(input)) };
+  return { hash: await sha256(scope + JSON.stringify(requestId)), fingerprint: await sha256(JSON.stringify(input)) };
 }
 
-async function firstTask(reader: Reader, retry: Retry | undefined, now: number): Promise<string | undefined> {
+export async function firstTask(reader: Reader, retry: Retry | undefined, now: number): Promise<string | undefined> {
   const first = retry && (await reader.get(KEYS.request(retry.hash)));
   const task = first && (await reader.get(KEYS.task(first.taskId)));
   if (!first || !task || isExpired(task, now)) return undefined;
@@ -36,29 +38,51 @@ async function firstTask(reader: Reader, retry: Retry | undefined, now: number):
   throw new BridgeError('conflict', `That request_id made task ${task.id}, with other input.`, hint);
 }
 
-/** Queues a task for the worker that `findWorker` names, or gives the task that the same request made before. */
-export async function submit(core: Core, submission: Submission, findWorker: () => Promise<string>): Promise<string> {
-  // Asked before the worker is looked for, because a task outlives its worker.
-  const first = await firstTask(readerOf(core), submission.retry, core.clock.now());
-  if (first) return first;
-  const name = await findWorker();
-  return transact(
-    core,
-    KEYS.worker(name),
-    async (tx) => (await firstTask(tx, submission.retry, tx.now)) ?? enqueue(tx, name, submission),
-  );
+/**
+ * Queues a task for the worker that `findWorker` names, or gives the task that the same request made before. Calls for
+ * one session keep the order that they came in, even while its worker is being started.
+ */
+export function submit(
+  core: Core,
+  session: string,
+  making: Promise<Submission>,
+  findWorker: () => Promise<string>,
+): Promise<string> {
+  return core.locks(`submit ${session}`, async () => {
+    const submission = await making;
+    // Asked before the worker is looked for, because a task outlives its worker.
+    const first = await firstTask(readerOf(core), submission.retry, core.clock.now());
+    if (first) return first;
+    const name = await findWorker();
+    return transact(
+      core,
+      KEYS.worker(name),
+      async (tx) => (await firstTask(tx, submission.retry, tx.now)) ?? enqueue(tx, name, submission),
+    );
+  });
 }
 
-async function enqueue(tx: Tx, name: string, { message, timeoutS, async, retry }: Submission): Promise<string> {
+/** `delegated` is given for the one task of a delegation's worker. */
+export async function enqueue(
+  tx: Tx,
+  name: string,
+  { message, timeoutS, async, retry, maxTurns }: Submission,
+  delegated?: Pick<Task, 'parent' | 'makerId' | 'warning'>,
+): Promise<string> {
   const { core } = tx;
   const desk = await loadDesk(tx, name);
   if (!desk || desk.worker.stopping) throw unknownSession(name);
   const { worker } = desk;
+  if (worker.job && !delegated)
+    throw new BridgeError('conflict', `${name} was started for one delegation, and takes no other task.`);
   if (worker.queue.length >= core.config.limits.queued_tasks) {
     const hint = 'Wait for some of them, or spawn another worker.';
     throw new BridgeError('queue_full', `${worker.queue.length} tasks are queued for ${name} already.`, hint);
   }
+  const turns = Math.min(maxTurns ?? Infinity, tierNamed(core.config, worker.tier)?.max_turns ?? Infinity);
   const task: Task = {
+    ...delegated,
+    maxTurns: Number.isFinite(turns) ? turns : undefined,
     id: core.newId(),
     session: name,
     workerId: worker.id,

@@ -1,15 +1,10 @@
 import type { Config } from './config.ts';
-import type { Reply, Task, TaskError } from './records.ts';
+import type { Ending, News, Reply, Task } from './records.ts';
 
 /** All that a transition knows of the world. */
 export interface Moment {
   now: number;
   config: Config;
-}
-
-export interface Ending {
-  phase: 'done' | 'failed' | 'cancelled';
-  error?: TaskError;
 }
 
 export const CANCELLED: Ending = { phase: 'cancelled' };
@@ -30,13 +25,40 @@ export const endingOf = (reply: Reply): Ending =>
 
 export const isFinal = (task: Task): boolean => task.finishedAt !== undefined;
 
+/** It has ended, and its result is complete. */
+export const isSettled = (task: Task): boolean => isFinal(task) && !task.unsaved;
+
+export const isWorkOver = (task: Task): boolean => isFinal(task) || task.review !== undefined;
+
+export const openChild = (task: Task): { tier: string } | undefined => task.children?.find((child) => !child.ended);
+
+/** Its worker has nothing to do until a review, a question or a child has ended. */
+export const isOnHold = (task: Task): boolean =>
+  task.review !== undefined || task.questions !== undefined || openChild(task) !== undefined;
+
+export const isOutOfTurns = ({ turns = 0, maxTurns }: Task): boolean => maxTurns !== undefined && turns >= maxTurns;
+
+export function dropNews(task: Task, { kind, id }: News): Task {
+  const news = task.news?.filter((item) => item.kind !== kind || item.id !== id);
+  return news?.length === task.news?.length ? task : { ...task, news: news?.length ? news : undefined };
+}
+
+export const addNews = (task: Task, item: News): Task => ({
+  ...task,
+  news: [...(dropNews(task, item).news ?? []), item],
+});
+
+export const markTold = (task: Task): Task =>
+  task.news ? { ...task, news: undefined, told: task.news, nudges: 0 } : task;
+
 export const isOutstanding = (task: Task): boolean => task.readAt === undefined;
 
 export const isExpired = (task: Task, now: number): boolean => task.expiresAt !== undefined && task.expiresAt <= now;
 
 export function finish(task: Task, ending: Ending, { now, config }: Moment): Task {
   if (isFinal(task)) return task;
-  return { ...task, ...ending, lastMessage: undefined, finishedAt: now, expiresAt: now + config.tasks.unread_ttl };
+  const over = { lastMessage: undefined, questions: undefined, news: undefined, told: undefined, review: undefined };
+  return { ...task, ...ending, ...over, finishedAt: now, expiresAt: now + config.tasks.unread_ttl };
 }
 
 export function markRead(task: Task, { now, config }: Moment): Task {
@@ -47,4 +69,9 @@ export function markRead(task: Task, { now, config }: Moment): Task {
 /** A late reply is news to a caller who has read the ending, so the task is unread again. */
 export function keepLateReply(task: Task, { now, config }: Moment): Task {
   return { ...task, hasLateReply: true, readAt: undefined, expiresAt: now + config.tasks.unread_ttl };
+}
+
+/** The worktree has been committed, or `warning` says why not. */
+export function withChanges(task: Task, { changes, warning }: Pick<Task, 'changes' | 'warning'>): Task {
+  return { ...task, unsaved: undefined, changes: changes ?? task.changes, warning: warning ?? task.warning };
 }

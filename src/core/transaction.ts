@@ -13,6 +13,8 @@ export interface Tx extends Reader {
   put<T>(key: Key<T>, record: NoInfer<T>): void;
   remove(key: string): void;
   index(index: string, entry: string, present: boolean): void;
+  /** Adds work to this commit, to run once the present work has written all that it will. */
+  later(work: () => Promise<void>): void;
   announce(change: Change): void;
   afterCommit(effect: () => void): void;
 }
@@ -40,6 +42,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   const writes = new Map<string, string | undefined>();
   const indexes: IndexChange[] = [];
   const events: string[] = [];
+  const followUps: (() => Promise<void>)[] = [];
   const effects: (() => void)[] = [];
   const tx: Tx = {
     core,
@@ -52,6 +55,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
     put: (key, record) => writes.set(key, JSON.stringify(record)),
     remove: (key) => writes.set(key, undefined),
     index: (index, entry, present) => indexes.push({ index, entry, present }),
+    later: (followUp) => followUps.push(followUp),
     announce: (change) => events.push(JSON.stringify(change)),
     afterCommit: (effect) => effects.push(effect),
   };
@@ -59,6 +63,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   let value: T;
   try {
     value = await work(tx);
+    for (const followUp of followUps) await followUp();
   } catch (error) {
     if (await wasConsistent(store, expected)) throw error;
     return undefined;

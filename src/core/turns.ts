@@ -1,15 +1,22 @@
 import { tierNamed } from './config.ts';
 import { abortTask, countMessage, currentTask, type Desk, endTask, isInTurn, withRun, withWorker } from './desk.ts';
-import type { Reply, Task, Worker } from './records.ts';
-import { endingOf, failure, type Moment, shortened } from './task.ts';
+import { isOwnPermission, withoutQuestions } from './questions.ts';
+import type { Ending, Reply, Task } from './records.ts';
+import { endOrReview } from './review.ts';
+import { endingOf, failure, isOnHold, isOutOfTurns, type Moment, markTold, shortened } from './task.ts';
 
 export const MAX_NUDGES = 2;
 
+const MAX_WORDS = 10_000;
+
 const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined, repliedAt: undefined };
 
-/** True when the worker is between turns and has a task to be given, or to be reminded of. */
-export function awaitsPrompt({ run, current, queue }: Worker): boolean {
-  return run?.ready === true && !isInTurn(run) && (current !== undefined || queue.length > 0);
+/** True when the worker is between turns and has a task to be given, news to be told, or a task to be reminded of. */
+export function awaitsPrompt(desk: Desk): boolean {
+  const { run, queue, unsaved } = desk.worker;
+  const task = currentTask(desk);
+  if (!run?.ready || isInTurn(run) || unsaved) return false;
+  return task ? task.news !== undefined || !isOnHold(task) : queue.length > 0;
 }
 
 export function becomeReady(desk: Desk): Desk {
@@ -20,16 +27,17 @@ export function noteObstacle(desk: Desk, obstacle: string | undefined): Desk {
   return desk.worker.run?.obstacle === obstacle ? desk : withRun(desk, { obstacle });
 }
 
-function sendPrompt(desk: Desk, at: Moment): Desk {
+function sendPrompt(desk: Desk, at: Moment, isNews?: true): Desk {
   const generation = desk.worker.generation + 1;
-  const sent = withRun(desk, { prompt: { generation, sentAt: at.now }, obstacle: undefined });
+  const sent = withRun(desk, { prompt: { generation, sentAt: at.now, isNews }, obstacle: undefined });
   return withWorker(sent, { generation, starts: 0 });
 }
 
 /** `next` is the task at the head of the queue. */
 export function deliver(desk: Desk, next: Task, at: Moment): Desk {
   const taken = withWorker(countMessage(desk), { current: next.id, queue: desk.worker.queue.slice(1) });
-  return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: at.now } }, at);
+  const warning = desk.worker.worktree?.warning ?? next.warning;
+  return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: at.now, warning } }, at);
 }
 
 const countNudge = (desk: Desk, task: Task): Desk => ({ ...desk, task: { ...task, nudges: task.nudges + 1 } });
@@ -40,8 +48,30 @@ function failUnanswered(desk: Desk, { lastMessage }: Task, at: Moment): Desk {
   return endTask(desk, failure('no_reply', message + quote, lastMessage), at);
 }
 
-export function nudge(desk: Desk, task: Task, at: Moment): Desk {
+const outOfTurns = ({ maxTurns, lastMessage }: Task): Ending =>
+  failure('max_turns_exceeded', `The worker used its ${maxTurns ?? 'allowed'} turns without finishing.`, lastMessage);
+
+/** Prompts a worker that is idle in the middle of its task: with its news, or else with a reminder. */
+export function wake(desk: Desk, task: Task, at: Moment): Desk {
+  if (isOutOfTurns(task)) return endTask(desk, outOfTurns(task), at);
+  if (task.news) return sendPrompt({ ...desk, task: markTold(task) }, at, true);
   return task.nudges < MAX_NUDGES ? sendPrompt(countNudge(desk, task), at) : failUnanswered(desk, task, at);
+}
+
+const addTurns = (task: Task, turns: number): Task => ({ ...task, turns: (task.turns ?? 0) + turns });
+
+/** The model has called tools, and is about to be called again. */
+export function countModelCall(desk: Desk, at: Moment): Desk {
+  const task = currentTask(desk);
+  if (!task || !desk.worker.run?.turn?.ours) return desk;
+  const counted = { ...desk, task: addTurns(task, 1) };
+  return isOutOfTurns(counted.task) && !task.review ? abortTask(counted, outOfTurns(task), at) : counted;
+}
+
+/** Keeps what the worker says in the middle of a turn, for a task that may be cut off there. */
+export function noteWords(desk: Desk, text: string): Desk {
+  const task = currentTask(desk);
+  return task?.maxTurns === undefined ? desk : { ...desk, task: { ...task, lastMessage: shortened(text, MAX_WORDS) } };
 }
 
 /** The agent began a turn: on our prompt of that generation, or with none, on somebody else's. */
@@ -82,7 +112,7 @@ const withReply = (desk: Desk): Desk => ({
 });
 
 export function acceptReply(desk: Desk, reply: Reply, at: Moment): Desk {
-  const replied = withReply(endTask(confirmDelivery(desk, at), endingOf(reply), at));
+  const replied = withReply(endOrReview(confirmDelivery(desk, at), reply, at));
   const { run } = replied.worker;
   if (run?.idleOnReply) return withRun(replied, IDLE);
   return run?.turn ? withRun(replied, { repliedAt: at.now }) : replied;
@@ -105,6 +135,10 @@ export interface TurnEnd {
   error?: string;
   /** The agent is waiting to hear whether it may stop, so a nudge needs no new prompt. */
   canContinue?: boolean;
+  /** The model calls of this turn that have not been counted yet. */
+  modelCalls?: number;
+  /** The agent stopped at a limit on them. */
+  outOfTurns?: boolean;
 }
 
 export interface TurnOutcome {
@@ -121,16 +155,27 @@ export function endTurn(desk: Desk, end: TurnEnd, at: Moment): TurnOutcome {
   if (run.prompt) return { desk: withRun(desk, { turn: undefined }) };
 
   const idle = withRun(desk, IDLE);
-  const task = currentTask(desk);
-  if (!task) return { desk: idle };
-  if (end.error !== undefined) return { desk: endTask(idle, failure('model_error', end.error), at) };
+  const open = currentTask(desk);
+  if (!open) return { desk: idle };
+  // No tool call outlasts its turn, so neither does a request for its permission.
+  const counted = addTurns(
+    withoutQuestions(open, (question) => isOwnPermission(open, question), at.now),
+    end.modelCalls ?? 0,
+  );
+  const task = { ...counted, lastMessage: end.lastMessage || counted.lastMessage };
+  const resting = { ...idle, task };
+  // What follows a reply, an error included, says nothing of the task.
+  if (task.review || (run.repliedAt !== undefined && task.news)) return { desk: resting };
+  if (end.error !== undefined) return { desk: endTask(resting, failure('model_error', end.error), at) };
+  if (end.outOfTurns) return { desk: endTask(resting, outOfTurns(task), at) };
+  if (task.news || isOnHold(task)) return { desk: resting };
   if (turn.ours && end.lastMessage && tierNamed(at.config, tier)?.reply === 'final_message') {
     const reply: Reply = { result: end.lastMessage, status: 'done' };
-    return { desk: acceptReply(idle, reply, at), reply };
+    return { desk: acceptReply(resting, reply, at), reply };
   }
-  const heard = end.lastMessage ? { ...task, lastMessage: end.lastMessage } : task;
-  if (task.nudges >= MAX_NUDGES) return { desk: failUnanswered(idle, heard, at) };
-  return end.canContinue ? { desk: countNudge(desk, heard), nudged: heard } : { desk: { ...idle, task: heard } };
+  if (isOutOfTurns(task)) return { desk: endTask(resting, outOfTurns(task), at) };
+  if (task.nudges >= MAX_NUDGES) return { desk: failUnanswered(resting, task, at) };
+  return end.canContinue ? { desk: countNudge(desk, task), nudged: task } : { desk: resting };
 }
 
 /** A poll found the agent idle ever since that time. An interrupted turn ends with no other signal. */

@@ -1,24 +1,45 @@
 import { isAttached, stateOf, type WorkerState } from './desk.ts';
-import type { Phase, Reply, Task, TaskError, Worker } from './records.ts';
+import type { Changes, Phase, Question, Reply, Task, TaskError, Verification, Worker } from './records.ts';
+import { isFinal, isWorkOver, openChild, shortened } from './task.ts';
 
 const PROGRESS = {
   queued: { outcome: 'queued', status: 'queued' },
   starting: { outcome: 'queued', status: 'queued' },
   delivering: { outcome: 'working', status: 'running' },
   running: { outcome: 'working', status: 'running' },
+  validating: { outcome: 'working', status: 'running' },
+  revising: { outcome: 'working', status: 'running' },
+  waiting: { outcome: 'needs_input', status: 'running' },
   done: { outcome: 'replied', status: 'done' },
   failed: { outcome: 'failed', status: 'error' },
   cancelled: { outcome: 'cancelled', status: 'cancelled' },
-} as const satisfies Record<Phase, object>;
+} as const satisfies Record<Phase | 'waiting', object>;
+
+type Progress = (typeof PROGRESS)[keyof typeof PROGRESS] & { phase: Phase | 'waiting' | `running:${string}` };
+
+export function progressOf(task: Task): Progress {
+  if (task.questions?.length) return { ...PROGRESS.waiting, phase: 'waiting' };
+  const child = isWorkOver(task) ? undefined : openChild(task);
+  return { ...PROGRESS[task.phase], phase: child ? `running:${child.tier}` : task.phase };
+}
 
 export interface TaskView {
   task_id: string;
-  outcome: (typeof PROGRESS)[Phase]['outcome'];
-  status: (typeof PROGRESS)[Phase]['status'];
-  phase: Phase;
+  outcome: Progress['outcome'];
+  status: Progress['status'];
+  phase: Progress['phase'];
   session: string;
   tier: string;
+  parent_id?: string;
+  question?: Pick<Question, 'id' | 'kind' | 'text'> & { task_id?: string };
+  warning?: string;
+  changes?: Changes;
+  /** It has ended, and `changes` will follow. */
+  saving?: true;
+  verification?: Verification;
   message?: string;
+  /** For its own worker: an answer, a child's result, or why its reply was not accepted. */
+  news?: string;
   result?: string;
   data?: Record<string, unknown>;
   error?: TaskError;
@@ -30,22 +51,37 @@ export interface TaskView {
 
 export interface TaskTexts {
   message?: string;
+  news?: string;
   reply?: Reply;
   lateReply?: Reply;
 }
 
 const iso = (time: number): string => new Date(time).toISOString();
 
-export function taskView(task: Task, { message, reply, lateReply }: TaskTexts = {}): TaskView {
+export function taskView(task: Task, { message, news, reply, lateReply }: TaskTexts = {}): TaskView {
+  const [question] = task.questions ?? [];
+  // A reply is no result until it has passed its review.
+  const kept = isFinal(task) ? reply : undefined;
   return {
     task_id: task.id,
-    ...PROGRESS[task.phase],
-    phase: task.phase,
+    ...progressOf(task),
     session: task.session,
     tier: task.tier,
+    parent_id: task.parent,
+    question: question && {
+      id: question.id,
+      kind: question.kind,
+      text: question.text,
+      task_id: question.taskId === task.id ? undefined : question.taskId,
+    },
+    warning: task.warning,
+    changes: task.changes,
+    saving: task.unsaved,
+    verification: task.verification,
     message,
-    result: reply?.result,
-    data: reply?.data,
+    news,
+    result: kept?.result,
+    data: kept?.data,
     error: task.error,
     late_reply: lateReply && { ...lateReply, status: lateReply.status === 'failed' ? 'failed' : undefined },
     created_at: iso(task.createdAt),
@@ -55,7 +91,13 @@ export function taskView(task: Task, { message, reply, lateReply }: TaskTexts = 
 
 /** The view for a list, which carries none of the long texts. */
 export const taskSummary = (task: Task): TaskView =>
-  taskView({ ...task, error: task.error && { ...task.error, last_message: undefined } });
+  taskView({
+    ...task,
+    error: task.error && { ...task.error, last_message: undefined },
+    questions: task.questions?.map((question) => ({ ...question, text: shortened(question.text, 500) })),
+    changes: undefined,
+    verification: undefined,
+  });
 
 export interface SessionView {
   session: string;
@@ -68,6 +110,7 @@ export interface SessionView {
   current_task?: string;
   guarded: boolean;
   cwd?: string;
+  branch?: string;
   session_id?: string;
   pane_id?: string;
   tab_id?: string;
@@ -86,11 +129,12 @@ export function sessionView(worker: Worker): SessionView {
     host: worker.host,
     agent: worker.agent,
     state: stateOf(worker),
-    reason: run ? run.obstacle : worker.lost?.problem.message,
+    reason: worker.held ? 'It is waiting for a place.' : run ? run.obstacle : worker.lost?.problem.message,
     queued: worker.queue.length,
     current_task: worker.current,
     guarded: !isAttached(worker),
     cwd: isAttached(worker) ? undefined : worker.cwd,
+    branch: worker.worktree?.branch,
     session_id: worker.conversation?.id,
     pane_id: run?.place?.paneId,
     tab_id: run?.place?.tabId,

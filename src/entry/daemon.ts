@@ -1,12 +1,18 @@
+import { setMaxListeners } from 'node:events';
 import { mkdirSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
-import { join } from 'node:path';
+import { dirname, extname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { builtinAgent } from '../adapters/agents/builtin/agent.ts';
 import { claudeAgent } from '../adapters/agents/claude/agent.ts';
 import { claudeHooks } from '../adapters/agents/claude/hooks.ts';
 import { customAgent } from '../adapters/agents/custom.ts';
 import { systemClock } from '../adapters/clock.ts';
+import { childCommands } from '../adapters/commands.ts';
 import { logDirOf, type Project, pathIn, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
+import { gitWorktrees } from '../adapters/git/worktrees.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
 import { headlessHost } from '../adapters/hosts/headless.ts';
 import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
@@ -45,6 +51,8 @@ export interface DaemonOptions {
   store?: Store;
 }
 
+const HOST_GRACE_MS = 750;
+
 function openState({ config, store }: DaemonOptions, stateDir: string): Store {
   try {
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
@@ -57,12 +65,23 @@ function openState({ config, store }: DaemonOptions, stateDir: string): Store {
   }
 }
 
-function hostsFor(config: Config, project: Project, clock: Clock): Record<HostName, Host> {
+/** The builtin agent's entry lies beside this file, in the source and in the build. */
+function builtinCommand(): string[] {
+  const here = fileURLToPath(import.meta.url);
+  const needsLoader = extname(here) === '.ts' && !process.versions.bun;
+  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
+  return [process.execPath, ...loader, join(dirname(here), `builtin${extname(here)}`)];
+}
+
+function hostsFor(config: Config, project: Project, clock: Clock, giveUp: AbortSignal): Record<HostName, Host> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
-  const herdr = herdrClient(config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env));
+  const herdr = herdrClient(
+    config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
+    giveUp,
+  );
   return {
     herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
-    tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env)), config, clock),
+    tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),
     headless: headlessHost,
     attached: attachedHost,
   };
@@ -133,6 +152,8 @@ async function startParts(
   const superseded = new Promise<void>((resolve) => {
     onLeaseLost = resolve;
   });
+  const giveUp = new AbortController();
+  setMaxListeners(0, giveUp.signal);
   const sentinelDir = sentinelDirOf(project, config);
   const runner = await startRunner({
     lease,
@@ -140,12 +161,19 @@ async function startParts(
     url,
     env,
     sentinels: sentinelDir === undefined ? undefined : sentinelFiles(sentinelDir),
-    hosts: hostsFor(config, project, clock),
-    agents: { claude: claudeAgent, custom: customAgent },
+    hosts: hostsFor(config, project, clock, giveUp.signal),
+    agents: { claude: claudeAgent, builtin: builtinAgent(builtinCommand()), custom: customAgent },
+    commands: childCommands,
+    worktrees: gitWorktrees(env),
+    worktreesDir: join(stateDir, 'worktrees'),
     projectFolder: project.folder,
     workersDir: join(stateDir, 'workers'),
   });
-  onStop(runner.stop);
+  onStop(() => {
+    // What a hung host leaves undone is finished by the next start, unless the store ends with this one.
+    const cancel = config.storage.url === 'memory' ? undefined : clock.after(HOST_GRACE_MS, () => giveUp.abort());
+    return runner.stop().finally(cancel);
+  });
   onStop(socket.refuseNewClients);
 
   const variable = leadBaseUrlVariable(env);

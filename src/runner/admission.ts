@@ -54,7 +54,7 @@ async function chooseHost({ core, hosts }: RunnerDeps, tier: Tier): Promise<Host
 
 async function findCommand(deps: RunnerDeps, tier: Tier, mode: Mode, { env }: Clearance): Promise<string[]> {
   const usual = deps.agents[tier.agent].programs?.[mode];
-  const [name = '', ...args] = tier.command ?? [usual?.name ?? ''];
+  const [name = '', ...args] = tier.command ?? deps.agents[tier.agent].command ?? [usual?.name ?? ''];
   const isPath = name.includes('/');
   const found = await which(isPath ? resolve(deps.projectFolder, name) : name, { path: env.PATH ?? '', nothrow: true });
   if (found) return [resolve(found), ...args];

@@ -1,7 +1,7 @@
 import type { AgentName, HostName } from '../core/config.ts';
 import type { Environment } from '../core/guard.ts';
 import type { Agent, Host } from '../core/hosts.ts';
-import type { Core, Sentinels } from '../core/ports.ts';
+import type { Commands, Core, Sentinels, Worktrees } from '../core/ports.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */
@@ -12,6 +12,9 @@ export interface RunnerDeps {
   agents: Record<AgentName, Agent>;
   /** Absent where none are wanted. */
   sentinels?: Sentinels;
+  commands: Commands;
+  worktrees: Worktrees;
+  worktreesDir: string;
   env: Environment;
   projectFolder: string;
   /** Holds a private folder for each worker. */

@@ -6,6 +6,7 @@ import { readerOf, transact } from '../core/transaction.ts';
 import { probe } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
 import { clear, ensure, type Settle, spawn, stop } from './spawning.ts';
+import { vet } from './vetting.ts';
 
 const BATCH = 1000;
 
@@ -62,6 +63,8 @@ function carryOut(deps: RunnerDeps, settle: Settle, instruction: Instruction): P
       return spawn(deps, settle, instruction);
     case 'ensure':
       return ensure(deps, settle, instruction);
+    case 'vet':
+      return vet(deps, instruction);
     case 'stop':
       return stop(deps, settle, instruction.name);
     case 'clear':

@@ -1,5 +1,6 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { awaitsPermission, permit } from '../core/asking.ts';
 import { newToken, sha256 } from '../core/auth.ts';
 import { requireTier } from '../core/config.ts';
 import {
@@ -16,11 +17,12 @@ import {
 import { type Problem, problemOf } from '../core/errors.ts';
 import { outputTopic } from '../core/events.ts';
 import type { Handle, RunContext, Signal } from '../core/hosts.ts';
+import { denial } from '../core/permissions.ts';
 import { KEYS, type Run, type Worker } from '../core/records.ts';
 import { changeDesk, changeRun, keepTurnEnd, saveWorker } from '../core/registry.ts';
 import type { Moment } from '../core/task.ts';
-import { type Tx, transact } from '../core/transaction.ts';
-import { becomeReady, observeIdle, openTurn } from '../core/turns.ts';
+import { readerOf, type Tx, transact } from '../core/transaction.ts';
+import { becomeReady, noteWords, observeIdle, openTurn } from '../core/turns.ts';
 import { admit } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
 
@@ -42,6 +44,10 @@ function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx, token: stri
       return openTurn(desk, signal, at);
     case 'turn_ended':
       return keepTurnEnd(tx, desk, signal, token).desk;
+    case 'moved':
+      return withRun(desk, { place: signal.place });
+    case 'said':
+      return noteWords(desk, tx.core.redact(signal.text, token));
     case 'seen_idle':
       return observeIdle(desk, signal.since, at);
     case 'exited':
@@ -66,9 +72,19 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
       }
     }
   };
+  const asItIsNow = async (): Promise<Worker> => {
+    // Behind the signals so far, so that the turn that asks is known to be open.
+    const now = await core.locks(`signals ${run.id}`, () => readerOf(core).get(KEYS.worker(worker.name)));
+    return now?.run?.id === run.id ? now : { ...worker, current: undefined };
+  };
   return {
     worker,
     run,
+    async permit(request, signal) {
+      const verdict = await permit(core, await asItIsNow(), { request, signal, token, ms: Number.POSITIVE_INFINITY });
+      return verdict ?? denial('nobody answered');
+    },
+    awaitsPermission: async () => awaitsPermission(core, await asItIsNow()),
     dir: dirOf(deps, worker),
     report: (signal) => void (deps.stopped.aborted || core.locks(`signals ${run.id}`, () => commit(signal))),
     stream: (taskId, text) => core.store.publish(outputTopic(taskId), core.redact(text, token)),

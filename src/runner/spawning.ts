@@ -2,8 +2,8 @@ import { hostOf, requireTier, type Tier } from '../core/config.ts';
 import { clearWorker, isAttached, stateOf, stopWorker, withWorker } from '../core/desk.ts';
 import { BridgeError, errorFrom } from '../core/errors.ts';
 import { type Instruction, KEYS, type Worker } from '../core/records.ts';
-import { changeDesk, readRoster, saveWorker } from '../core/registry.ts';
-import { generatedName, unknownSession } from '../core/sessions.ts';
+import { changeDesk } from '../core/registry.ts';
+import { enrol, unknownSession } from '../core/sessions.ts';
 import { readerOf, transact } from '../core/transaction.ts';
 import { waitFor } from '../core/waits.ts';
 import { admit, existingFolder } from './admission.ts';
@@ -17,7 +17,7 @@ const CLEAN_UP_MS = 3000;
 /** Runs a worker's supervisor until it has nothing more to do. */
 export type Settle = (name: string) => Promise<void>;
 
-type Spawn = Omit<Extract<Instruction, { kind: 'spawn' }>, 'kind'>;
+type Spawn = Omit<Extract<Instruction, { kind: 'spawn' }>, 'kind'> & Pick<Worker, 'tierChosen'>;
 type Ensure = Extract<Instruction, { kind: 'ensure' }>;
 type Origin = Pick<Worker, 'host' | 'agent' | 'cwd' | 'run' | 'wanted'>;
 
@@ -25,6 +25,7 @@ async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn)
   const { core } = deps;
   if (hostOf(core.config, tier) !== 'attached') {
     const admission = await admit(deps, tier, cwd);
+    if (tier.isolation === 'worktree') await deps.worktrees.inspect(admission.cwd);
     return { host: admission.host, agent: tier.agent, cwd: admission.cwd, wanted: true };
   }
   if (!tokenHash) {
@@ -35,32 +36,6 @@ async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn)
     throw new BridgeError('invalid_request', 'An attached worker chooses its own folder: leave out `cwd`.');
   const run = { id: core.newId(), tokenHash, startedAt: core.clock.now(), place: {}, lease: { ms: tier.lease } };
   return { host: 'attached', cwd: deps.projectFolder, run: { ...run, ready: true, idleOnReply: true } };
-}
-
-function register({ core, name: runner }: RunnerDeps, tier: Tier, origin: Origin, wanted?: string): Promise<string> {
-  return transact(core, KEYS.roster, async (tx) => {
-    const roster = await readRoster(tx);
-    const nameAt = (seq: number): string => generatedName({ ...origin, tier: tier.name, seq }, roster.nonce);
-    let seq = roster.seq + 1;
-    while (roster.names.includes(nameAt(seq))) seq++;
-    const name = wanted ?? nameAt(seq);
-    if (roster.names.includes(name)) {
-      throw new BridgeError('conflict', `A worker is named ${name} already.`, 'Stop it, or choose another name.');
-    }
-    tx.put(KEYS.roster, roster);
-    const blank = { queue: [], generation: 0, starts: 0, provisional: true as const };
-    await saveWorker(tx, undefined, {
-      id: core.newId(),
-      name,
-      seq,
-      tier: tier.name,
-      runner,
-      createdAt: tx.now,
-      ...blank,
-      ...origin,
-    });
-    return name;
-  });
 }
 
 function watchWorker(
@@ -81,8 +56,14 @@ function watchWorker(
 
 /** Waits for the host's answer, and `readyMs` more for the program. Throws why it could not be started. */
 async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Promise<void> {
-  // A quick program is ready before its host has answered, and the host may yet fail.
-  await watchWorker(deps, name, LAUNCH_MS, (worker) => stateOf(worker) === 'gone' || worker.run?.place !== undefined);
+  // A quick program is ready before its host has answered, and the host may yet fail. A worktree's set-up may be slow.
+  await watchWorker(
+    deps,
+    name,
+    LAUNCH_MS,
+    (worker) =>
+      stateOf(worker) === 'gone' || worker.run?.place !== undefined || (worker.worktree !== undefined && !worker.run),
+  );
   const worker = await watchWorker(deps, name, readyMs, (worker) => stateOf(worker) !== 'starting');
   if (!worker || worker.stopping) throw new BridgeError('conflict', `${name} was stopped as it started.`);
   if (stateOf(worker) === 'gone' && worker.lost) throw errorFrom(worker.lost.problem);
@@ -95,7 +76,14 @@ export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, re
   const namesake = request.name === undefined ? undefined : await readerOf(core).get(KEYS.worker(request.name));
   if (namesake && stateOf(namesake) === 'gone') await stop(deps, settle, namesake.name);
 
-  const name = await register(deps, tier, origin, request.name);
+  const fields = {
+    ...origin,
+    tier: tier.name,
+    tierChosen: request.tierChosen ?? true,
+    runner: deps.name,
+    provisional: true as const,
+  };
+  const name = await transact(core, KEYS.roster, (tx) => enrol(tx, fields, request.name));
   try {
     await awaitStart(deps, name, readyMs);
     await changeDesk(core, name, (desk) => withWorker(desk, { provisional: undefined }));
@@ -114,25 +102,36 @@ export async function ensure(deps: RunnerDeps, settle: Settle, request: Ensure):
   const { name, tier, tierIsRequired } = request;
   const worker = await readerOf(core).get(KEYS.worker(name));
   const cwd = request.cwd === undefined ? undefined : await existingFolder(request.cwd, 'workspace');
-  const moves = cwd !== undefined && cwd !== worker?.cwd;
+  const folder = worker?.worktree?.origin ?? worker?.cwd;
+  const moves = cwd !== undefined && cwd !== folder;
   if (worker && stateOf(worker) !== 'gone') {
     if (!moves && (!tierIsRequired || worker.tier === tier)) return name;
-    const message = `Session ${JSON.stringify(name)} runs tier "${worker.tier}" in ${worker.cwd}.`;
+    const message = `Session ${JSON.stringify(name)} runs tier "${worker.tier}" in ${folder}.`;
     throw new BridgeError('conflict', message, 'Stop it, or name another session.');
   }
-  if (!worker || worker.stopping || worker.tier !== tier || moves) return spawn(deps, settle, { name, tier, cwd }, 0);
+  if (!worker || worker.stopping || worker.tier !== tier || moves)
+    return spawn(
+      deps,
+      settle,
+      { name, tier, cwd: cwd ?? (worker?.stopping ? undefined : folder), tierChosen: tierIsRequired === true },
+      0,
+    );
   await admit(deps, requireTier(core.config, tier), worker.cwd);
   return name;
 }
 
-export async function stop({ core }: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
-  if (await changeDesk(core, name, stopWorker)) await settle(name);
+export async function stop(deps: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
+  const stopped = await changeDesk(deps.core, name, stopWorker);
+  if (!stopped) return;
+  await settle(name);
+  // Its children go first.
+  await watchWorker(deps, name, LAUNCH_MS, (worker) => worker.id !== stopped.worker.id);
 }
 
 export async function clear(deps: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
   const cleared = await changeDesk(deps.core, name, clearWorker);
   if (!cleared) throw unknownSession(name);
-  if (isAttached(cleared.worker)) return;
+  if (isAttached(cleared.worker) || !cleared.worker.wanted) return;
   await settle(name);
   await awaitStart(deps, name, 0);
 }

@@ -1,13 +1,16 @@
-import { type Desk, needsStart } from '../core/desk.ts';
+import { type Desk, isInTurn, needsStart } from '../core/desk.ts';
 import type { Unsubscribe } from '../core/ports.ts';
 import { KEYS, type Run } from '../core/records.ts';
 import { changeDesk, changeRun, loadDesk } from '../core/registry.ts';
+import { hasChildWorkers } from '../core/roster.ts';
 import { fireDueTimer, timersOf } from '../core/timers.ts';
 import { readerOf } from '../core/transaction.ts';
 import { awaitsPrompt, noteObstacle } from '../core/turns.ts';
+import { choreSlot } from './chores.ts';
 import { offerPrompt } from './delivery.ts';
 import type { RunnerDeps } from './deps.ts';
 import { adoptRun, giveUpRun, type Held, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
+import { choreFor, clearWorkplace, saveWork } from './workplace.ts';
 
 export interface Supervisor {
   /** Does all that the worker's record calls for now, and throws what went wrong. */
@@ -18,11 +21,14 @@ export interface Supervisor {
 /** After a step: take another at once, rest until woken, or look again after so many milliseconds. */
 type Next = 'again' | 'rest' | number;
 
+const CHILD_POLL_MS = 25;
+
 const backOff = (tries: number, first: number, most: number): number => Math.min(first * 2 ** tries, most);
 
-/** Makes one worker match its record, a step at a time. All it remembers is the handle of the run. */
+/** Makes one worker match its record, a step at a time. All it remembers is the handle of the run, and its chore. */
 export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
+  const chores = choreSlot(core, wake);
   let held: (Held & { interrupted?: number }) | undefined;
   let cancelAlarm: Unsubscribe = () => {};
   /** A pass that has not begun yet, which serves everybody who wants one. */
@@ -37,20 +43,31 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     held = undefined;
   }
 
-  async function step({ worker }: Desk): Promise<Next> {
+  async function step(desk: Desk): Promise<Next> {
+    const { worker } = desk;
     const { run, leftover } = worker;
+    const needsTheFolder = worker.stopping || worker.unsaved !== undefined || desk.task?.review !== undefined;
+    // Its children work in its folder, so they must be gone before that is checked, committed or removed.
+    const isShared = needsTheFolder && (await hasChildWorkers(readerOf(core), name));
+    const chore = isShared ? undefined : choreFor(deps, desk);
+    if (await chores.keep(chore)) return 'again';
+    const orLookAgain = (next: Next): Next => (isShared && next === 'rest' ? CHILD_POLL_MS : next);
+
     if (held && (run ?? leftover)?.id === held.runId && !(run ?? leftover)?.place) await recordPlace(deps, name, held);
     else if (held && held.runId !== run?.id) await letGo();
     else if (leftover) await releaseLeftover(deps, worker, leftover);
-    else if (worker.stopping) await removeWorker(deps, worker);
+    else if (worker.unsaved && !isShared && !(run && isInTurn(run))) await saveWork(deps, worker, worker.unsaved);
+    else if (!run && (chore || isShared)) return orLookAgain('rest');
+    else if (worker.stopping) await clearWorkplace(deps, worker).then(() => removeWorker(deps, worker));
     else if (needsStart(worker)) held = await startRun(deps, worker);
     else if (!run) return 'rest';
     else if (!held) held = await adoptRun(deps, worker, run);
-    else return feed(worker, run, held);
+    else return orLookAgain(await feed(desk, run, held));
     return 'again';
   }
 
-  async function feed(worker: Desk['worker'], run: Run, holding: NonNullable<typeof held>): Promise<Next> {
+  async function feed(desk: Desk, run: Run, holding: NonNullable<typeof held>): Promise<Next> {
+    const { worker } = desk;
     const { input } = holding.handle;
     if (!input) return 'rest';
     if (run.interruptedAt !== undefined && holding.interrupted !== worker.generation) {
@@ -58,7 +75,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
       await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
       return 'again';
     }
-    if (awaitsPrompt(worker) && (await offerPrompt(core, name, run.id, input, refusals))) {
+    if (awaitsPrompt(desk) && (await offerPrompt(core, name, run.id, input, refusals))) {
       return backOff(refusals++, 10, 500);
     }
     refusals = 0;
@@ -111,6 +128,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
       unwatch();
       await core.locks(`supervise ${name}`, async () => {
         cancelAlarm();
+        await chores.keep(undefined);
         const ending = held?.handle.endsOnDetach ? held.runId : undefined;
         if (held) await recordPlace(deps, name, held).catch(() => {});
         await letGo();

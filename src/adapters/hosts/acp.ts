@@ -4,12 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../../core/errors.ts';
 import type { Agent, Input, Launch } from '../../core/hosts.ts';
-import { briefOf, reminderOf } from '../../core/prompts.ts';
+import { bodyOf } from '../../core/prompts.ts';
 import type { TurnEnd } from '../../core/turns.ts';
 import { answerPermission } from './acp-permissions.ts';
 
 const MAX_MESSAGE_CHARS = 4 * 1024 * 1024;
-/** The agent withdraws its request when its hook has answered. After this long the hook is taken to be broken. */
+/** The agent withdraws its request when its hook has answered. One that has asked nothing after this long is taken to be broken. */
 const HOOK_MS = 25_000;
 
 /** Opens an ACP session with a child. `onEnd` is called when it can go on no longer, with the cause if it never opened. */
@@ -27,6 +27,7 @@ export function converse(
   /** The task whose prompt has not been answered yet. */
   let working: string | undefined;
   let messageIsOver = false;
+  let isLimited = false;
 
   function note(update: acp.SessionUpdate): void {
     if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') {
@@ -35,6 +36,7 @@ export function converse(
       if (working) launch.stream(working, update.content.text);
       if (message.length <= MAX_MESSAGE_CHARS) message += update.content.text;
     } else if (update.sessionUpdate === 'tool_call') {
+      if (!messageIsOver && message && isLimited) report({ kind: 'said', text: message });
       messageIsOver = true;
       toolCalls.set(update.toolCallId, update);
     }
@@ -48,8 +50,11 @@ export function converse(
     .client({ name: 'bridged' })
     .onNotification(acp.methods.client.session.update, ({ params }) => note(params.update))
     .onRequest(acp.methods.client.session.requestPermission, async ({ params: { toolCall, options }, signal }) => {
-      if (agent.acp.hookSettlesPermissions) await sleep(HOOK_MS, undefined, { signal, ref: false });
-      return answerPermission(launch, { ...toolCalls.get(toolCall.toolCallId), ...toolCall }, options);
+      while (agent.acp.hookSettlesPermissions) {
+        await sleep(HOOK_MS, undefined, { signal, ref: false });
+        if (!(await launch.awaitsPermission())) break;
+      }
+      return answerPermission(launch, { ...toolCalls.get(toolCall.toolCallId), ...toolCall }, options, signal);
     })
     .connect(stream);
   connection.closed.then(() => onEnd());
@@ -64,6 +69,8 @@ export function converse(
 
   function endOf({ stopReason }: acp.PromptResponse): TurnEnd {
     if (stopReason === 'cancelled') return {};
+    if (stopReason === 'max_turn_requests')
+      return { lastMessage: message.slice(0, MAX_MESSAGE_CHARS), outOfTurns: true };
     if (stopReason !== 'end_turn') return { error: `The model stopped with ${stopReason}.` };
     if (message.length > MAX_MESSAGE_CHARS) return { error: `Its message was over ${MAX_MESSAGE_CHARS} characters.` };
     return { lastMessage: message };
@@ -71,21 +78,29 @@ export function converse(
 
   return {
     obstacle: async () => (connection.signal.aborted ? { reason: 'Its process has ended.', brief: true } : undefined),
-    async prompt({ taskId, generation, text }) {
+    async prompt(given) {
+      const { taskId, generation, turnsLeft } = given;
+      isLimited = turnsLeft !== undefined;
       const id = String(generation);
-      const body = text === undefined ? reminderOf(taskId) : briefOf(taskId, text, agent.acp.carries(text));
+      const body = bodyOf(given, agent.acp.carries);
       const role = introduced ? undefined : agent.acp.session(launch).introduction;
       [introduced, message, working] = [true, '', taskId];
       toolCalls.clear();
       report({ kind: 'turn_opened', generation, id });
       const prompt = [{ type: 'text' as const, text: role ? `${body}\n\nYour role, for all tasks: ${role}` : body }];
       connection.agent
-        .request<acp.PromptResponse>('session/prompt', { sessionId, prompt })
+        .request<acp.PromptResponse>('session/prompt', { sessionId, prompt, _meta: { bridged: { taskId, turnsLeft } } })
         .finally(() => {
           working = undefined;
         })
         .then(
-          (response) => report({ kind: 'turn_ended', id, ...endOf(response) }),
+          (response) =>
+            report({
+              kind: 'turn_ended',
+              id,
+              modelCalls: callsOf(response) ?? agent.acp.callsPerTurn,
+              ...endOf(response),
+            }),
           // A closed connection is a lost worker, which is reported as such.
           (error) => connection.signal.aborted || report({ kind: 'turn_ended', id, error: describe(error) }),
         );
@@ -95,6 +110,11 @@ export function converse(
       connection.agent.notify('session/cancel', { sessionId }).catch(() => {});
     },
   };
+}
+
+function callsOf({ _meta }: acp.PromptResponse): number | undefined {
+  const calls = (_meta?.bridged as { modelCalls?: number } | undefined)?.modelCalls;
+  return Number.isSafeInteger(calls) ? calls : undefined;
 }
 
 function describe(error: unknown): string {

@@ -22,7 +22,11 @@ async function start(launch: Launch, agent: Agent): Promise<Handle> {
   const { converse } = await import('./acp.ts');
   const program = await agent.prepare(launch, 'acp');
   const [file = '', ...args] = program.argv;
-  const child = spawn(file, args, { cwd: launch.worker.cwd, env: environmentOf(launch, program), detached: true });
+  const child = spawn(file, args, {
+    cwd: program.cwd ?? launch.worker.cwd,
+    env: environmentOf(launch, program),
+    detached: true,
+  });
   await once(child, 'spawn');
   const process = identify(child.pid as number);
   const watchdog = killGroupWithDaemon(process.pid);

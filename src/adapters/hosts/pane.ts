@@ -51,7 +51,14 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     if (watching) timer = setTimeout(poll, POLL_MS);
   }
   let timer = setTimeout(poll, POLL_MS);
-  const unwatch = terminal.watch?.(pane, (reason) => report({ kind: 'exited', reason }));
+  const unwatch = terminal.watch?.(
+    pane,
+    (reason) => report({ kind: 'exited', reason }),
+    (at) => {
+      if (at.paneId !== pane.paneId || at.tabId !== pane.tabId)
+        report({ kind: 'moved', place: { ...Object.assign(pane, at) } });
+    },
+  );
 
   async function obstacle(): Promise<Obstacle | undefined> {
     if (!isAlive(pane.process)) return { reason: 'Its process has ended.', brief: true };

@@ -28,8 +28,12 @@ export interface Terminal extends Pick<Host, 'probe' | 'survey'> {
   submit(pane: Pane, line: string, keys: Key[]): Promise<void>;
   /** The multiplexer's own reason not to type. It never says that a worker is ready. */
   veto?(pane: Pane, isStockAgent: boolean): Promise<Obstacle | undefined>;
-  /** For a multiplexer whose pane can stop being the worker's while the process lives. */
-  watch?(pane: Pane, onLost: (reason: string) => void): Unsubscribe;
+  /** For a multiplexer whose pane can move, or stop being the worker's, while the process lives. */
+  watch?(
+    pane: Pane,
+    onLost: (reason: string) => void,
+    onSeen: (at: Pick<Pane, 'paneId' | 'tabId'>) => void,
+  ): Unsubscribe;
   close(run: Pick<Run, 'id' | 'place'>): Promise<void>;
 }
 

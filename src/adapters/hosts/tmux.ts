@@ -29,13 +29,13 @@ const literal = (name: string): string => name.replaceAll('#', '##');
 const argument = (word: string): string => word.replace(/;$/, '\\;');
 
 /** A server that this client starts keeps `env`, and gives it to every pane that the user opens later. */
-export function tmuxTerminal(socket: string | undefined, env: Environment): Terminal {
+export function tmuxTerminal(socket: string | undefined, env: Environment, giveUp: AbortSignal): Terminal {
   const locks = createLocks();
   let version: string | undefined;
 
   async function tmux(...commands: string[][]): Promise<string> {
     const words = commands.flatMap((command) => [';', ...command.map(argument)]).slice(1);
-    const options = { env, cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL' as const };
+    const options = { env, cwd: '/', timeout: DEADLINE_MS, signal: giveUp, killSignal: 'SIGKILL' as const };
     try {
       return (await promisify(execFile)('tmux', ['-u', ...(socket ? ['-S', socket] : []), ...words], options)).stdout;
     } catch (error) {

@@ -31,7 +31,7 @@ export function serveConnection(core: Core, socket: Socket, newServer: () => Mcp
     core.metrics.droppedSubscribers++;
     core.log.warn({}, 'dropped a socket client that had stopped reading');
   });
-  const send = (message: object): void => write(JSON.stringify(message), 'id' in message ? 'answer' : 'notification');
+  const send = (message: object): void => write(JSON.stringify(message), 'answer');
   const refuse = (id: unknown, code: number, message: string): void =>
     send({
       jsonrpc: '2.0',
@@ -112,5 +112,5 @@ export function serveConnection(core: Core, socket: Socket, newServer: () => Mcp
     clearInterval(hangUpPoll);
     transport.onclose?.();
   });
-  return { notify: (line) => write(line, 'notification'), finish };
+  return { notify: (line) => write(line, 'broadcast'), finish };
 }

@@ -1,14 +1,20 @@
-import { requireReach } from '../auth.ts';
+import { type Caller, isMaker, isOwn, requireReach } from '../auth.ts';
 import { outputTopic } from '../events.ts';
+import { canonicalJson } from '../json.ts';
+import { newsOf } from '../news.ts';
 import { type Page, paged } from '../paging.ts';
+import { seenBy } from '../questions.ts';
 import { KEYS, type Task } from '../records.ts';
-import { changeRun, momentOf, requireTask, saveTask } from '../registry.ts';
-import { isFinal, isOutstanding, markRead } from '../task.ts';
+import { amendTask, changeRun, momentOf, requireTask, saveTask } from '../registry.ts';
+import { dropNews, isFinal, isOutstanding, isSettled, markRead, markTold } from '../task.ts';
 import { readerOf, transact } from '../transaction.ts';
 import { confirmDelivery } from '../turns.ts';
 import { type TaskView, taskView } from '../views.ts';
 import { waitFor } from '../waits.ts';
 import type { Call } from './operation.ts';
+
+const needsCaller = (caller: Caller, task: Task): boolean =>
+  isOwn(caller, task) ? task.news !== undefined : Boolean(seenBy(caller.role, task).questions?.length);
 
 export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', seconds: number): Promise<Task[]> {
   const { core, caller, signal } = call;
@@ -19,7 +25,7 @@ export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', secon
     if (ended.has(id)) return (await reader.get(KEYS.task(id))) ?? (ended.get(id) as Task);
     const task = await requireTask(reader, id, core.clock.now());
     requireReach(caller, task);
-    if (isFinal(task)) ended.set(id, task);
+    if (isSettled(task)) ended.set(id, task);
     return task;
   };
   return waitFor(core, {
@@ -27,7 +33,9 @@ export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', secon
     ms: seconds * 1000,
     signal,
     read: () => Promise.all(ids.map(read)),
-    until: (tasks) => (mode === 'any' ? tasks.some(isFinal) : tasks.every(isFinal)),
+    until: (tasks) =>
+      tasks.some((task) => needsCaller(caller, task)) ||
+      (mode === 'any' ? tasks.some(isSettled) : tasks.every(isSettled)),
   });
 }
 
@@ -35,28 +43,36 @@ export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', secon
 export async function present(call: Call, task: Task, page: Page = {}): Promise<TaskView> {
   const { core, caller, pageBytes } = call;
   const reader = readerOf(core);
-  const view = taskView(task, {
-    message: caller.role === 'worker' ? (await reader.get(KEYS.message(task.id)))?.text : undefined,
+  const own = isOwn(caller, task);
+  const view = taskView(seenBy(caller.role, task), {
+    message: own ? (await reader.get(KEYS.message(task.id)))?.text : undefined,
+    news: own ? await newsOf(reader, task) : undefined,
     reply: task.hasReply && (await reader.get(KEYS.reply(task.id))),
     lateReply: task.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
   });
   const shown = paged(view, { bytes: pageBytes, ...page });
   // The scrap of a result that fits beside many others is not the result, so it does not start the expiry.
   const isScrap = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
-  if (caller.role === 'owner' && !isScrap && !call.glances) await noteRead(call, task);
-  if (caller.role === 'worker' && task.phase === 'delivering') {
-    await changeRun(core, task.session, caller.runId, (desk, at) =>
-      desk.worker.current === task.id ? confirmDelivery(desk, at) : desk,
-    );
+  if (isMaker(caller, task) && !isScrap && !call.glances) await noteRead(call, task);
+  if (own && caller.role === 'worker' && (task.phase === 'delivering' || task.news)) {
+    await changeRun(core, task.session, caller.runId, (desk, at) => {
+      if (desk.task?.id !== task.id) return desk;
+      const hasSeenAll = canonicalJson(desk.task.news) === canonicalJson(task.news);
+      return confirmDelivery(hasSeenAll ? { ...desk, task: markTold(desk.task) } : desk, at);
+    });
   }
   return shown;
 }
 
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
-  if (!isFinal(seen) || !isOutstanding(seen) || signal?.aborted) return;
+  const isNews = seen.parent !== undefined && seen.questions?.some(({ kind }) => kind === 'question');
+  if (signal?.aborted || !(isNews || (isSettled(seen) && isOutstanding(seen)))) return;
   await transact(core, KEYS.task(seen.id), async (tx) => {
     const task = await tx.get(KEYS.task(seen.id));
-    if (task && task.hasLateReply === seen.hasLateReply) saveTask(tx, task, markRead(task, momentOf(tx)));
+    if (!task || task.hasLateReply !== seen.hasLateReply || isFinal(task) !== isFinal(seen)) return;
+    saveTask(tx, task, markRead(task, momentOf(tx)));
+    // A parent that has seen this for itself need not be woken for it.
+    if (task.parent) await amendTask(tx, task.parent, (parent) => dropNews(parent, { kind: 'child', id: task.id }));
     // A store that cannot be written must not keep a result from its caller.
   }).catch((error) => core.log.warn({ task_id: seen.id, err: error }, 'could not mark a task as read'));
 }

@@ -6,7 +6,7 @@ import { parseUrl } from '../guard.ts';
 import { type HostSurvey, isLive, order, RUNNER_NAME } from '../orders.ts';
 import type { Core } from '../ports.ts';
 import { KEYS, type RunnerLease, type Worker } from '../records.ts';
-import { allWorkers } from '../registry.ts';
+import { allWorkers } from '../roster.ts';
 import { readerOf } from '../transaction.ts';
 import { sessionView } from '../views.ts';
 import { id } from './fields.ts';
@@ -63,8 +63,10 @@ export const tiers = operation(OWNER, {}, async ({ core: { config } }) => ({
     const { name, description, agent, model, permissions } = tier;
     const host = hostOf(config, tier);
     if (host === 'attached') return { name, description, host, guarded: false };
+    const { requires_context, max_turns, delegates_to, isolation, verify } = tier;
+    const rules = { requires_context, max_turns, delegates_to, isolation, verify: verify?.command };
     const gateway = parseUrl(tier.base_url ?? '')?.host;
-    return { name, description, host, guarded: true, agent, gateway, model, permissions };
+    return { name, description, host, guarded: true, agent, gateway, model, permissions, ...rules };
   }),
 }));
 

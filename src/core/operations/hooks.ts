@@ -1,20 +1,22 @@
+import { permit } from '../asking.ts';
 import { requireWorker } from '../auth.ts';
-import { tierNamed } from '../config.ts';
 import { type Desk, enterConversation } from '../desk.ts';
 import { BridgeError } from '../errors.ts';
 import { outputTopic } from '../events.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../hosts.ts';
-import { decidePermission } from '../permissions.ts';
-import { briefOf, findLine, reminderOf } from '../prompts.ts';
+import { newsOf } from '../news.ts';
+import { bodyOf, findLine, reminderOf } from '../prompts.ts';
 import { KEYS } from '../records.ts';
 import { changeRun, keepTurnEnd } from '../registry.ts';
 import type { Moment } from '../task.ts';
 import type { Tx } from '../transaction.ts';
-import { becomeReady, openTurn, withdrawPrompt } from '../turns.ts';
-import type { Call } from './operation.ts';
+import { becomeReady, countModelCall, noteWords, openTurn, withdrawPrompt } from '../turns.ts';
+import { blocking, type Call } from './operation.ts';
 
 type Step = { desk: Desk; answer: HookAnswer };
 
+/** Under the 300 s after which `fetch` gives up. The hook then asks again. */
+const HOLD_S = 240;
 const NONE: HookAnswer = { kind: 'none' };
 
 export async function hook(call: Call, agent: string, dialect: HookDialect, payload: unknown): Promise<object> {
@@ -26,13 +28,20 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (event.kind === 'output') {
     const turn = worker.run?.turn;
     const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
-    if (worker.current && isOfTheTask) core.store.publish(outputTopic(worker.current), core.redact(event.text, token));
+    if (worker.current && isOfTheTask)
+      await onOutput(call, worker.current, core.redact(event.text, token), event.goesOn);
     return dialect.write(NONE);
   }
   if (event.kind === 'permission') {
-    const verdict = decidePermission(tierNamed(core.config, worker.tier), event.request);
-    if (!verdict.allow) core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
-    return dialect.write({ kind: 'permission', ...verdict });
+    const petition = { request: event.request, ms: HOLD_S * 1000, signal: call.signal, token };
+    const verdict = await blocking(call, HOLD_S, () => permit(core, worker, petition));
+    if (verdict?.allow === false)
+      core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
+    return dialect.write(verdict ? { kind: 'permission', ...verdict } : { kind: 'pending' });
+  }
+  if (event.kind === 'model_call') {
+    const desk = await changeRun(core, worker.name, runId, countModelCall);
+    return dialect.write(desk?.task?.error?.code === 'max_turns_exceeded' ? { kind: 'halt' } : NONE);
   }
 
   let answer = NONE;
@@ -43,6 +52,14 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
     return step.desk;
   });
   return dialect.write(answer);
+}
+
+async function onOutput({ core, caller }: Call, taskId: string, text: string, goesOn: boolean): Promise<void> {
+  const { worker, runId } = requireWorker(caller);
+  core.store.publish(outputTopic(taskId), text);
+  await changeRun(core, worker.name, runId, (desk) =>
+    desk.task?.id === taskId ? noteWords(desk, (goesOn ? (desk.task.lastMessage ?? '') : '') + text) : desk,
+  );
 }
 
 async function onPrompt(
@@ -66,7 +83,8 @@ async function onPrompt(
     return { desk: withdrawPrompt(desk, generation, at), answer: { kind: 'block', reason } };
   }
   const message = desk.task?.phase === 'delivering' ? await tx.get(KEYS.message(taskId)) : undefined;
-  const text = message ? briefOf(taskId, message.text, dialect.carries(message.text)) : reminderOf(taskId);
+  const news = desk.task && desk.worker.run?.prompt?.isNews ? await newsOf(tx, desk.task) : undefined;
+  const text = bodyOf({ taskId, text: message?.text, news }, dialect.carries);
   return { desk: openTurn(desk, { id: event.turnId, generation }, at), answer: { kind: 'context', text } };
 }
 

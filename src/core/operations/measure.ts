@@ -1,5 +1,5 @@
 import { stateOf } from '../desk.ts';
-import { allWorkers } from '../registry.ts';
+import { allWorkers } from '../roster.ts';
 import { readerOf } from '../transaction.ts';
 import { OWNER, operation } from './operation.ts';
 

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { type Caller, requireReach } from '../auth.ts';
+import { type Caller, requireOwn } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
 import { canonicalJson } from '../json.ts';
 import { KEYS, type Reply, type Task } from '../records.ts';
@@ -21,7 +21,7 @@ export const reply = operation(
   },
   async ({ core, caller }, { task_id, result, status, data }) => {
     const found = await requireTask(readerOf(core), task_id, core.clock.now());
-    requireReach(caller, found);
+    requireOwn(caller, found);
     const { task, contradicts } = await transact(core, KEYS.worker(found.session), async (tx) => {
       const task = await requireTask(tx, task_id, tx.now);
       const reply: Reply = { result, status, data };
@@ -37,11 +37,19 @@ export const reply = operation(
   },
 );
 
+const isSame = (kept: Reply | undefined, reply: Reply): boolean => canonicalJson(kept) === canonicalJson(reply);
+
 async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Promise<Task> {
   const desk = await loadDesk(tx, task.session);
   if (desk?.worker.current !== task.id) {
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }
+  const isRetry =
+    (task.review || task.news?.some(({ kind }) => kind === 'revision')) &&
+    isSame(await tx.get(KEYS.reply(task.id)), reply);
+  if (isRetry) return task;
+  if (task.review)
+    throw new BridgeError('conflict', 'The task has a reply that is being checked. This one was not kept.');
   const replied = (caller.role === 'worker' ? acceptReply : overrule)(desk, reply, momentOf(tx));
   tx.put(KEYS.reply(task.id), reply);
   await saveDesk(tx, desk, replied);
@@ -49,7 +57,7 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
 }
 
 async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task; contradicts: boolean }> {
-  const repeats = (kept: Reply | undefined): boolean => canonicalJson(kept) === canonicalJson(reply);
+  const repeats = (kept: Reply | undefined): boolean => isSame(kept, reply);
   if (task.hasReply && repeats(await tx.get(KEYS.reply(task.id)))) return { task, contradicts: false };
   const contradicts = task.hasReply === true;
   if (task.hasLateReply) {

@@ -21,9 +21,13 @@ export const send = operation(
   },
   (call, { message, session, wait_s, timeout_s, request_id }) =>
     blocking(call, wait_s, async () => {
-      const retry = await retryOf(request_id, [session, message, timeout_s]);
-      const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry };
-      return follow(call, await submit(call.core, submission, () => workerFor(call.core, session)), wait_s);
+      const making = retryOf(request_id, [session, message, timeout_s]).then((retry) => ({
+        message,
+        timeoutS: timeout_s,
+        async: wait_s === 0,
+        retry,
+      }));
+      return follow(call, await submit(call.core, session, making, () => workerFor(call.core, session)), wait_s);
     }),
 );
 
@@ -41,7 +45,7 @@ export async function workerFor(core: Core, session: string, wish?: Wish): Promi
     return worker.name;
   if (!worker && !wish && session !== DEFAULT_SESSION) throw unknownSession(session);
   const name = worker?.name ?? session;
-  const usual = name === DEFAULT_SESSION ? defaultTierName(core.config) : undefined;
+  const usual = name === DEFAULT_SESSION && !worker?.tierChosen ? defaultTierName(core.config) : undefined;
   const tier = requireTier(core.config, wish?.tier ?? usual ?? worker?.tier).name;
   return order(core, { kind: 'ensure', name, tier, cwd: wish?.cwd, tierIsRequired: wish?.tier !== undefined });
 }

@@ -2,10 +2,10 @@ import * as v from 'valibot';
 import { isFinal } from '../task.ts';
 import { awaitTasks, present } from './collect.ts';
 import { DEFAULT_WAIT_S, id, waitSeconds } from './fields.ts';
-import { blocking, OWNER, operation } from './operation.ts';
+import { ANYONE, blocking, operation } from './operation.ts';
 
 export const wait = operation(
-  OWNER,
+  ANYONE,
   {
     task_ids: v.pipe(v.array(id), v.nonEmpty('must name at least one task'), v.maxLength(1000)),
     mode: v.optional(v.picklist(['any', 'all']), 'any'),

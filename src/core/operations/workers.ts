@@ -36,8 +36,10 @@ export const stop = operation(OWNER, { session: id }, async ({ core }, { session
 });
 
 export const clear = operation(OWNER, { session: id }, async ({ core }, { session }) => {
-  const name = (await findSession(readerOf(core), session))?.name;
-  if (!name) return unstartedSession(core.config, session);
-  await order(core, { kind: 'clear', name });
-  return sessionView(await requireSession(readerOf(core), name));
+  const worker = await findSession(readerOf(core), session);
+  if (!worker) return unstartedSession(core.config, session);
+  await order(core, { kind: 'clear', name: worker.name });
+  return sessionView(
+    (await findSession(readerOf(core), worker.name)) ?? { ...worker, run: undefined, current: undefined, queue: [] },
+  );
 });

@@ -1,7 +1,9 @@
 // Scripts written for Entropic's bridge parse these texts, so their words are a contract.
+
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Problem } from '../../core/errors.ts';
 import { askSession, askStatus, clearConversation, describeConversation } from '../../core/operations/conversation.ts';
+import { delegate } from '../../core/operations/delegate.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { PAGE_BYTES, paged } from '../../core/paging.ts';
 import type { TaskView } from '../../core/views.ts';
@@ -36,14 +38,33 @@ function causeOf({ error, result }: TaskView): string | undefined {
 }
 
 function sayAnswer(task: TaskView, { async, wait_s }: Input): Said {
-  if (async === true || (!task.finished_at && wait_s !== undefined))
+  if (async === true || (!task.finished_at && !task.question && wait_s !== undefined))
     return { text: `async task started: ${task.task_id}` };
   if (task.status === 'done') return { text: task.result ?? '' };
+  if (task.question) {
+    const { id, text } = task.question;
+    return {
+      text: `error: needs_input: call bridge_answer for task ${task.task_id} and question ${id}: ${text}`,
+      isError: true,
+    };
+  }
   const going = `the wait is over, and the task goes on. Ask entropic.ask_status for ${task.task_id}`;
   return { text: `error: ${causeOf(task) ?? (task.finished_at ? 'cancelled' : going)}`, isError: true };
 }
 
 export const ENTROPIC_TOOLS: Tool[] = [
+  {
+    name: 'entropic.delegate',
+    description: 'The same as bridge_delegate.',
+    operation: delegate,
+    annotations: ADDS,
+    listedFor: 'delegators',
+    unlistedOverHttp: true,
+    // Entropic's clients read the echo from the top of the text.
+    answer: (output) =>
+      toolResult(output, JSON.stringify({ ...(output as { delegation: object }).delegation, ...output })),
+    refusalText,
+  },
   entropicTool(
     {
       name: 'entropic.ask',

@@ -8,6 +8,8 @@ import { declaresTasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import { toJsonSchema } from '@valibot/to-json-schema';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Caller } from '../../core/auth.ts';
+import type { Tier } from '../../core/config.ts';
+import { targetsFor } from '../../core/delegation.ts';
 import { checkDepth } from '../../core/json.ts';
 import { jsonObject } from '../../core/operations/fields.ts';
 import type { Call } from '../../core/operations/operation.ts';
@@ -24,11 +26,23 @@ import { INSTRUCTIONS, toolsFor } from './tools.ts';
 /** Claude Code moves a longer answer into a file, unless the tool says how much it may return. */
 const TOOL_META = { 'anthropic/maxResultSizeChars': 500_000 };
 
-/** Shows the operation's schema, and lets every input through, so that both doors refuse in the same words. */
-function advertised({ operation }: Tool): StandardSchemaWithJSON {
+const schemaOf = ({ operation }: Tool): Record<string, unknown> => {
   const { $schema: _, ...schema } = toJsonSchema(operation.input, {
     overrideSchema: ({ valibotSchema }) => (valibotSchema === jsonObject ? { type: 'object' } : undefined),
   });
+  return schema;
+};
+
+function withTargets(schema: Record<string, unknown>, tiers: Tier[]): Record<string, unknown> {
+  const lines = tiers.map(({ name, description, requires_context }) =>
+    [`${name}:`, description, requires_context && 'Needs `context`.'].filter(Boolean).join(' '),
+  );
+  const target = { type: 'string', enum: tiers.map(({ name }) => name), description: lines.join('\n') };
+  return { ...schema, properties: { ...(schema.properties as object), target } };
+}
+
+/** Shows a schema, and lets every input through, so that both doors refuse in the same words. */
+function advertised(schema: Record<string, unknown>): StandardSchemaWithJSON {
   const json = (): Record<string, unknown> => schema;
   return {
     '~standard': {
@@ -50,7 +64,8 @@ async function callTool(call: Call, tool: Tool, input: Input, context: ServerCon
       { ...call, onOutput, signal: context.mcpReq.signal, pageBytes: tool.unpaged ? undefined : call.pageBytes },
       handsOff ? { wait_s: 0, ...input } : input,
     );
-    if (handsOff && !(output as TaskView).finished_at) return handOff(output as TaskView);
+    if (handsOff && (output as TaskView).outcome !== 'needs_input' && !(output as TaskView).finished_at)
+      return handOff(output as TaskView, input.question_id);
     return tool.answer?.(output, input) ?? toolResult(output);
   } catch (thrown) {
     const error = reportable(core, thrown);
@@ -62,11 +77,7 @@ async function callTool(call: Call, tool: Tool, input: Input, context: ServerCon
 
 /** The SDK wants a new server for each request. Given the name of the tool that is `called`, it gets only that one. */
 export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller, called?: string) => McpServer {
-  const tools = [...toolsFor(core.config), ...ENTROPIC_TOOLS].map((tool) => {
-    const { description, annotations } = tool;
-    return { tool, definition: { description, annotations, inputSchema: advertised(tool), _meta: TOOL_META } };
-  });
-  const listed = tools.filter(({ tool }) => door === 'socket' || !tool.unlistedOverHttp);
+  const tools = [...toolsFor(core.config), ...ENTROPIC_TOOLS].map((tool) => ({ tool, schema: schemaOf(tool) }));
   return (caller, called) => {
     const call: Call = { core, caller, pageBytes: PAGE_BYTES, patient: door === 'socket' };
     const server = new McpServer(
@@ -77,9 +88,15 @@ export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller
       },
     );
     const wanted = tools.filter(({ tool }) => tool.name === called);
-    const offered = wanted.length ? wanted : listed.filter(({ tool }) => tool.operation.roles.includes(caller.role));
-    for (const { tool, definition } of offered) {
-      server.registerTool(tool.name, definition, (input, context) =>
+    const targets = wanted.length ? [] : targetsFor(core.config, caller);
+    const isListed = ({ operation, unlistedOverHttp, listedFor }: Tool): boolean =>
+      operation.roles.includes(caller.role) &&
+      (door === 'socket' || !unlistedOverHttp) &&
+      (!listedFor || targets.length > 0 || (listedFor === 'makers' && caller.role === 'owner'));
+    for (const { tool, schema } of wanted.length ? wanted : tools.filter(({ tool }) => isListed(tool))) {
+      const { name, description, annotations, listedFor } = tool;
+      const inputSchema = advertised(listedFor === 'delegators' ? withTargets(schema, targets) : schema);
+      server.registerTool(name, { description, annotations, inputSchema, _meta: TOOL_META }, (input, context) =>
         callTool(call, tool, (input ?? {}) as Input, context),
       );
     }

@@ -10,8 +10,11 @@ import { toolResult } from './tool.ts';
 
 const POLL_MS = 1000;
 
-const working = (task: TaskView): Task & { status: 'working' } => ({
-  taskId: task.task_id,
+/** A question completes an MCP task and its answer opens another, whose id adds that question's to the task's. */
+const taskIdOf = (id: string): string => id.split('.')[0] as string;
+
+const working = (task: TaskView, taskId: string): Task & { status: 'working' } => ({
+  taskId,
   status: 'working',
   statusMessage: task.phase,
   createdAt: task.created_at,
@@ -22,15 +25,18 @@ const working = (task: TaskView): Task & { status: 'working' } => ({
 });
 
 /** The answer that leaves the client to follow a task. */
-export const handOff = (task: TaskView): CallToolResult =>
-  ({ resultType: 'task', ...working(task) }) as unknown as CallToolResult;
+export const handOff = (task: TaskView, answered: unknown): CallToolResult =>
+  ({
+    resultType: 'task',
+    ...working(task, answered ? `${task.task_id}.${answered}` : task.task_id),
+  }) as unknown as CallToolResult;
 
-function detailed(task: TaskView): DetailedTask {
-  if (!task.finished_at) return working(task);
+function detailed(task: TaskView, id: string): DetailedTask {
+  if (task.saving || !(task.finished_at || task.question)) return working(task, id);
   // A task that failed is a call that worked: the lead reads the cause in the result, as it would from a plain call.
   return task.status === 'cancelled'
-    ? { ...working(task), status: 'cancelled' }
-    : { ...working(task), status: 'completed', result: toolResult(task) };
+    ? { ...working(task, id), status: 'cancelled' }
+    : { ...working(task, id), status: 'completed', result: toolResult(task) };
 }
 
 function unlessUnknown(error: unknown): undefined {
@@ -38,13 +44,13 @@ function unlessUnknown(error: unknown): undefined {
 }
 
 export function tasksExtension(call: Call): TasksExtension {
-  const read = (task_id: string): Promise<TaskView | undefined> =>
-    (status.call(call, { task_id }) as Promise<TaskView>).catch(unlessUnknown);
+  const read = (id: string): Promise<TaskView | undefined> =>
+    (status.call(call, { task_id: taskIdOf(id) }) as Promise<TaskView>).catch(unlessUnknown);
   return new TasksExtension({
     create: () => Promise.reject(new Error('A task is made by the tool that is called.')),
-    get: (id) => read(id).then((task) => task && detailed(task)),
+    get: (id) => read(id).then((task) => task && detailed(task, id)),
     // No task asks the client for input, so there is nothing to apply.
     update: async (id) => (await read(id)) !== undefined,
-    cancel: async (task_id) => (await cancel.call(call, { task_id }).catch(unlessUnknown)) !== undefined,
+    cancel: async (id) => (await cancel.call(call, { task_id: taskIdOf(id) }).catch(unlessUnknown)) !== undefined,
   });
 }

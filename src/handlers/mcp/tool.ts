@@ -11,6 +11,8 @@ export interface Tool {
   annotations: ToolAnnotations;
   /** It can be called there all the same. Leaving it out saves the lead's context. */
   unlistedOverHttp?: true;
+  /** Delegators have a tier to delegate to. Makers are those, and the owner. */
+  listedFor?: 'delegators' | 'makers';
   /** Its operation gives long texts whole. */
   unpaged?: true;
   /** The worker's output is sent as its progress. */

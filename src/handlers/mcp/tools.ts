@@ -1,5 +1,7 @@
 import { allTiers, type Config } from '../../core/config.ts';
 import { cancel } from '../../core/operations/cancel.ts';
+import { delegate } from '../../core/operations/delegate.ts';
+import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
 import { status } from '../../core/operations/status.ts';
@@ -8,7 +10,7 @@ import { spawn, stop } from '../../core/operations/workers.ts';
 import { ADDS, ENDS, READS, type Tool } from './tool.ts';
 
 export const INSTRUCTIONS =
-  'Hand self-contained work to a cheaper worker with bridge_send. A task that is not finished when the call returns keeps running: collect it with bridge_wait, and never send it again. bridge_status with no arguments lists all that you have not collected.';
+  'Hand self-contained work to a cheaper worker: bridge_delegate for one job, bridge_send to keep a conversation. A task that is not finished when the call returns keeps running: collect it with bridge_wait, and never send it again. bridge_status with no arguments lists all that you have not collected.';
 
 export function toolsFor(config: Config): Tool[] {
   const tiers = allTiers(config).map(({ name, description }) => (description ? `${name} (${description})` : name));
@@ -20,6 +22,31 @@ export function toolsFor(config: Config): Tool[] {
       operation: send,
       handsOff: true,
       annotations: ADDS,
+    },
+    {
+      name: 'bridge_delegate',
+      description:
+        'Hand one job to a fresh worker of the `target` tier, which sees only `task` and `context`. If `outcome` is needs_input, call bridge_answer. If it is queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
+      operation: delegate,
+      annotations: ADDS,
+      handsOff: true,
+      listedFor: 'delegators',
+    },
+    {
+      name: 'bridge_ask',
+      description:
+        'Ask whoever gave you your task a question. If no `answer` has come when this returns, end your turn: you are woken with it.',
+      operation: ask,
+      annotations: ADDS,
+    },
+    {
+      name: 'bridge_answer',
+      description:
+        "Answer a task's `question`, and go on waiting for the task. Allow a permission only if your user would.",
+      operation: answer,
+      annotations: ADDS,
+      handsOff: true,
+      listedFor: 'makers',
     },
     {
       name: 'bridge_reply',
@@ -37,14 +64,16 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_wait',
       description:
-        'Wait until any or all of these tasks have ended, and get their results. Call it again for those still going. Read on from a `next_offset` with bridge_status.',
+        'Wait until any or all of these tasks have ended, or one has a question, and get their results. Call it again for those still going. Read on from a `next_offset` with bridge_status.',
       operation: wait,
+      listedFor: 'makers',
       annotations: READS,
     },
     {
       name: 'bridge_cancel',
-      description: 'Cancel a task and interrupt its worker. Edits already made stay.',
+      description: 'Cancel a task and all it delegated, and interrupt its worker. Edits already made stay.',
       operation: cancel,
+      listedFor: 'makers',
       annotations: ENDS,
     },
     {

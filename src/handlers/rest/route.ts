@@ -38,6 +38,11 @@ export async function invoke<Output>(
   return operation.call(callOf(c), Object.fromEntries(input));
 }
 
+export function idempotencyKey(c: Context<AppEnv>): object | undefined {
+  const request_id = c.req.header('idempotency-key');
+  return request_id === undefined ? undefined : { request_id };
+}
+
 /** 202 for a task that has not ended, and 200 for anything else. */
 export function answer(c: Context<AppEnv>, output: object): Response {
   return c.json(output, 'task_id' in output && !('finished_at' in output && output.finished_at) ? 202 : 200);

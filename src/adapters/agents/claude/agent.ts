@@ -70,6 +70,7 @@ export const claudeAgent: Agent = {
       },
     }),
     hookSettlesPermissions: true,
+    callsPerTurn: 1,
     // It would put the file that an `@path` names into the prompt, unasked.
     carries: (text) => !text.includes('@'),
   },

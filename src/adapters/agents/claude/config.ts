@@ -28,14 +28,28 @@ const DENIAL = claudeHooks.write({
   reason: 'Denied, because bridged could not be reached. Try again shortly.',
 });
 
-/** An http hook that fails leaves the dialog up for good. This one denies instead. */
+/** The longest that a timer can wait, in seconds. */
+const PERMISSION_TIMEOUT_S = 2_000_000;
+
+/**
+ * An http hook that fails leaves the dialog up for good. This one asks until it is answered, through a restart of the
+ * daemon too, and denies if the daemon was never there.
+ */
 const PERMISSION_HOOK = `import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 const { BRIDGE_URL, BRIDGE_TOKEN } = process.env;
 const request = { method: 'POST', headers: { authorization: 'Bearer ' + BRIDGE_TOKEN }, body: await text(process.stdin) };
-const answer = await fetch(BRIDGE_URL + '/hooks/claude', { ...request, signal: AbortSignal.timeout(20000) })
-  .then((response) => (response.ok ? response.text() : undefined))
-  .catch(() => undefined);
-console.log(answer ?? ${JSON.stringify(JSON.stringify(DENIAL))});
+let answer;
+for (let refusalsLeft = 20; !answer && refusalsLeft > 0; ) {
+  const reply = await fetch(BRIDGE_URL + '/hooks/claude', request)
+    .then(async (response) => ({ status: response.status, body: await response.json() }))
+    .catch((error) => ({ refused: /refused/i.test(error.cause?.code ?? error.code) }));
+  if (reply.status >= 400 && reply.status < 429) break;
+  refusalsLeft = reply.refused ? refusalsLeft - 1 : Infinity;
+  if (reply.status === 200 && !reply.body.pending) answer = reply.body;
+  else await sleep(250);
+}
+console.log(JSON.stringify(answer ?? ${JSON.stringify(DENIAL)}));
 `;
 
 function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): object {
@@ -49,7 +63,8 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
       deny: [...DENIED_TOOLS, 'Edit(bridged.yaml)', 'Edit(bridged.yml)'],
     },
     hooks: {
-      PermissionRequest: [{ hooks: [{ type: 'command', command }] }],
+      PermissionRequest: [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }],
+      PostToolBatch: post,
       ...(mode === 'terminal' && { UserPromptSubmit: post, MessageDisplay: post, Stop: post, StopFailure: post }),
     },
   };

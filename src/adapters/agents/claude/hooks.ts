@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
+import { jsonObject } from '../../../core/operations/fields.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/permissions.ts';
 
@@ -19,16 +20,20 @@ const Payload = v.object({
   error: text,
   delta: text,
   tool_name: text,
-  tool_input: v.nullish(v.object({ command: v.optional(v.unknown()) })),
+  tool_input: v.nullish(jsonObject),
+  index: v.nullish(v.number()),
+  agent_id: text,
 });
 
-function permissionRequest(tool: string, command: unknown): PermissionRequest {
+function permissionRequest(tool: string, input: Record<string, unknown>): PermissionRequest {
+  const { command } = input;
+  const what = `${tool} ${JSON.stringify(input)}`;
   if (tool.startsWith('mcp__bridge__')) return { kind: 'bridge' };
   if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
   // Its settings allow what the tier may do in its folder, so it asks only about other paths.
-  if (['Edit', 'Write', 'NotebookEdit'].includes(tool)) return { kind: 'edit', insideFolder: false };
-  if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false };
-  return { kind: 'other', tool };
+  if (['Edit', 'Write', 'NotebookEdit'].includes(tool)) return { kind: 'edit', insideFolder: false, what };
+  if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what };
+  return { kind: 'other', what };
 }
 
 function read(raw: unknown): HookEvent {
@@ -44,13 +49,18 @@ function read(raw: unknown): HookEvent {
         conversation: payload.session_id ?? undefined,
       };
     case 'MessageDisplay':
-      return payload.delta ? { kind: 'output', turnId: id, text: payload.delta } : { kind: 'other' };
+      return payload.delta
+        ? { kind: 'output', turnId: id, text: payload.delta, goesOn: Boolean(payload.index) }
+        : { kind: 'other' };
+    case 'PostToolBatch':
+      // A subagent's calls are a part of its parent's one.
+      return { kind: payload.agent_id ? 'other' : 'model_call' };
     case 'Stop':
-      return { kind: 'turn_ended', id, lastMessage, canContinue: true };
+      return { kind: 'turn_ended', id, lastMessage, canContinue: true, modelCalls: 1 };
     case 'StopFailure':
       return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };
     case 'PermissionRequest':
-      return { kind: 'permission', request: permissionRequest(payload.tool_name ?? '', payload.tool_input?.command) };
+      return { kind: 'permission', request: permissionRequest(payload.tool_name ?? '', payload.tool_input ?? {}) };
     default:
       return { kind: 'other' };
   }
@@ -62,6 +72,10 @@ export const claudeHooks: HookDialect = {
     switch (answer.kind) {
       case 'none':
         return {};
+      case 'pending':
+        return { pending: true };
+      case 'halt':
+        return { continue: false, stopReason: 'bridged: the task has used all its turns.' };
       case 'context':
         return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
       case 'block':

@@ -47,7 +47,7 @@ export function findSocket(env: Environment): string {
   return join(config, ...(isNamed ? ['sessions', session] : []), 'herdr.sock');
 }
 
-export function herdrClient(path: string): Herdr {
+export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
   /** One request on a connection of its own, which stays open both ways: herdr takes a half-close for a hang-up. */
   function send(method: string, params: object, onLine: (line: string) => void, onEnd: (error: HerdrError) => void) {
     const socket = connect(path);
@@ -59,8 +59,12 @@ export function herdrClient(path: string): Herdr {
     const close = (): void => {
       over = true;
       clearTimeout(deadline);
+      giveUp?.removeEventListener('abort', abandon);
       socket.destroy();
     };
+    const abandon = (): void => end('bridged is stopping');
+    giveUp?.addEventListener('abort', abandon);
+    if (giveUp?.aborted) queueMicrotask(abandon);
     const ms = method === 'ping' ? PING_DEADLINE_MS : DEADLINE_MS;
     const deadline = setTimeout(() => end(`no answer within ${ms / 1000} s`), ms);
     const lines = splitLines(MAX_REPLY_BYTES, (line) => {

@@ -1,7 +1,8 @@
 import type { Config } from '../../../core/config.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
-import { codeOf, type Herdr } from './client.ts';
+import { codeOf, type Herdr, unlessGone } from './client.ts';
 import { type Dialect, type Occupant, openTab } from './dialect.ts';
+import type { HerdrPane, HerdrWorkspace } from './schema.ts';
 
 const TRIES = 3;
 
@@ -34,7 +35,20 @@ async function openWorkspace(herdr: Herdr, { runId, workspace: label, occupant }
   const env = { [RUN_VARIABLE]: seedMark(runId) };
   const { root_pane: seed } = await herdr.call('workspace.create', { label, cwd: occupant.cwd, env, focus: false });
   return openTab(herdr, { tab_id: seed.tab_id }, occupant).catch(async (error) => {
-    await herdr.call('pane.close', { pane_id: seed.pane_id }).catch(() => {});
+    await closePane(herdr, seed).catch(() => {});
     throw error;
   });
+}
+
+/** Before 0.8, herdr moves the focus to a neighbour when any workspace closes, so it is put back. */
+export async function closePane(herdr: Herdr, { pane_id, workspace_id }: HerdrPane): Promise<void> {
+  const list = async (): Promise<HerdrWorkspace[]> =>
+    (await herdr.call('workspace.list').catch(() => undefined))?.workspaces ?? [];
+  const before = await list();
+  await herdr.call('pane.close', { pane_id }).catch(unlessGone);
+  const watched = before.find(({ focused }) => focused)?.workspace_id;
+  if (!before.some((one) => one.workspace_id === workspace_id && one.pane_count === 1)) return;
+  if ((await list()).some((one) => one.workspace_id === watched && !one.focused)) {
+    await herdr.call('workspace.focus', { workspace_id: watched }).catch(() => {});
+  }
 }

@@ -14,13 +14,20 @@ const Pane = v.object({
   agent_status: v.optional(v.string(), 'unknown'),
   agent_session: v.nullish(v.object({ kind: text, value: text })),
 });
-const Workspace = v.object({ workspace_id: id, label: v.string(), active_tab_id: id, pane_count: v.number() });
+const Workspace = v.object({
+  workspace_id: id,
+  label: v.string(),
+  active_tab_id: id,
+  pane_count: v.number(),
+  focused: v.optional(v.boolean()),
+});
 const Ok = v.object({});
 
 export const RESULTS = {
   ping: v.object({ version: v.string(), protocol: v.number() }),
   'workspace.list': v.object({ workspaces: v.array(Workspace) }),
   'workspace.create': v.object({ root_pane: Pane }),
+  'workspace.focus': Ok,
   'layout.apply': v.object({ layout: v.object({ root: v.object({ pane_id: id }) }) }),
   'pane.list': v.object({ panes: v.array(Pane) }),
   'pane.get': v.object({ pane: Pane }),

@@ -7,7 +7,7 @@ import { codeOf, type Herdr, HerdrError, NOT_RUNNING, unlessGone } from './clien
 import { dialectOf } from './dialect.ts';
 import { keeperMark, keptCommand, keptProcess } from './keeper.ts';
 import { namesFor, withFreeName } from './names.ts';
-import { place, seedMark } from './placement.ts';
+import { closePane, place, seedMark } from './placement.ts';
 import type { HerdrPane } from './schema.ts';
 import { terminalWatcher } from './watcher.ts';
 
@@ -74,11 +74,12 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       }
     },
 
-    watch: ({ terminalId = '' }, onLost) =>
+    watch: ({ terminalId = '' }, onLost, onSeen) =>
       watchTerminal(terminalId, (pane) => {
         const names = unnamed.get(terminalId);
-        if (!pane) onLost(PANE_CHANGED);
-        else if (names && pane.agent && unnamed.delete(terminalId)) void giveName(pane, names);
+        if (!pane) return onLost(PANE_CHANGED);
+        onSeen({ paneId: pane.pane_id, tabId: pane.tab_id });
+        if (names && pane.agent && unnamed.delete(terminalId)) void giveName(pane, names);
       }),
 
     async veto(pane, isStockAgent) {
@@ -108,7 +109,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       try {
         const own = place && (await ownPane(place));
         // herdr closes a tab with its last pane. `tab.close` could take a pane that the user has only just added.
-        if (own) await herdr.call('pane.close', { pane_id: own.pane_id }).catch(unlessGone);
+        if (own) await closePane(herdr, own);
       } catch (error) {
         // When herdr has quit and taken the pane's processes with it, waiting for it would only hold up the queue.
         if (codeOf(error) !== NOT_RUNNING || (await hasProcesses(keeperMark(id)))) throw error;

@@ -1,0 +1,49 @@
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import manifest from '../../../../package.json' with { type: 'json' };
+import { isJsonObject } from '../../../core/json.ts';
+import type { AgentTool } from './tool.ts';
+
+/** These are about the worker's own task, whose id a weak model would get wrong. */
+const OF_OWN_TASK = ['bridge_reply', 'bridge_ask'];
+/** Nor is it offered what it has no use for. */
+const HIDDEN = ['wait_s', 'request_id', 'data'];
+const CALL_MS = 300_000;
+
+/** Whether the worker now has nothing to do until it is woken. */
+function endsTurn(name: string, { answer, status, outcome }: Record<string, unknown>): boolean {
+  if (name === 'bridge_reply') return true;
+  if (name === 'bridge_ask') return answer === undefined;
+  return name === 'bridge_delegate' && (status === 'queued' || outcome === 'working');
+}
+
+/** The tools that the daemon offers this worker. */
+export async function bridgeTools(url: string, token: string): Promise<Record<string, AgentTool>> {
+  const client = new Client(
+    { name: 'bridged-builtin', version: manifest.version },
+    { versionNegotiation: { mode: 'auto' } },
+  );
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+  const tools = (await client.listTools()).tools.map(({ name, description = '', inputSchema }): [string, AgentTool] => {
+    const isOwn = OF_OWN_TASK.includes(name);
+    const isShown = (field: string): boolean => !HIDDEN.includes(field) && !(isOwn && field === 'task_id');
+    const properties = Object.fromEntries(
+      Object.entries(inputSchema.properties ?? {}).filter(([field]) => isShown(field)),
+    );
+    return [
+      name,
+      {
+        description,
+        schema: { ...inputSchema, properties, required: inputSchema.required?.filter(isShown) },
+        async run(input, turn) {
+          const given = { ...(isJsonObject(input) && input), ...(isOwn && { task_id: turn.taskId }) };
+          const result = await client.callTool({ name, arguments: given }, { signal: turn.signal, timeout: CALL_MS });
+          const output = result.structuredContent as Record<string, unknown>;
+          if (!result.isError && endsTurn(name, output)) turn.isOver = true;
+          return JSON.stringify(output);
+        },
+      },
+    ];
+  });
+  return Object.fromEntries(tools);
+}

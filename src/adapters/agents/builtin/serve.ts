@@ -1,0 +1,75 @@
+import { Readable, Writable } from 'node:stream';
+import * as acp from '@agentclientprotocol/sdk';
+import { messageOf } from '../../../core/errors.ts';
+import { SETTINGS_VARIABLE, type Settings, TOKEN_VARIABLE } from './agent.ts';
+import { bridgeTools } from './bridge-tools.ts';
+import { commandTool } from './command-tool.ts';
+import { fileTools } from './file-tools.ts';
+import { type Converse, conversation } from './loop.ts';
+import type { Turn } from './tool.ts';
+
+/** Speaks ACP on the standard streams, for one session, until they close. */
+export async function serveBuiltin(environment: Record<string, string>): Promise<void> {
+  // The commands that it runs get neither token.
+  const {
+    [SETTINGS_VARIABLE]: given = '',
+    [TOKEN_VARIABLE]: apiKey = '',
+    BRIDGE_TOKEN = '',
+    BRIDGE_URL = '',
+    ...env
+  } = environment;
+  const settings: Settings = JSON.parse(given);
+  let converse: Converse;
+  let interrupt = new AbortController();
+
+  const connection = acp
+    .agent({ name: 'bridged-builtin' })
+    .onRequest(acp.methods.agent.initialize, () => ({ protocolVersion: acp.PROTOCOL_VERSION, agentCapabilities: {} }))
+    .onRequest(acp.methods.agent.session.new, async ({ params: { cwd } }) => {
+      const { permissions, allow_commands } = settings;
+      const mayRun = allow_commands.length > 0 || permissions === 'ask';
+      converse = conversation(settings, apiKey, {
+        ...fileTools(cwd, permissions !== 'read_only'),
+        ...(mayRun && { run_command: commandTool(cwd, allow_commands, env) }),
+        ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN)),
+      });
+      return { sessionId: crypto.randomUUID() };
+    })
+    .onNotification(acp.methods.agent.session.cancel, () => interrupt.abort())
+    .onRequest(acp.methods.agent.session.prompt, async ({ params: { sessionId, prompt, _meta }, client }) => {
+      const { taskId, turnsLeft = Number.POSITIVE_INFINITY } = (_meta?.bridged ?? {}) as {
+        taskId: string;
+        turnsLeft?: number;
+      };
+      const tell = (update: acp.SessionUpdate): void => void client.notify('session/update', { sessionId, update });
+      interrupt = new AbortController();
+      const turn: Turn = {
+        taskId,
+        signal: interrupt.signal,
+        isOver: false,
+        permit: (call) => permit(client, sessionId, call),
+      };
+      const text = prompt.map((block) => (block.type === 'text' ? block.text : '')).join('');
+      const { stopReason, modelCalls } = await converse(text, turn, turnsLeft, {
+        text: (text) => tell({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
+        toolCall: (toolCallId, title, rawInput) => tell({ sessionUpdate: 'tool_call', toolCallId, title, rawInput }),
+      }).catch((error) => Promise.reject(new acp.RequestError(-32603, error?.message ?? messageOf(error))));
+      return { stopReason, _meta: { bridged: { modelCalls } } };
+    })
+    .connect(
+      acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>),
+    );
+  await connection.closed;
+}
+
+async function permit(client: acp.AgentContext, sessionId: string, call: Parameters<Turn['permit']>[0]): Promise<void> {
+  const options = (['allow_once', 'reject_once'] as const).map((kind) => ({ kind, name: kind, optionId: kind }));
+  const toolCall = { toolCallId: crypto.randomUUID(), ...call };
+  const { outcome, _meta } = await client.request<acp.RequestPermissionResponse>('session/request_permission', {
+    sessionId,
+    toolCall,
+    options,
+  });
+  if (outcome.outcome !== 'selected' || outcome.optionId !== 'allow_once')
+    throw new Error(String(_meta?.reason ?? 'Denied.'));
+}

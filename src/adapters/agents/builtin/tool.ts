@@ -1,0 +1,35 @@
+import { toJsonSchema } from '@valibot/to-json-schema';
+import * as v from 'valibot';
+import { parseInput } from '../../../core/operations/operation.ts';
+
+/** One prompt's worth of work. */
+export interface Turn {
+  taskId: string;
+  signal: AbortSignal;
+  /** Set by a tool after which there is nothing to do until the next prompt. */
+  isOver: boolean;
+  /** Asks the daemon, which holds the tier's rules. Throws the reason for a denial. */
+  permit(call: {
+    kind: 'edit' | 'execute';
+    title: string;
+    locations?: { path: string }[];
+    rawInput: object;
+  }): Promise<void>;
+}
+
+export interface AgentTool {
+  description: string;
+  schema: object;
+  /** What it gives, or the message that it throws, goes to the model. */
+  run(input: unknown, turn: Turn): Promise<string>;
+}
+
+export function defineTool<Entries extends v.ObjectEntries>(
+  description: string,
+  entries: Entries,
+  run: (input: v.InferOutput<v.ObjectSchema<Entries, undefined>>, turn: Turn) => Promise<string>,
+): AgentTool {
+  const input = v.object(entries);
+  const { $schema: _, ...schema } = toJsonSchema(input);
+  return { description, schema, run: (raw, turn) => run(parseInput(input, raw), turn) };
+}

@@ -1,0 +1,20 @@
+import { lstat, realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+
+/** An edit in one of these would run code later, outside any permission check. */
+const PROTECTED = new Set(['.git', '.claude', '.mcp.json', 'bridged.yaml', 'bridged.yml']);
+
+export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
+  const real = await realTarget(isAbsolute(path) ? path : `${folder}${sep}${path}`);
+  if (!real) return false;
+  const parts = relative(folder, real).split(sep);
+  return parts[0] !== '..' && !(editing && parts.some((part) => PROTECTED.has(part.toLowerCase())));
+}
+
+/** Where a path leads through symlinks, though its last parts may not exist yet. A dangling link leads nowhere known. */
+async function realTarget(path: string): Promise<string | undefined> {
+  const real = await realpath(path).catch(() => undefined);
+  if (real || dirname(path) === path || (await lstat(path).catch(() => false))) return real;
+  const parent = await realTarget(dirname(path));
+  return parent && basename(path) !== '..' ? join(parent, basename(path)) : undefined;
+}

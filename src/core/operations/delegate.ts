@@ -1,0 +1,110 @@
+import * as v from 'valibot';
+import type { Tier } from '../config.ts';
+import { assignmentOf, requireTarget } from '../delegation.ts';
+import { BridgeError } from '../errors.ts';
+import { order, RUNNER_NAME, type Vetted } from '../orders.ts';
+import { KEYS, type Worker } from '../records.ts';
+import { amendTask } from '../registry.ts';
+import { mustWait } from '../roster.ts';
+import { enrol } from '../sessions.ts';
+import { enqueue, firstTask, retryOf, type Submission } from '../submission.ts';
+import { isWorkOver, shortened } from '../task.ts';
+import { readerOf, type Tx, transact } from '../transaction.ts';
+import { follow } from './collect.ts';
+import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
+import { ANYONE, blocking, operation } from './operation.ts';
+
+const DIRECTIVES = [{ type: 'delegate' }, { type: 'stop_processing' }];
+const TIER_DECIDES = -1;
+
+const words = (most: number) => v.optional(v.pipe(v.string(), v.maxLength(most)));
+const reference = v.strictObject({ path: words(4096), lines: words(200), note: words(4000) });
+
+export const delegate = operation(
+  ANYONE,
+  {
+    target: id,
+    task: taskText,
+    context: v.optional(
+      v.pipe(v.array(reference), v.maxLength(200), v.description('Files to read first. `lines` is like "10-40".')),
+      [],
+    ),
+    max_turns: v.optional(
+      v.pipe(v.number(), v.integer(), v.minValue(TIER_DECIDES), v.notValue(0, 'must be -1, or at least 1')),
+      TIER_DECIDES,
+    ),
+    wait_s: waitSeconds(DEFAULT_WAIT_S),
+    timeout_s: timeoutSeconds,
+    request_id: requestId,
+  },
+  (call, { target, task, max_turns, wait_s, timeout_s, request_id, ...input }) =>
+    blocking(call, wait_s, async () => {
+      const { core, caller, pageBytes } = call;
+      const parent = caller.role === 'worker' ? caller.worker : undefined;
+      const context = input.context.flatMap(({ path, ...rest }) => (path ? [{ path, ...rest }] : []));
+      const tier = requireTarget(core.config, caller, target, context);
+      const retry = await retryOf(
+        request_id,
+        ['delegate', target, task, context, max_turns, timeout_s],
+        parent?.current,
+      );
+
+      let taskId = await firstTask(readerOf(core), retry, core.clock.now());
+      if (!taskId) {
+        const isolates = tier.isolation === 'worktree' && !(parent?.worktree || parent?.job?.inWorktree);
+        const vetted = await order(core, { kind: 'vet', tier: target, cwd: parent?.cwd, context, isolates });
+        const message = assignmentOf(task, vetted.context);
+        const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
+        const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry, maxTurns };
+        taskId = await transact(
+          core,
+          KEYS.roster,
+          async (tx) => (await firstTask(tx, retry, tx.now)) ?? hire(tx, tier, vetted, submission, parent),
+        );
+      }
+      const echoed = pageBytes ? shortened(task, pageBytes / 4) : task;
+      return {
+        ...(await follow(call, taskId, wait_s)),
+        delegation: { action: 'delegate', target, task: echoed, max_turns, context },
+        directives: DIRECTIVES,
+      };
+    }),
+);
+
+/** Makes the child and its one task together. */
+async function hire(
+  tx: Tx,
+  tier: Tier,
+  vetted: Vetted,
+  submission: Submission,
+  maker: Worker | undefined,
+): Promise<string> {
+  const parent = maker?.current ? await tx.get(KEYS.task(maker.current)) : undefined;
+  if (maker && (!parent || isWorkOver(parent))) {
+    throw new BridgeError('conflict', 'A worker can delegate only while it is at work on a task.');
+  }
+  if ((parent?.children?.length ?? 0) >= tx.core.config.limits.queued_tasks) {
+    throw new BridgeError('queue_full', `This task has delegated ${parent?.children?.length} times already.`);
+  }
+  const name = await enrol(tx, {
+    tier: tier.name,
+    agent: tier.agent,
+    host: vetted.host,
+    cwd: vetted.cwd,
+    runner: RUNNER_NAME,
+    held: (await mustWait(tx, maker?.name)) || undefined,
+    job: {
+      depth: (maker?.job?.depth ?? 0) + 1,
+      above: maker ? [...(maker.job?.above ?? []), maker.tier] : [],
+      under: maker?.name,
+      inWorktree: maker?.worktree ? true : maker?.job?.inWorktree,
+    },
+  });
+  const id = await enqueue(tx, name, submission, { parent: parent?.id, makerId: maker?.id, warning: vetted.warning });
+  if (parent)
+    await amendTask(tx, parent.id, (task) => ({
+      ...task,
+      children: [...(task.children ?? []), { id, tier: tier.name }],
+    }));
+  return id;
+}

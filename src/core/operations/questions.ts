@@ -1,0 +1,77 @@
+import * as v from 'valibot';
+import { ask as askAndWait, MAX_QUESTION_CHARS } from '../asking.ts';
+import { type Caller, requireMaker, requireOwn } from '../auth.ts';
+import { BridgeError } from '../errors.ts';
+import { questionsOf, withoutQuestions } from '../questions.ts';
+import { type Answer, KEYS, type Question } from '../records.ts';
+import { amendTask, requireTask } from '../registry.ts';
+import { addNews } from '../task.ts';
+import { readerOf, type Tx, transact } from '../transaction.ts';
+import { follow } from './collect.ts';
+import { DEFAULT_WAIT_S, id, waitSeconds } from './fields.ts';
+import { ANYONE, blocking, operation } from './operation.ts';
+
+const ANSWERS_KEPT = 60;
+
+export const ask = operation(
+  ['worker'],
+  {
+    task_id: id,
+    question: v.pipe(v.string(), v.nonEmpty('must not be empty'), v.maxLength(MAX_QUESTION_CHARS)),
+    wait_s: waitSeconds(DEFAULT_WAIT_S),
+  },
+  (call, { task_id, question, wait_s }) =>
+    blocking(call, wait_s, async () => {
+      const { core, caller, signal } = call;
+      const task = await requireTask(readerOf(core), task_id, core.clock.now());
+      requireOwn(caller, task);
+      const asked = { kind: 'question', text: question, identity: question } as const;
+      const { id, answer, withdrawn } = await askAndWait(core, task.session, task_id, asked, wait_s * 1000, signal);
+      if (withdrawn) throw new BridgeError('conflict', 'The task ended before the question was answered.');
+      return { question_id: id, answer: answer?.text };
+    }),
+);
+
+export const answer = operation(
+  ANYONE,
+  {
+    task_id: id,
+    question_id: id,
+    answer: v.optional(v.pipe(v.string(), v.description('For a question, or the reason for a denial.'))),
+    allow: v.optional(v.pipe(v.boolean(), v.description('For a permission.'))),
+    wait_s: waitSeconds(DEFAULT_WAIT_S),
+  },
+  (call, { task_id, question_id, answer: text, allow, wait_s }) =>
+    blocking(call, wait_s, async () => {
+      const { core, caller } = call;
+      const { session } = await requireTask(readerOf(core), task_id, core.clock.now());
+      await transact(core, KEYS.worker(session), async (tx) => {
+        const task = await requireTask(tx, task_id, tx.now);
+        requireMaker(caller, task);
+        const question = questionsOf(task).find(({ id }) => id === question_id);
+        if (!question)
+          throw new BridgeError('conflict', 'That question is not open.', 'bridge_status shows the one that is.');
+        checkAnswer(caller, question, { text, allow });
+        await record(tx, question, { text, allow });
+      });
+      return follow(call, task_id, wait_s);
+    }),
+);
+
+function checkAnswer(caller: Caller, { kind }: Question, { text, allow }: Answer): void {
+  if (kind === 'permission' && caller.role !== 'owner')
+    throw new BridgeError('forbidden', 'Only the owner gives a permission.');
+  if (kind === 'permission' && allow === undefined)
+    throw new BridgeError('invalid_request', 'A permission needs `allow`, true or false.');
+  if (kind === 'question' && text === undefined) throw new BridgeError('invalid_request', 'A question needs `answer`.');
+}
+
+function record(tx: Tx, { id, key, kind, taskId }: Question, answer: Answer): Promise<void> {
+  tx.put(KEYS.answer(id), answer);
+  return amendTask(tx, taskId, (task) => {
+    const answered = [...(task.answered ?? []), { id, key }];
+    for (const old of answered.splice(0, answered.length - ANSWERS_KEPT)) tx.remove(KEYS.answer(old.id));
+    const resumed = withoutQuestions({ ...task, answered }, (question) => question.id === id, tx.now);
+    return kind === 'question' ? addNews(resumed, { kind: 'answer', id }) : resumed;
+  });
+}

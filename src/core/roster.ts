@@ -1,0 +1,75 @@
+// Which workers exist, and which of them may run. `worker.max` counts top-level workers, and each runs one child at a time.
+import { isAttached, stateOf } from './desk.ts';
+import { BridgeError } from './errors.ts';
+import { KEYS, type Roster, type Worker } from './records.ts';
+import type { Reader, Tx } from './transaction.ts';
+
+export async function readRoster(tx: Tx): Promise<Required<Roster>> {
+  const roster = (await tx.get(KEYS.roster)) ?? { nonce: tx.core.newId().slice(-4), seq: 0, names: [], started: [] };
+  return { waiting: [], nested: [], ...roster };
+}
+
+export async function allWorkers(reader: Reader): Promise<Worker[]> {
+  const names = (await reader.get(KEYS.roster))?.names ?? [];
+  const workers = await Promise.all(names.map((name) => reader.get(KEYS.worker(name))));
+  return workers.filter((worker) => worker !== undefined);
+}
+
+export async function hasChildWorkers(reader: Reader, name: string): Promise<boolean> {
+  return (await reader.get(KEYS.roster))?.nested?.some(({ under }) => under === name) ?? false;
+}
+
+/** A delegation's worker keeps its place until all of it is gone, so that the next one never runs beside it. */
+function takesAPlace(worker: Worker | undefined): boolean {
+  if (!worker || isAttached(worker) || worker.held || worker.job?.under !== undefined) return false;
+  return worker.job !== undefined || stateOf(worker) !== 'gone';
+}
+
+/** Whether a new delegation's worker must wait its turn. Throws if that turn could never come. */
+export async function mustWait(tx: Tx, under: string | undefined): Promise<boolean> {
+  const { started, waiting, nested } = await readRoster(tx);
+  const { limits, worker } = tx.core.config;
+  const ahead = under === undefined ? waiting.length : nested.filter((child) => child.under === under).length;
+  if (ahead >= limits.queued_tasks) {
+    throw new BridgeError('queue_full', `${ahead} delegations are queued already.`, 'Wait for some of them.');
+  }
+  if (under !== undefined) return ahead > 0;
+  if (started.length < worker.max) return false;
+  for (const name of started) if ((await tx.get(KEYS.worker(name)))?.job) return true;
+  const message = `Standing workers hold all ${worker.max} places, so the delegation could never start: ${started.join(', ')}.`;
+  throw new BridgeError('at_capacity', message, 'Stop one with bridge_stop, or raise worker.max.');
+}
+
+const membership = (names: string[], name: string, member: boolean): string[] =>
+  member ? [...new Set([...names, name])] : names.filter((other) => other !== name);
+
+/** Keeps the roster in step with one worker's change, and holds the cap. Gives the worker whose turn has now come. */
+export async function updateRoster(
+  tx: Tx,
+  before: Worker | undefined,
+  after: Worker | undefined,
+): Promise<string | undefined> {
+  if (before && after && takesAPlace(before) === takesAPlace(after) && before.stopping === after.stopping)
+    return undefined;
+  const { name, seq, job } = (after ?? before) as Worker;
+  const old = await readRoster(tx);
+  const { max } = tx.core.config.worker;
+  if (takesAPlace(after) && !takesAPlace(before) && old.started.length >= max) {
+    const hint = 'Stop one with bridge_stop, or raise worker.max.';
+    throw new BridgeError('at_capacity', `${max} workers are running already: ${old.started.join(', ')}.`, hint);
+  }
+  const under = job?.under;
+  const roster: Required<Roster> = {
+    nonce: old.nonce,
+    seq: Math.max(old.seq, seq),
+    names: membership(old.names, name, after !== undefined),
+    started: membership(old.started, name, takesAPlace(after)),
+    waiting: membership(old.waiting, name, after?.held === true && !after.stopping && under === undefined),
+    nested: before
+      ? old.nested.filter((child) => after || child.name !== name)
+      : [...old.nested, ...(under === undefined ? [] : [{ name, under }])],
+  };
+  tx.put(KEYS.roster, roster);
+  if (under !== undefined) return roster.nested.find((child) => child.under === under)?.name;
+  return roster.started.length < max ? roster.waiting[0] : undefined;
+}

@@ -1,0 +1,139 @@
+// What happens in a worker's folder around its work: the worktree, its set-up, the check of a reply, and the commit.
+import { join } from 'node:path';
+import { type Tier, tierNamed } from '../core/config.ts';
+import { currentTask, type Desk, needsStart, refuseStart, withWorker } from '../core/desk.ts';
+import { BridgeError, messageOf, problemOf } from '../core/errors.ts';
+import { guard, workerEnv } from '../core/guard.ts';
+import type { Commands } from '../core/ports.ts';
+import type { Task, Worker, Worktree } from '../core/records.ts';
+import { amendTask, changeDesk } from '../core/registry.ts';
+import { concludeReview } from '../core/review.ts';
+import { isFinal, withChanges } from '../core/task.ts';
+import type { Chore } from './chores.ts';
+import type { RunnerDeps } from './deps.ts';
+
+const SETUP_MS = 15 * 60_000;
+/** A task's error is short, and the end of a command's output says the most. */
+const SETUP_QUOTE_CHARS = 1500;
+
+const markOf = (worker: Worker): string => `chore-${worker.id}`;
+
+export function choreFor(deps: RunnerDeps, desk: Desk): Chore | undefined {
+  const { worker } = desk;
+  const tier = tierNamed(deps.core.config, worker.tier);
+  const task = currentTask(desk);
+  if (task?.review) {
+    return {
+      key: `review ${task.id} ${task.revisions ?? 0}`,
+      run: (signal) => review(deps, worker, tier, task, signal),
+    };
+  }
+  const wantsWorktree = tier?.isolation === 'worktree' && !worker.job?.inWorktree && !worker.worktree?.ready;
+  if (!wantsWorktree || !needsStart(worker)) return undefined;
+  return { key: 'prepare', run: (signal) => prepare(deps, worker, tier, signal) };
+}
+
+/** It gets what the guard lets the worker have, and neither of the worker's tokens. */
+async function runInFolder(
+  deps: RunnerDeps,
+  worker: Worker,
+  tier: Tier,
+  argv: string[],
+  ms: number,
+  signal: AbortSignal,
+): ReturnType<Commands['run']> {
+  const { core, commands } = deps;
+  const env = {
+    ...workerEnv(core.config, tier, deps.env),
+    BRIDGE_PROJECT: worker.worktree?.origin ?? deps.projectFolder,
+  };
+  await commands.endAll(markOf(worker));
+  return commands.run({ argv, cwd: worker.cwd, env, ms, mark: markOf(worker), signal, redact: core.redact });
+}
+
+async function prepare(deps: RunnerDeps, worker: Worker, tier: Tier, signal: AbortSignal): Promise<void> {
+  const { core, worktrees } = deps;
+  try {
+    guard(core.config, tier, deps.env);
+    const worktree: Worktree = worker.worktree ?? {
+      ...(await worktrees.inspect(worker.cwd)),
+      origin: worker.cwd,
+      path: join(deps.worktreesDir, worker.id),
+      branch: `bridged/${tier.name.replaceAll('.', '-')}-${worker.id.slice(0, 8)}`,
+    };
+    await changeDesk(core, worker.name, (desk) => withWorker(desk, { worktree }));
+    await deps.commands.endAll(markOf(worker));
+    const cwd = await worktrees.create(worktree);
+    const setup =
+      tier.setup && (await runInFolder(deps, { ...worker, cwd, worktree }, tier, tier.setup, SETUP_MS, signal));
+    if (signal.aborted) return;
+    if (setup && !setup.passed) {
+      throw new Error(`\`${tier.setup?.join(' ')}\` ${setup.ended}. ${setup.output.slice(-SETUP_QUOTE_CHARS)}`);
+    }
+    const ready = { tree: await worktrees.tree(worktree) };
+    await changeDesk(core, worker.name, (desk) => withWorker(desk, { cwd, worktree: { ...worktree, ready } }));
+  } catch (error) {
+    const message = `The worktree could not be set up: ${messageOf(error)}`;
+    const problem = problemOf(error instanceof BridgeError ? error : new BridgeError('setup_failed', message));
+    if (problem.code === 'storage_unavailable') throw error;
+    await changeDesk(core, worker.name, (desk, at) => refuseStart(desk, problem, at));
+  }
+}
+
+function commitWork(
+  { worktrees }: RunnerDeps,
+  { worktree, tier }: Worker,
+  taskId: string,
+): Promise<Pick<Task, 'changes' | 'warning'>> {
+  if (!worktree) return Promise.resolve({});
+  return worktrees.save(worktree, `Work of tier ${tier} on task ${taskId}`).then(
+    (changes) => ({ changes }),
+    (error) => ({ warning: `The changes could not be committed, and are in ${worktree.path}: ${messageOf(error)}` }),
+  );
+}
+
+async function review(
+  deps: RunnerDeps,
+  worker: Worker,
+  tier: Tier | undefined,
+  task: Task,
+  signal: AbortSignal,
+): Promise<void> {
+  const verify = task.phase === 'validating' ? tier?.verify : undefined;
+  const check = tier &&
+    verify && {
+      command: verify.command,
+      ...(await runInFolder(deps, worker, tier, verify.command, verify.timeout, signal).catch((error) => ({
+        passed: false,
+        ended: `could not be run: ${messageOf(error)}`,
+        output: '',
+      }))),
+    };
+  if (signal.aborted) return;
+  const saved = await commitWork(deps, worker, task.id);
+  await changeDesk(deps.core, worker.name, (desk, at) => {
+    if (desk.task?.id !== task.id) return desk;
+    const next = concludeReview(desk, check, at);
+    const ended = next.task && isFinal(next.task) ? withChanges(next.task, saved) : next.task;
+    return { ...withWorker(next, { unsaved: undefined }), task: ended };
+  });
+}
+
+/** For a task that ended with no review, once its worker has come to rest. */
+export async function saveWork(deps: RunnerDeps, worker: Worker, taskId: string): Promise<void> {
+  const saved = await commitWork(deps, worker, taskId);
+  await changeDesk(deps.core, worker.name, (desk, _, tx) => {
+    tx.later(() => amendTask(tx, taskId, (task) => withChanges(task, saved)));
+    return withWorker(desk, { unsaved: undefined });
+  });
+}
+
+export async function clearWorkplace(deps: RunnerDeps, worker: Worker): Promise<void> {
+  const { core, commands, worktrees } = deps;
+  const { worktree, name } = worker;
+  if (worktree || tierNamed(core.config, worker.tier)?.verify) await commands.endAll(markOf(worker));
+  if (!worktree) return;
+  await worktrees
+    .remove(worktree)
+    .catch((error) => core.log.warn({ session: name, path: worktree.path, err: error }, 'a worktree was kept'));
+}
