@@ -3,6 +3,7 @@ import { loadConfig } from '../adapters/config/file.ts';
 import { findConfig, type Project } from '../adapters/config/places.ts';
 import { shellQuote } from '../adapters/shell.ts';
 import { type Config, parseConfig } from '../core/config.ts';
+import { type QuickFlags, withQuickTier } from './quick-tier.ts';
 
 export interface Daemon {
   url: string;
@@ -26,15 +27,32 @@ export function serveCommand(startDaemon: StartDaemon): Command {
     .description('run the daemon for the project in this folder')
     .option('--config <file>', 'default: bridged.yaml here, else in your config folder')
     .option('--port <number>', '0 picks a free one', parsePort)
+    .option('--base-url <url>', 'with --model, serve a default tier on this endpoint')
+    .option('--model <name>', 'the model to ask it for')
+    .option('--token-env <name>', "the variable that holds the endpoint's token")
     .addOption(new Option('--role <role>', 'the parts to run').choices(['all']))
     .action((flags) => serve(startDaemon, flags));
 }
 
-async function serve(startDaemon: StartDaemon, flags: { config?: string; port?: number }): Promise<void> {
-  const project: Project = { folder: process.cwd(), env: process.env };
-  const file = flags.config ?? findConfig(project);
+type Flags = { config?: string; port?: number } & Partial<QuickFlags>;
+
+async function configOf(
+  project: Project,
+  { config: named, port, baseUrl, model, tokenEnv }: Flags,
+): Promise<{ config: Config; said?: string }> {
+  const file = named ?? findConfig(project);
   const read = file === undefined ? parseConfig({}) : loadConfig(file);
-  const config = { ...read, server: { ...read.server, port: flags.port ?? read.server.port } };
+  const config = { ...read, server: { ...read.server, port: port ?? read.server.port } };
+  if (baseUrl && model) return withQuickTier(config, project, { baseUrl, model, tokenEnv });
+  if ((baseUrl ?? model ?? tokenEnv) !== undefined)
+    throw new Error('A tier from flags needs both --base-url and --model.');
+  return { config };
+}
+
+async function serve(startDaemon: StartDaemon, flags: Flags): Promise<void> {
+  const project: Project = { folder: process.cwd(), env: process.env };
+  const { config, said } = await configOf(project, flags);
+  if (said) console.log(said);
 
   const signalled = new Promise((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
@@ -45,7 +63,8 @@ async function serve(startDaemon: StartDaemon, flags: { config?: string; port?: 
   console.log(`listening on ${daemon.url}
 Connect Claude Code with:
   claude mcp add --transport http bridged ${daemon.url}/mcp --header "Authorization: Bearer ${token}"`);
-  if (Object.keys(config.tiers).length === 0) console.log('No tiers yet. Add one to bridged.yaml, and start again.');
+  if (Object.keys(config.tiers).length === 0)
+    console.log('No tiers yet. Start again with --base-url and --model, or add one to bridged.yaml.');
 
   const superseded = await Promise.race([signalled.then(() => false), daemon.superseded.then(() => true)]);
   await daemon.stop();
