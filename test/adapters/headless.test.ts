@@ -102,7 +102,7 @@ describe('the headless host', () => {
     expect(await bridge.post('/workers', { tier: 't' })).toEqual(refusal(502, 'start_failed', /usage: tool/));
   });
 
-  test('permission requests are settled by the tier, and a denial has a reason', async () => {
+  test('permission requests are settled by the tier or else by the owner, and a denial has a reason', async () => {
     const bridge = await startBridge((box) => ({
       tiers: {
         edits: box.scripted('headless', { allow_commands: [['npm', 'test']] }),
@@ -133,9 +133,11 @@ describe('the headless host', () => {
     ];
     for (const tier of ['edits', 'reads']) await bridge.spawn(tier, { name: tier });
     for (const [session, toolCall, allowed] of cases) {
-      const { outcome, _meta } = JSON.parse(
-        (await bridge.send(session, `permission ${JSON.stringify(toolCall)}`)).result,
+      const { result, asked } = await bridge.denyAll(
+        await bridge.send(session, `permission ${JSON.stringify(toolCall)}`),
       );
+      const { outcome, _meta } = JSON.parse(result);
+      expect([toolCall, asked.length]).toEqual([toolCall, allowed || session === 'reads' ? 0 : 1]);
       expect([toolCall, outcome.optionId, _meta?.reason]).toEqual(
         allowed ? [toolCall, 'allow_once', undefined] : [toolCall, 'reject_once', expect.stringContaining('Denied')],
       );

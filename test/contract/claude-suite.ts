@@ -110,7 +110,7 @@ export function claudeSuite(host, prepare = () => ({})) {
         .map(({ name }) => name)
         .filter((name) => name.startsWith('mcp__'))
         .sort(),
-    ).toEqual(['mcp__bridge__bridge_reply', 'mcp__bridge__bridge_status']);
+    ).toEqual(['mcp__bridge__bridge_ask', 'mcp__bridge__bridge_reply', 'mcp__bridge__bridge_status']);
     const found = await bridge.get(`/agents?session=${headers['x-claude-code-session-id']}`);
     expect(found.body.agents).toMatchObject([{ session: 'default', managed: true }]);
   });
@@ -215,7 +215,7 @@ export function claudeSuite(host, prepare = () => ({})) {
     expect(gateway.requests.findLast(({ body }) => body?.tools?.length).raw).not.toContain('walrus');
   });
 
-  test("requests beyond the tier's permissions are denied with a reason, whatever the project's settings allow", async () => {
+  test("requests beyond the tier's permissions go to the owner, and a denial has a reason, whatever the project's settings allow", async () => {
     const box = sandbox();
     mkdirSync(join(box.project, '.claude'));
     writeFileSync(
@@ -238,7 +238,10 @@ export function claudeSuite(host, prepare = () => ({})) {
       box,
       tier: { permissions: 'read_only', allow_commands: [['touch', 'allowed']] },
     });
-    expect(await bridge.send('default', 'try')).toMatchObject({ result: 'tried' });
+    expect(await bridge.denyAll(await bridge.send('default', 'try'))).toMatchObject({
+      result: 'tried',
+      asked: ['Run: mkdir denied', 'Run: touch allowed && mkdir denied', expect.stringContaining('/etc/passwd')],
+    });
     expect(results.map(({ failed, text }) => failed && text.includes('Denied by bridged'))).toEqual([
       false,
       true,
@@ -247,6 +250,46 @@ export function claudeSuite(host, prepare = () => ({})) {
       true,
     ]);
     expect(readdirSync(box.project).sort()).toEqual(['.claude', 'allowed']);
+  });
+
+  test('a question and a permission reach the lead, and the answers resume the worker', async () => {
+    const { box, bridge } = await start(function* ({ reply, ask }) {
+      const { answer } = JSON.parse((yield ask('Which name?')).text);
+      yield { tool: 'Bash', input: { command: `mkdir ${answer}` } };
+      yield ask('Anything else?', 0);
+      yield reply((yield { text: 'I will wait.' }).said);
+    });
+    const asking = await bridge.delegate('coder', 'go');
+    expect(asking).toMatchObject({ outcome: 'needs_input', question: { kind: 'question', text: 'Which name?' } });
+    const wanting = await bridge.answer(asking, { answer: 'chosen' });
+    expect(wanting.question).toMatchObject({ kind: 'permission', text: 'Run: mkdir chosen' });
+    if (host !== 'headless') await bridge.restart();
+    const last = await bridge.answer(wanting, { allow: true });
+    expect(existsSync(join(box.project, 'chosen'))).toBe(true);
+    await expect.poll(() => bridge.store.get(`worker:${last.session}`)).not.toContain('"turn"');
+    const { result } = await bridge.answer(last, { answer: 'Nothing more.' });
+    expect([result.includes('Nothing more.'), result.includes('still open')]).toEqual([true, false]);
+    await expect.poll(async () => (await bridge.get('/sessions')).body.sessions).toEqual([]);
+  });
+
+  test('a cancel ends a request for permission, and the next task works', async () => {
+    const { box, bridge } = await start(function* (task) {
+      if (task.text === 'make') yield { tool: 'Bash', input: { command: 'mkdir made' } };
+      yield* echo(task);
+    });
+    await bridge.cancel((await bridge.send('default', 'make')).task_id);
+    expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
+    expect(existsSync(join(box.project, 'made'))).toBe(false);
+  });
+
+  test('it is held to max_turns, and its last message is kept', async () => {
+    let calls = 0;
+    const { bridge } = await start(function* () {
+      for (;;) yield { text: `Look ${++calls}.`, tool: 'Bash', input: { command: 'ls' } };
+    });
+    const { error } = await bridge.delegate('coder', 'go', { max_turns: 3 });
+    expect([error.code, calls]).toEqual(['max_turns_exceeded', 3]);
+    expect(error.last_message).toMatch(/^Look [23]\./);
   });
 
   if (host === 'headless') return;

@@ -34,7 +34,12 @@ export function workerScript(work, tasks = []) {
       [text, offset] = [(text ?? '') + page.message, page.next_offset];
     }
     tasks.push({ text, fetched });
-    yield* work({ text, reply: (result) => ({ tool: 'mcp__bridge__bridge_reply', input: { task_id: id, result } }) });
+    const ask = (question, wait_s) => ({ tool: 'mcp__bridge__bridge_ask', input: { task_id: id, question, wait_s } });
+    yield* work({
+      text,
+      ask,
+      reply: (result) => ({ tool: 'mcp__bridge__bridge_reply', input: { task_id: id, result } }),
+    });
   }
   return ({ said, result }) => {
     // After a model error, the failed task's prompt comes again, ahead of the new one.
@@ -62,7 +67,10 @@ export async function claudeBridge(host, work, { box = sandbox(), tier = {}, env
     env: { CLAUDE_CODE_EXECUTABLE: CLAUDE, CLAUDE_CODE_MAX_RETRIES: '0', ...refusingProxy(gateway), ...tier.env },
   };
   const PATH = [bin, dirname(process.execPath), '/usr/local/bin:/usr/bin:/bin'].join(':');
-  const bridge = await startBridge({ tiers: { coder }, ...settings }, { box, env: { PATH, GATEWAY_TOKEN, ...env } });
+  const bridge = await startBridge(
+    { ...settings, tiers: { coder, ...settings.tiers } },
+    { box, env: { PATH, GATEWAY_TOKEN, ...env } },
+  );
   return { box, bridge, gateway, tasks };
 }
 

@@ -19,4 +19,29 @@ suiteNeeding(noTmux ?? notInstalled(CLAUDE), 'the real Claude Code as an interac
     await worker.reply((await worker.inbox()).task_id, 'the long result');
     await expect.poll(screen).toContain('Woken by the long result.');
   });
+
+  test("it is woken by a worker's question, answers it, and is woken again by the result", async () => {
+    const bridge = await startBridge(ATTACHED);
+    const worker = await bridge.attach();
+    let idles = 0;
+    const model = await modelIn(bridge.box, ({ said, result }) => {
+      const heard = said.replaceAll('&quot;', '"');
+      if (heard.includes('painted blue')) return { text: 'Woken by the result.' };
+      if (heard.includes('Which colour?')) {
+        const [task_id, question_id] = ['task_id', 'id'].map(
+          (field) => new RegExp(`"${field}":"([\\w-]+)"`).exec(heard)[1],
+        );
+        return { tool: 'mcp__bridged__bridge_answer', input: { task_id, question_id, answer: 'blue' } };
+      }
+      if (result) return { text: `Going idle ${++idles}.` };
+      return { tool: 'mcp__bridged__bridge_send', input: { session: worker.name, message: 'paint it' } };
+    });
+    const screen = startInteractiveLead(bridge.box, bridge, model);
+    await expect.poll(screen).toContain('Going idle 1.');
+    const { task_id } = await worker.inbox();
+    const { answer } = (await worker.post(`/tasks/${task_id}/questions`, { question: 'Which colour?' })).body;
+    await expect.poll(screen).toContain('Going idle 2.');
+    await worker.reply(task_id, `painted ${answer}`);
+    await expect.poll(screen).toContain('Woken by the result.');
+  });
 });

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { chatModelIn, replying } from '../support/chat-model.ts';
 import { MODERN, mcpClient } from '../support/client.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { serve, writeConfig } from '../support/process.ts';
@@ -11,10 +12,19 @@ import { BUN, notInstalled } from './programs.ts';
 
 async function smokeTest(command) {
   const box = sandbox();
-  writeConfig(box, { tiers: { headless: box.scripted('headless'), tmux: box.scripted('tmux') } });
+  const model = await chatModelIn(box, function* (task) {
+    yield replying(task);
+  });
+  writeConfig(box, {
+    tiers: {
+      builtin: { agent: 'builtin', base_url: model.url },
+      headless: box.scripted('headless'),
+      tmux: box.scripted('tmux'),
+    },
+  });
   const daemon = await serve(box, { command });
   const client = await mcpClient(daemon.url, OWNER_TOKEN, MODERN);
-  for (const tier of ['headless', 'tmux']) {
+  for (const tier of ['headless', 'tmux', 'builtin']) {
     const { session } = await daemon.spawn(tier);
     expect(await daemon.send(session, 'by REST')).toMatchObject({ result: 'by REST' });
     const called = await client.callTool({ name: 'bridge_send', arguments: { session, message: 'by MCP' } });

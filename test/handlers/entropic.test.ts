@@ -126,6 +126,38 @@ test("status and context_count describe a session, and context_clear ends its ta
   expect(await text('context_clear', { session: 'apart' })).toBe("conversation cleared for session 'apart'");
 });
 
+test('the default session keeps the tier and workspace that it was given, through a restart', async () => {
+  const { bridge, text } = await start();
+  await text('ask', { prompt: 'first', tier: 'other', workspace: bridge.box.home });
+  await bridge.restart();
+  expect(await bridge.send('default', 'env')).toMatchObject({ tier: 'other', data: { cwd: bridge.box.home } });
+});
+
+test('promise 3: asks keep their order while their session starts', async () => {
+  const { bridge, text } = await start();
+  const prompts = Array.from({ length: 8 }, (_, at) => `number ${at}`);
+  await Promise.all(prompts.map((prompt) => text('ask', { prompt, session: 'new', request_id: prompt })));
+  expect(bridge.box.journal('task')).toEqual(prompts);
+});
+
+test('a session that is not running is cleared without being started', async () => {
+  const { bridge, text } = await start({ worker: { max: 1 } });
+  await text('ask', { prompt: 'first' });
+  await bridge.restart();
+  await bridge.send((await bridge.spawn('t')).session, 'takes the place');
+  expect((await bridge.post('/sessions/default/clear')).body).toMatchObject({ state: 'gone' });
+  expect((await (await rawClient(await bridge.socketPath())).call('entropic.context_count')).text).toBe('0');
+});
+
+test('a caller that is slow to read its own stream keeps its connection', async () => {
+  const { bridge, client } = await start();
+  client.socket.pause();
+  const asking = client.call('entropic.ask', { prompt: `prose${' x'.repeat(10_000)}` });
+  await expect.poll(() => bridge.metric('tasks_ended_total{status="error"}')).toBe(1);
+  client.socket.resume();
+  expect([(await asking).view.error.code, client.notes().length]).toEqual(['no_reply', 10_000]);
+});
+
 test('the tools can be called on /mcp, though not by a worker', async () => {
   const { bridge } = await start();
   const ask = async (token) =>

@@ -42,6 +42,7 @@ test.each(ERAS)("a caller's list shows what it may call, and is short (%s)", asy
   );
   expect(owners.map(({ name }) => name.replace('bridge_', ''))).toEqual([
     'send',
+    'answer',
     'reply',
     'status',
     'wait',
@@ -49,12 +50,12 @@ test.each(ERAS)("a caller's list shows what it may call, and is short (%s)", asy
     'spawn',
     'stop',
   ]);
-  expect(workers.map(({ name }) => name)).toEqual(['bridge_reply', 'bridge_status']);
+  expect(workers.map(({ name }) => name)).toEqual(['bridge_ask', 'bridge_reply', 'bridge_status']);
   expect(owners[0].inputSchema).toMatchObject({
     required: ['message'],
     properties: { wait_s: { default: 50, maximum: 280 } },
   });
-  expect(owners[5].description).toContain('remote (Far away.)');
+  expect(owners[6].description).toContain('remote (Far away.)');
   expect(JSON.stringify(owners).length).toBeLessThan(6000);
 });
 

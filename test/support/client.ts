@@ -28,6 +28,15 @@ export function restClient(url, token) {
     send: (session, message, more) =>
       ok(api.post(`/sessions/${encodeURIComponent(session)}/messages`, { message, ...more })),
     queue: async (session, message, more) => (await api.send(session, message, { wait_s: 0, ...more })).task_id,
+    delegate: (target, task, more) => ok(api.post('/delegations', { target, task, ...more })),
+    answer: (task, more) => ok(api.post(`/tasks/${task.task_id}/answer`, { question_id: task.question.id, ...more })),
+    /** Denies every permission that a task asks for, and gives its end and what it asked. */
+    async denyAll(first) {
+      const asked = [];
+      let task = first;
+      for (; task.question; task = await api.answer(task, { allow: false })) asked.push(task.question.text);
+      return { ...task, asked };
+    },
     task: (id) => ok(api.get(`/tasks/${id}`)),
     end: (id) => ok(api.get(`/tasks/${id}?wait_s=50`)),
     cancel: (id) => ok(api.post(`/tasks/${id}/cancel`)),

@@ -65,21 +65,24 @@ function answer(response, model, step) {
   }
   const id = crypto.randomUUID().replaceAll('-', '');
   const usage = { input_tokens: 10, output_tokens: 1 };
-  const [block, delta] = step.tool
-    ? [
-        { type: 'tool_use', id: `toolu_${id}`, name: step.tool, input: {} },
-        { type: 'input_json_delta', partial_json: JSON.stringify(step.input) },
-      ]
-    : [
-        { type: 'text', text: '' },
-        { type: 'text_delta', text: step.text },
-      ];
+  const blocks = [
+    step.text !== undefined && [
+      { type: 'text', text: '' },
+      { type: 'text_delta', text: step.text },
+    ],
+    step.tool && [
+      { type: 'tool_use', id: `toolu_${id}`, name: step.tool, input: {} },
+      { type: 'input_json_delta', partial_json: JSON.stringify(step.input) },
+    ],
+  ].filter(Boolean);
   const message = { id: `msg_${id}`, type: 'message', role: 'assistant', model, content: [], stop_reason: null, usage };
   const events = [
     { type: 'message_start', message },
-    { type: 'content_block_start', index: 0, content_block: block },
-    { type: 'content_block_delta', index: 0, delta },
-    { type: 'content_block_stop', index: 0 },
+    ...blocks.flatMap(([content_block, delta], index) => [
+      { type: 'content_block_start', index, content_block },
+      { type: 'content_block_delta', index, delta },
+      { type: 'content_block_stop', index },
+    ]),
     { type: 'message_delta', delta: { stop_reason: step.tool ? 'tool_use' : 'end_turn' }, usage },
     { type: 'message_stop' },
   ];

@@ -11,3 +11,6 @@ export const longText = (marker, length) => {
   const piece = hostileText(marker);
   return Array.from({ length: Math.ceil(length / piece.length) }, (_, index) => `${piece} ${index}`).join('\n');
 };
+
+/** A task for the scripted worker: steps of `[verb, argument]`. */
+export const script = (...steps) => `script ${JSON.stringify(steps)}`;

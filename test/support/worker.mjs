@@ -1,8 +1,8 @@
 // A scripted worker for every host: `worker.mjs acp | terminal | claude | attached`. A task's first word says what it does with
 // it, and any other task is echoed. It notes what it sees in the file that JOURNAL names.
-import { spawn } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
-import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 
 const { BRIDGE_URL, BRIDGE_TOKEN, JOURNAL, FAIL_IF_EXISTS, NEVER_READY, SWALLOWS_ENTER } = process.env;
@@ -37,10 +37,15 @@ async function perform(id, message, turn = {}) {
       return forever();
     case 'silent':
       return turn.say?.(rest);
+    case 'script':
+      return play(id, JSON.parse(rest), turn);
     case 'narrate':
       turn.say(rest);
       await once(events, 'go');
       return reply('narrated');
+    case 'spent':
+      turn.say(rest);
+      return { stopReason: 'max_turn_requests' };
     case 'prose':
       return turn.isReminder ? undefined : turn.say(rest);
     case 'blurt':
@@ -70,6 +75,29 @@ async function perform(id, message, turn = {}) {
     }
     default:
       return reply(message);
+  }
+}
+
+let played = { id: undefined, steps: 0 };
+
+/** Takes the steps of a list, each `[verb, argument]`, up to a rest or a reply. The next prompt goes on from there. */
+async function play(id, steps, turn) {
+  if (played.id !== id) played = { id, steps: 0 };
+  const verbs = {
+    write: (files) => Object.entries(files).map(([name, text]) => writeFileSync(name, text)),
+    sh: (script) => execFileSync('sh', ['-c', script]),
+    hold: () => once(events, 'go'),
+    ask: (input) => call(`/tasks/${id}/questions`, input),
+    delegate: (input) => call('/delegations', input),
+    permission: (toolCall) => turn.ask(toolCall),
+    rest: () => {},
+    reply: async (result) => call(`/tasks/${id}/reply`, { result: result ?? (await call(`/tasks/${id}`)).news }),
+  };
+  while (played.steps < steps.length) {
+    const [verb, argument] = steps[played.steps++];
+    note({ step: verb });
+    note({ [`did_${verb}`]: (await verbs[verb](argument)) ?? null });
+    if (verb === 'rest' || verb === 'reply') return;
   }
 }
 
@@ -122,11 +150,11 @@ function acp() {
       return {};
     },
     'session/cancel': interrupt,
-    async 'session/prompt'({ sessionId, prompt: [{ text }] }) {
-      note({ prompt: text.slice(0, 400) });
+    async 'session/prompt'({ sessionId, prompt: [{ text }], _meta }) {
+      note({ prompt: text.slice(0, 400), turnsLeft: _meta.bridged.turnsLeft });
       const given = /--- begin task ---\n(.*)\n--- end task ---/s.exec(text)?.[1];
       message = given ?? message;
-      await perform(/task ([\w-]+)/.exec(text)[1], message, {
+      const end = await perform(/task ([\w-]+)/.exec(text)[1], message, {
         isReminder: given === undefined,
         say(words) {
           for (const text of words.split(/(?= )/)) {
@@ -148,7 +176,7 @@ function acp() {
           return (await once(events, 'answer'))[0];
         },
       });
-      return { stopReason: 'end_turn' };
+      return { stopReason: end?.stopReason ?? 'end_turn' };
     },
   };
   createInterface({ input: process.stdin }).on('line', async (line) => {
@@ -164,7 +192,7 @@ function acp() {
 }
 
 process.on('SIGUSR2', () => events.emit('go'));
-note({ started: process.pid });
+note({ started: process.pid, token: BRIDGE_TOKEN });
 if (FAIL_IF_EXISTS && existsSync(FAIL_IF_EXISTS)) {
   console.error(readFileSync(FAIL_IF_EXISTS, 'utf8'), process.env.OPENAI_API_KEY ?? '');
   process.exit(3);

@@ -112,6 +112,9 @@ export function fakeHerdr(path, protocol, env) {
       if (params.focus || !focus) focus = workspace.workspace_id;
       return { workspace, root_pane: view(addPane(addTab(workspace), params)) };
     },
+    'workspace.focus'({ workspace_id }) {
+      focus = workspaceOf(workspace_id).workspace_id;
+    },
     'layout.apply'({ workspace_id = focus, tab_id, tab_label, root, focus: focusing }) {
       const workspace = workspaceOf(tab_id ? tabOf(tab_id).workspace_id : workspace_id);
       const pane = addPane(addTab(workspace, tab_label), root);
@@ -126,10 +129,17 @@ export function fakeHerdr(path, protocol, env) {
       source ? { read: { text: paneOf(pane_id).screen + paneOf(pane_id).line } } : fail('invalid_request'),
     'pane.split': (params) => ({ pane: view(addPane(paneOf(params.target_pane_id), params)) }),
     'pane.move'({ pane_id, destination }) {
-      paneOf(pane_id).tab_id = tabOf(destination.tab_id).tab_id;
+      const [pane, { tab_id, workspace_id }] = [paneOf(pane_id), tabOf(destination.tab_id)];
+      if (workspace_id !== pane.workspace_id)
+        pane.pane_id = `${workspace_id}:p${counter(++workspaceOf(workspace_id).panesMade)}`;
+      Object.assign(pane, { tab_id, workspace_id });
       prune();
     },
-    'pane.close': ({ pane_id }) => remove(paneOf(pane_id), 'pane_closed'),
+    'pane.close'({ pane_id }) {
+      const [count, at] = [workspaces.length, workspaces.indexOf(workspaceOf(paneOf(pane_id).workspace_id))];
+      remove(paneOf(pane_id), 'pane_closed');
+      if (protocol < 20 && workspaces.length < count) focus = (workspaces[at] ?? workspaces.at(-1))?.workspace_id;
+    },
     'pane.send_input'({ pane_id, text }) {
       paneOf(pane_id).line += text;
     },

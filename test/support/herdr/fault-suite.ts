@@ -86,6 +86,17 @@ export function faultSuite(start) {
     await expect.poll(leftBehind).toEqual({ sessions: 1, panes, folders: 1, processes: 1 });
   });
 
+  test('promise 8: the daemon stops without waiting out a herdr that hangs, and cleans up at its next start', async () => {
+    const { bridge, herdr, mine, leftBehind } = await start();
+    herdr.tamper = ({ method }) => method !== 'ping' && new Promise(() => {});
+    const sending = bridge.post('/workers', { tier: 't' });
+    await expect.poll(() => herdr.requests.map(({ method }) => method)).toContain('workspace.list');
+    await bridge.restart({ meanwhile: () => Object.assign(herdr, { tamper: undefined }) });
+    expect(JSON.stringify(await sending)).not.toContain('no answer within');
+    expect(bridge.logs.filter(({ err }) => /no answer within/.test(err?.message))).toEqual([]);
+    await expect.poll(leftBehind).toEqual({ sessions: 0, panes: [mine.pane_id], folders: 0, processes: 0 });
+  });
+
   test('promise 3, report 2690: a prompt whose Enter seemed to fail is not typed again', async () => {
     const { bridge, herdr, box } = await start();
     const { session } = await bridge.spawn('t');

@@ -71,6 +71,25 @@ export function herdrSuite(protocol) {
     expect(await herdr.panes()).toEqual([mine.pane_id, pane.pane_id]);
   });
 
+  test("the user's focus stays when the last worker takes its workspace with it", async () => {
+    const { bridge, herdr, focused, mine } = await start();
+    const { session } = await bridge.spawn('t');
+    await herdr.call('workspace.create', { label: 'other', focus: false });
+    await bridge.stop(session);
+    expect(await focused()).toEqual([mine.pane_id]);
+  });
+
+  test('a worker whose pane the user moves is followed there', async () => {
+    const { bridge, herdr, mine } = await start();
+    const { session, pane_id } = await bridge.spawn('t');
+    await herdr.call('pane.move', { pane_id, destination: { type: 'tab', tab_id: mine.tab_id, split: 'right' } });
+    const moved = (await herdr.panes()).find((id) => id !== mine.pane_id);
+    await expect.poll(() => bridge.session(session)).toMatchObject({ pane_id: moved, tab_id: mine.tab_id });
+    expect(await bridge.send(moved, 'here')).toMatchObject({ result: 'here' });
+    await bridge.stop(moved);
+    expect(await herdr.panes()).toEqual([mine.pane_id]);
+  });
+
   test("promise 7: closing a worker's pane fails its task within 2 s", async () => {
     const { bridge, herdr, box } = await start();
     const { session, pane_id } = await bridge.spawn('t');
