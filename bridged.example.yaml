@@ -13,15 +13,22 @@ tiers:
     model: some-coder
     context_tokens: 131072
     allow_commands: [[npm, test]]
+    delegates_to: [reader]
+    isolation: worktree # its work comes back as a branch
+    setup: [npm, ci]
+    verify:
+      command: [npm, test]
+      max_revisions: 2
 
   reader:
     description: Answers questions about the code.
-    agent: claude
-    host: headless
-    base_url: http://127.0.0.1:11434 # a local server that speaks the Anthropic Messages API
+    agent: builtin
+    base_url: http://127.0.0.1:11434/v1 # a local server that speaks OpenAI's Chat Completions
     model: some-small-model
     context_tokens: 32768
     permissions: read_only
+    requires_context: true
+    max_turns: 20
 
   remote:
     description: A program of your own that pulls from /inbox.
