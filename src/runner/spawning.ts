@@ -67,6 +67,8 @@ async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Prom
   const worker = await watchWorker(deps, name, readyMs, (worker) => stateOf(worker) !== 'starting');
   if (!worker || worker.stopping) throw new BridgeError('conflict', `${name} was stopped as it started.`);
   if (stateOf(worker) === 'gone' && worker.lost) throw errorFrom(worker.lost.problem);
+  if (deps.stopped.aborted && !worker.run?.place)
+    throw new BridgeError('host_unavailable', `bridged stopped before ${name} had started.`);
 }
 
 export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, readyMs = READY_MS): Promise<string> {

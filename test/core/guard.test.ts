@@ -102,5 +102,6 @@ test.each([
   ].map((tail) => [`npm test${tail}`, false]),
 ])('allow_commands [npm, test] judges %j as %s', (command, allow) => {
   const tier = requireTier(parseConfig({ tiers: { t: { allow_commands: [['npm', 'test']] } } }));
-  expect(decidePermission(tier, { kind: 'command', command }).allow).toBe(allow);
+  // What the tier does not settle is for the owner to decide.
+  expect(decidePermission(tier, { kind: 'command', command })).toEqual(allow ? { allow } : undefined);
 });

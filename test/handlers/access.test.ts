@@ -13,8 +13,6 @@ const OWNERS_ROUTES = [
   'POST /sessions/w/messages',
   'POST /workers',
   'DELETE /workers/w',
-  'POST /tasks/wait',
-  'POST /tasks/t/cancel',
 ];
 const WORKERS_ROUTES = ['GET /inbox', 'POST /hooks/claude'];
 const SHARED_ROUTES = [
@@ -22,6 +20,8 @@ const SHARED_ROUTES = [
   'GET /tasks',
   'GET /tasks/t',
   'POST /tasks/t/reply',
+  'POST /tasks/wait',
+  'POST /tasks/t/cancel',
   'GET /sessions/w/status',
   'GET /nowhere',
 ];
@@ -117,6 +117,9 @@ test('/tiers shows each gateway by its host, and no secret', async () => {
         gateway: 'gateway.example',
         model: 'm',
         permissions: 'edits',
+        delegates_to: [],
+        isolation: 'none',
+        requires_context: false,
         guarded: true,
       },
       { name: 'remote', host: 'attached', guarded: false },
