@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
-import { newToken } from '../src/core/auth.ts';
 import { parseConfig } from '../src/core/config.ts';
+import { newToken } from '../src/core/hashing.ts';
 import { startDaemon } from '../src/entry/daemon.ts';
 import { listenOnNode } from '../src/entry/node-listen.ts';
 

@@ -1,19 +1,23 @@
 import { Hono } from 'hono';
+import { getPath } from 'hono/utils/url';
 import manifest from '../package.json' with { type: 'json' };
-import { authenticate, sha256 } from './core/auth.ts';
+import { authenticate } from './core/auth.ts';
+import { basePathOf } from './core/config.ts';
 import { BridgeError, HTTP_STATUS } from './core/errors.ts';
+import { sha256 } from './core/hashing.ts';
 import type { HookDialect } from './core/hosts.ts';
 import { health } from './core/operations/discovery.ts';
 import type { Core } from './core/ports.ts';
-import { bearerToken, checkHostAndOrigin } from './handlers/access.ts';
+import { baseUrlOf, bearerToken, checkHostAndOrigin } from './handlers/access.ts';
 import { limitBody } from './handlers/body.ts';
 import { type AppEnv, reportable } from './handlers/context.ts';
 import { mcpOverHttp } from './handlers/mcp/http.ts';
+import { type PageFiles, pageRoutes } from './handlers/page.ts';
 import { eventRoutes } from './handlers/rest/events.ts';
+import { hookRoutes } from './handlers/rest/hooks.ts';
 import { metricRoutes } from './handlers/rest/metrics.ts';
-import { sessionRoutes } from './handlers/rest/sessions.ts';
-import { taskRoutes } from './handlers/rest/tasks.ts';
-import { workerRoutes } from './handlers/rest/workers.ts';
+import { openApiDocument } from './handlers/rest/openapi.ts';
+import { restRoutes } from './handlers/rest/routes.ts';
 
 export interface AppDeps {
   core: Core;
@@ -22,12 +26,20 @@ export interface AppDeps {
   hooks: Record<string, HookDialect>;
   /** Where the Unix socket is, for `/healthz` to tell the owner. */
   socketPath?: string;
+  /** With none, there is no web page. */
+  page?(): Promise<PageFiles>;
 }
 
 /** Every door. It keeps nothing between requests, and reaches the runner only through the store. */
-export function createApp({ core, ownerToken, hooks, socketPath }: AppDeps): Hono<AppEnv> {
+export function createApp({ core, ownerToken, hooks, socketPath, page }: AppDeps): Hono<AppEnv> {
   const ownerHash = sha256(ownerToken);
-  return new Hono<AppEnv>()
+  const base = basePathOf(core.config);
+  // A proxy may pass the base path on or take it off, so both are served.
+  const pathOf = (request: Request): string => {
+    const path = getPath(request);
+    return path.startsWith(`${base}/`) ? path.slice(base.length) : path;
+  };
+  return new Hono<AppEnv>({ getPath: pathOf })
     .use(checkHostAndOrigin(core.config))
     .get('/healthz', async (c) => {
       const toOwner = (await sha256(bearerToken(c) ?? '')) === (await ownerHash);
@@ -37,6 +49,7 @@ export function createApp({ core, ownerToken, hooks, socketPath }: AppDeps): Hon
         socket: toOwner ? socketPath : undefined,
       });
     })
+    .route('/', page ? pageRoutes(core, ownerHash, page) : new Hono())
     .use(async (c, next) => {
       c.set('core', core);
       c.set('caller', await authenticate(core, await ownerHash, bearerToken(c)));
@@ -44,11 +57,11 @@ export function createApp({ core, ownerToken, hooks, socketPath }: AppDeps): Hon
     })
     .use(limitBody(core.config))
     .all('/mcp', mcpOverHttp(core))
-    .route('/', taskRoutes)
-    .route('/', sessionRoutes)
+    .route('/', restRoutes())
     .route('/', eventRoutes)
     .route('/', metricRoutes)
-    .route('/', workerRoutes(hooks))
+    .route('/', hookRoutes(hooks))
+    .get('/openapi.json', (c) => c.json(openApiDocument(baseUrlOf(c, core.config))))
     .all('*', (c) => {
       throw new BridgeError('unknown_route', `There is no ${c.req.method} ${JSON.stringify(c.req.path)}.`);
     })

@@ -1,8 +1,12 @@
 export { claudeHooks } from './adapters/agents/claude/hooks.ts';
+export { hookDialects } from './adapters/agents/dialects.ts';
 export { systemClock } from './adapters/clock.ts';
 export { memoryStore } from './adapters/storage/memory.ts';
 export { type AppDeps, createApp } from './app.ts';
+export { type BridgeEvent, type Client, type ClientOptions, createClient } from './client.ts';
 export { type Config, parseConfig } from './core/config.ts';
 export { openCore } from './core/create.ts';
-export type { Clock, Commit, Log, Store } from './core/ports.ts';
-export type { SessionView, TaskView } from './core/views.ts';
+export { BridgeError, type ErrorCode } from './core/errors.ts';
+export type { Agent, HookDialect, Host } from './core/hosts.ts';
+export type { Clock, Commands, Commit, Core, Log, Sentinels, Store, Worktrees } from './core/ports.ts';
+export type { ActivityView, SessionView, TaskView } from './core/shapes.ts';

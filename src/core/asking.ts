@@ -1,7 +1,8 @@
 // How a worker's question, or its request for a permission, is put and its answer collected.
-import { sha256 } from './auth.ts';
+
 import { tierNamed } from './config.ts';
 import { BridgeError } from './errors.ts';
+import { sha256 } from './hashing.ts';
 import { decidePermission, denial, describeRequest, type PermissionRequest, type Verdict } from './permissions.ts';
 import type { Core } from './ports.ts';
 import { isOwnPermission, questionsOf, withoutQuestions, withQuestions } from './questions.ts';

@@ -1,5 +1,7 @@
 import { type Desk, withRun } from './desk.ts';
 import { BridgeError } from './errors.ts';
+import { sha256 } from './hashing.ts';
+import { holdsPass } from './passes.ts';
 import type { Core } from './ports.ts';
 import { KEYS, type Task, type Worker } from './records.ts';
 import { changeRun } from './registry.ts';
@@ -7,15 +9,8 @@ import type { Moment } from './task.ts';
 import { readerOf } from './transaction.ts';
 
 export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string; token: string };
-export type Caller = { role: 'owner' } | WorkerCaller;
-
-const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
-
-export const newToken = (): string => hex(crypto.getRandomValues(new Uint8Array(32)));
-
-export async function sha256(text: string): Promise<string> {
-  return hex(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
-}
+/** `tokenHash` is set where the owner showed its own token, and `onPage` where it came through the web page. */
+export type Caller = { role: 'owner'; tokenHash?: string; onPage?: true } | WorkerCaller;
 
 export function startLease(desk: Desk, from: number): Desk {
   const { run, current } = desk.worker;
@@ -32,12 +27,13 @@ export function renewLease(desk: Desk, { now }: Moment): Desk {
 export async function authenticate(core: Core, ownerHash: string, token: string | undefined): Promise<Caller> {
   if (!token) throw new BridgeError('unauthorized', 'This call needs a token.', 'Send Authorization: Bearer <token>.');
   const hash = await sha256(token);
-  if (hash === ownerHash) return { role: 'owner' };
+  if (hash === ownerHash) return { role: 'owner', tokenHash: hash };
 
   const reader = readerOf(core);
   const holder = await reader.get(KEYS.token(hash));
   const worker = holder && (await reader.get(KEYS.worker(holder.worker)));
   if (worker?.run?.tokenHash !== hash) {
+    if (await holdsPass(reader, ownerHash, token, 'page', core.clock.now())) return { role: 'owner', onPage: true };
     throw new BridgeError('unauthorized', "The token is neither the owner's nor a live worker's.");
   }
   if (worker.run.lease && worker.current) await changeRun(core, worker.name, worker.run.id, renewLease);

@@ -6,6 +6,8 @@ export const AGENT_NAMES = ['claude', 'builtin', 'custom'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 export type AgentName = (typeof AGENT_NAMES)[number];
 
+const ONLY_HEADLESS: AgentName[] = ['builtin'];
+
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$/;
 
@@ -43,6 +45,19 @@ const hostAndPort = v.pipe(
   v.regex(/^([\w.-]+|\[[\da-f:]+\])(:\d+)?$/, 'expected a host or host:port, with no scheme, path or wildcard'),
 );
 
+const withoutLastSlash = v.transform((given: string) => given.trim().replace(/\/+$/, ''));
+const publicUrl = v.pipe(
+  v.string(),
+  v.regex(/^https?:\/\/[^\s@?#\\]+$/, 'expected a URL with no password or query, such as https://example.com/bridged'),
+  v.url('expected a URL such as https://example.com/bridged'),
+  withoutLastSlash,
+);
+const basePath = v.pipe(
+  v.string(),
+  v.regex(/^(\/[\w~-][\w.~-]*)*\/?$/, 'expected a path such as /bridged'),
+  withoutLastSlash,
+);
+
 const TierSchema = v.pipe(
   v.strictObject({
     description: v.optional(v.string()),
@@ -51,12 +66,7 @@ const TierSchema = v.pipe(
     workspace: v.optional(text),
     command: v.optional(argv),
     // Whether the URL is sound is for the guard to say, so that one bad tier does not stop the daemon.
-    base_url: v.optional(
-      v.pipe(
-        v.string(),
-        v.transform((url) => url.trim().replace(/\/+$/, '')),
-      ),
-    ),
+    base_url: v.optional(v.pipe(v.string(), withoutLastSlash)),
     token_env: v.optional(variable),
     model: v.optional(text),
     context_tokens: v.optional(count),
@@ -81,8 +91,8 @@ const TierSchema = v.pipe(
     ),
   }),
   v.check(
-    (tier) => tier.agent !== 'builtin' || ['auto', 'headless'].includes(tier.host ?? 'auto'),
-    'the builtin agent runs only on the headless host',
+    (tier) => !ONLY_HEADLESS.includes(tier.agent) || ['auto', 'headless'].includes(tier.host ?? 'auto'),
+    ({ input }) => `the ${input.agent} agent runs only on the headless host`,
   ),
   v.check(
     (tier) => tier.host !== 'attached' || tier.isolation === 'none',
@@ -106,6 +116,9 @@ export const ConfigSchema = v.pipe(
       host: v.optional(text, '127.0.0.1'),
       port: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(65_535))),
       allowed_hosts: v.optional(v.array(hostname), []),
+      public_url: v.optional(publicUrl),
+      base_path: v.optional(basePath),
+      trust_proxy: v.optional(v.boolean(), false),
     }),
     state_dir: v.optional(text),
     log_dir: v.optional(v.union([v.literal(false), text])),
@@ -115,7 +128,11 @@ export const ConfigSchema = v.pipe(
     socket: section({ path: v.optional(text), ask_streaming: v.optional(v.boolean(), true) }),
     herdr: section({ socket: v.optional(text) }),
     tmux: section({ socket: v.optional(text) }),
-    tasks: section({ ttl: v.optional(duration, '15m'), unread_ttl: v.optional(duration, '7d') }),
+    tasks: section({
+      ttl: v.optional(duration, '15m'),
+      unread_ttl: v.optional(duration, '7d'),
+      activity_ttl: v.optional(duration, '7d'),
+    }),
     limits: section({
       request_bytes: v.optional(count, 4 * 1024 * 1024),
       json_depth: v.optional(v.pipe(count, v.maxValue(1000)), 64),
@@ -165,8 +182,13 @@ export const allTiers = (config: Config): Tier[] =>
 export const tierNamed = (config: Config, name: string): Tier | undefined =>
   allTiers(config).find((tier) => tier.name === name);
 
+/** Who is paid for a tier's work, and for which model. */
+export function providerOf({ base_url = '', model }: Tier): { gateway?: string; model?: string } {
+  return { gateway: URL.canParse(base_url) ? new URL(base_url).host : undefined, model };
+}
+
 export const hostOf = (config: Config, tier: Tier): HostName | 'auto' =>
-  tier.agent === 'builtin' ? 'headless' : (tier.host ?? config.worker.host);
+  ONLY_HEADLESS.includes(tier.agent) ? 'headless' : (tier.host ?? config.worker.host);
 
 export function defaultTierName(config: Config): string | undefined {
   const names = Object.keys(config.tiers);
@@ -183,4 +205,15 @@ export function requireTier(config: Config, name: string | undefined = defaultTi
     ? `The tiers are: ${names.join(', ')}.${name === undefined ? ' Set default_tier, or spawn a worker.' : ''}`
     : 'Add one under `tiers` in bridged.yaml, and restart bridged.';
   throw new BridgeError('unknown_tier', message, hint);
+}
+
+/** The path that the routes are served under, with no slash at its end. */
+export const basePathOf = ({ server }: Config): string =>
+  server.base_path ?? new URL(server.public_url ?? 'http://localhost').pathname.replace(/\/$/, '');
+
+/** Where the outside world reaches the daemon, if the config says. */
+export function publicUrlOf(config: Config): string | undefined {
+  const { public_url } = config.server;
+  if (public_url === undefined) return undefined;
+  return new URL(public_url).pathname === '/' ? public_url + basePathOf(config) : public_url;
 }

@@ -1,9 +1,10 @@
 import { stateOf } from './desk.ts';
 import { type Core, FEED } from './ports.ts';
 import type { Task, Worker } from './records.ts';
+import type { SessionView, TaskView } from './shapes.ts';
 import { isFinal } from './task.ts';
 import type { Tx } from './transaction.ts';
-import { progressOf, type SessionView, sessionView, type TaskView, taskSummary } from './views.ts';
+import { progressOf, sessionView, taskSummary } from './views.ts';
 import { waitFor } from './waits.ts';
 
 const BATCH = 200;

@@ -2,7 +2,7 @@ import type { Tier } from './config.ts';
 import type { Clearance } from './guard.ts';
 import type { PermissionRequest, Verdict } from './permissions.ts';
 import type { Prompt } from './prompts.ts';
-import type { HostHealth, Place, Run, Worker } from './records.ts';
+import type { HostHealth, Note, Place, Run, Spent, Worker } from './records.ts';
 import type { TurnEnd } from './turns.ts';
 
 export type Mode = 'terminal' | 'acp';
@@ -14,8 +14,8 @@ export interface RunContext {
   /** A 0700 folder that lasts as long as the worker. */
   dir: string;
   report(signal: Signal): void;
-  /** Passes on what the program says as it works on that task. */
-  stream(taskId: string, text: string): void;
+  /** Passes on what the program says and does as it works on that task. Text may come in pieces of any size. */
+  note(taskId: string, note: Note): void;
   /** Waits for as long as the owner takes. */
   permit(request: PermissionRequest, signal: AbortSignal): Promise<Verdict>;
   awaitsPermission(): Promise<boolean>;
@@ -39,6 +39,7 @@ export type Signal =
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'moved'; place: Place }
   | { kind: 'said'; text: string }
+  | { kind: 'spent'; taskId: string; spent: Spent }
   | { kind: 'seen_idle'; since: number }
   | { kind: 'exited'; reason: string };
 
@@ -86,6 +87,8 @@ export interface Host {
   launcher?: { mode: Mode; start(launch: Launch, agent: Agent): Promise<Handle> };
   probe(): Promise<HostHealth>;
   survey?(): Promise<Survey>;
+  /** Puts the run's pane in front of whoever is watching, and gives the socket of its server. */
+  focus?(place: Place): Promise<string>;
   /** Takes over a run from before a restart, or gives nothing if it is no longer there. */
   adopt(context: RunContext, agent: Agent | undefined): Promise<Handle | undefined>;
   /** Ends the run's processes and closes what was opened for it. The id is enough, since `place` may never have come. */
@@ -108,6 +111,8 @@ export interface Agent {
   command?: string[];
   /** Writes the agent's config into the run's folder. */
   prepare(launch: Launch, mode: Mode): Promise<Program>;
+  /** For an agent that keeps a transcript in the run's folder. Each call gives the tasks whose cost has grown. */
+  meter?(dir: string): () => Promise<Map<string, Spent>>;
   terminal: {
     interruptKey: 'escape' | 'ctrl+c';
     /** Present for an agent whose hooks report its turns. */
@@ -139,6 +144,7 @@ export type HookEvent = { conversation?: string } & (
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'permission'; request: PermissionRequest }
   | { kind: 'output'; turnId?: string; text: string; goesOn: boolean }
+  | { kind: 'tool'; turnId?: string; note: Note }
   | { kind: 'model_call' }
   | { kind: 'other' }
 );

@@ -1,3 +1,4 @@
+import * as v from 'valibot';
 import { BridgeError } from './errors.ts';
 
 /** A tool's own input is held to the configured depth, where the refusal can be a tool error. This protects the SDK. */
@@ -14,6 +15,9 @@ export function parseJson(bytes: ArrayBuffer | Uint8Array): unknown {
 
 export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
+
+/** valibot's own object schemas copy their input, and drop keys such as `constructor` on the way. */
+export const jsonObject = v.custom<Record<string, unknown>>(isJsonObject, 'must be a JSON object');
 
 /** The same text for the same value, whatever the order of its keys. */
 export const canonicalJson = (value: unknown): string | undefined =>

@@ -36,6 +36,7 @@ export interface OrderAnswers {
   ensure: string;
   stop: undefined;
   clear: undefined;
+  focus: { host: Worker['host']; machine: string; socket: string; pane_id: string };
   survey: HostSurvey[];
 }
 

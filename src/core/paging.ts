@@ -1,4 +1,4 @@
-import type { TaskView } from './views.ts';
+import type { TaskView } from './shapes.ts';
 
 export interface Page {
   offset?: number;

@@ -63,12 +63,55 @@ export interface Verification {
   output: string;
 }
 
+/** What an agent says that a task has cost so far. A turn is one call of the model. */
+export interface Spent {
+  turns?: number;
+  input_tokens?: number;
+  output_tokens?: number;
+}
+
+export interface Provider {
+  gateway?: string;
+  model?: string;
+}
+
+/** By tier. */
+export type Totals = Record<string, Spent & { tasks?: number; ms?: number }>;
+
+export interface Note {
+  kind: 'phase' | 'text' | 'tool' | 'edit';
+  text: string;
+  detail?: string;
+  /** It is more of the text before it. */
+  continues?: boolean;
+}
+
+export type Entry = Note & { at: number };
+
+/** The end of a task's activity log. Each full page before `recent` has a record of its own. */
+export interface Activity {
+  count: number;
+  recent: Entry[];
+  /** The task as it was when it expired. */
+  task?: Task;
+}
+
+/** A link to the web page, which is good once, or the session that it opened. */
+export interface Pass {
+  kind: 'link' | 'page';
+  expiresAt: number;
+}
+
 /** Texts can be megabytes long, so each has a record of its own and this one stays cheap to rewrite. */
 export interface Task {
   id: string;
   session: string;
   workerId: string;
   tier: string;
+  /** The start of its text. */
+  title?: string;
+  provider?: Provider;
+  spent?: Spent;
   phase: Phase;
   timeoutMs: number;
   nudges: number;
@@ -138,6 +181,7 @@ export interface Run {
   startedAt: number;
   /** The address that the program calls back. */
   url?: string;
+  provider?: Provider;
   place?: Place;
   ready?: true;
   /** Set for a program with no signal for the end of its turn. */
@@ -241,6 +285,7 @@ export type Instruction =
   | { kind: 'vet'; tier: string; cwd?: string; context: FileReference[]; isolates: boolean }
   | { kind: 'stop'; name: string }
   | { kind: 'clear'; name: string }
+  | { kind: 'focus'; name: string }
   | { kind: 'survey' };
 
 /** A handler's request to one instance of a runner, and then that runner's answer. */
@@ -271,6 +316,10 @@ export const KEYS = {
   reply: family<Reply>('reply'),
   lateReply: family<Reply>('late'),
   answer: family<Answer>('answer'),
+  activity: family<Activity>('activity'),
+  activityPage: family<{ entries: Entry[] }>('activity-page'),
+  totals: family<Totals>('totals'),
+  pass: family<Pass>('pass'),
   request: family<{ taskId: string; fingerprint: string }>('request'),
   worker: family<Worker>('worker'),
   token: family<{ worker: string }>('token'),
@@ -287,6 +336,10 @@ export const INDEXES = {
   /** Finished tasks whose sentinel is still to be written, and those whose sentinel could not be. */
   sentinelsDue: 'sentinels-due',
   sentinelsFailed: 'sentinels-failed',
+  /** Tasks that have an activity log, newest first, and the logs of expired tasks, by the time they go too. */
+  recent: 'recent',
+  activityExpiry: 'activity-expiry',
+  passExpiry: 'pass-expiry',
   orders: family<never>('orders'),
 };
 

@@ -1,3 +1,4 @@
+import { keepActivity, notePhase } from './activity.ts';
 import { type Desk, stateOf, withWorker } from './desk.ts';
 import { BridgeError } from './errors.ts';
 import { announceTask, announceWorker } from './events.ts';
@@ -9,6 +10,7 @@ import { updateRoster } from './roster.ts';
 import { finish, isExpired, isFinal, isOutstanding, type Moment } from './task.ts';
 import { type Reader, type Tx, transact } from './transaction.ts';
 import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
+import { tally } from './usage.ts';
 
 export const momentOf = ({ now, core }: Tx): Moment => ({ now, config: core.config });
 
@@ -29,6 +31,7 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
     for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(id));
     for (const answer of task.answered ?? []) tx.remove(KEYS.answer(answer.id));
     tx.index(INDEXES.sentinelsFailed, id, false);
+    tx.later(() => keepActivity(tx, task));
   }
 
   const outstanding = after !== undefined && isOutstanding(after);
@@ -41,6 +44,8 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
   }
   if (!after) return;
   announceTask(tx, before, after);
+  notePhase(tx, before, after);
+  tally(tx, before, after);
   tellFamily(tx, before, after);
   if (isFinal(after) && before?.finishedAt === undefined) {
     tx.index(INDEXES.sentinelsDue, id, true);
@@ -118,15 +123,17 @@ async function showStarting(tx: Tx, before: Worker, after: Worker): Promise<void
 
 export type Transition = (desk: Desk, at: Moment, tx: Tx) => Desk | Promise<Desk>;
 
+export async function applyToDesk(tx: Tx, name: string, transition: Transition): Promise<Desk | undefined> {
+  const before = await loadDesk(tx, name);
+  if (!before) return undefined;
+  const after = await transition(before, momentOf(tx), tx);
+  await saveDesk(tx, before, after);
+  return after;
+}
+
 /** Applies a transition in one commit. Gives the new desk, or nothing when there is no such worker. */
 export function changeDesk(core: Core, name: string, transition: Transition): Promise<Desk | undefined> {
-  return transact(core, KEYS.worker(name), async (tx) => {
-    const before = await loadDesk(tx, name);
-    if (!before) return undefined;
-    const after = await transition(before, momentOf(tx), tx);
-    await saveDesk(tx, before, after);
-    return after;
-  });
+  return transact(core, KEYS.worker(name), (tx) => applyToDesk(tx, name, transition));
 }
 
 /** As `changeDesk`, for news of one run, which must not touch the run that came after it. */

@@ -3,8 +3,8 @@ import { BridgeError } from './errors.ts';
 import { KEYS, type Worker } from './records.ts';
 import { saveWorker } from './registry.ts';
 import { allWorkers, readRoster } from './roster.ts';
+import type { SessionView } from './shapes.ts';
 import type { Reader, Tx } from './transaction.ts';
-import type { UnstartedView } from './views.ts';
 
 export const DEFAULT_SESSION = 'default';
 const STARTS_ON_USE = 'It starts with the first task sent to it.';
@@ -53,7 +53,7 @@ export function unknownSession(session: string): BridgeError {
 }
 
 /** The default session is there to be asked about, and cleared, before anything has started it. */
-export function unstartedSession(config: Config, session: string): UnstartedView {
+export function unstartedSession(config: Config, session: string): SessionView {
   const tier = session === DEFAULT_SESSION ? defaultTierName(config) : undefined;
   if (tier === undefined) throw unknownSession(session);
   return { session, tier, state: 'gone', reason: STARTS_ON_USE, queued: 0 };

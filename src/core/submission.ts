@@ -1,12 +1,12 @@
-import { sha256 } from './auth.ts';
 import { tierNamed } from './config.ts';
 import { withWorker } from './desk.ts';
 import { BridgeError } from './errors.ts';
+import { sha256 } from './hashing.ts';
 import type { Core } from './ports.ts';
 import { KEYS, type Task } from './records.ts';
 import { loadDesk, saveDesk, saveTask } from './registry.ts';
 import { unknownSession } from './sessions.ts';
-import { isExpired } from './task.ts';
+import { isExpired, shortened } from './task.ts';
 import { type Reader, readerOf, type Tx, transact } from './transaction.ts';
 
 export interface Retry {
@@ -21,7 +21,20 @@ export interface Submission {
   async: boolean;
   retry?: Retry;
   maxTurns?: number;
+  /** The caller's own words, where the message opens with more. */
+  subject?: string;
 }
+
+const TITLE_CHARS = 80;
+
+const titleOf = (text: string): string =>
+  shortened(
+    text
+      .slice(0, 4 * TITLE_CHARS)
+      .replace(/\s+/g, ' ')
+      .trim(),
+    TITLE_CHARS,
+  );
 
 /** `input` is all that a retry must repeat. A worker's ids count only within its `scope`, the task that it is at. */
 export async function retryOf(requestId: string | undefined, input: unknown[], scope = ''): Promise<Retry | undefined> {
@@ -66,7 +79,7 @@ export function submit(
 export async function enqueue(
   tx: Tx,
   name: string,
-  { message, timeoutS, async, retry, maxTurns }: Submission,
+  { message, timeoutS, async, retry, maxTurns, subject }: Submission,
   delegated?: Pick<Task, 'parent' | 'makerId' | 'warning'>,
 ): Promise<string> {
   const { core } = tx;
@@ -87,6 +100,7 @@ export async function enqueue(
     session: name,
     workerId: worker.id,
     tier: worker.tier,
+    title: titleOf(subject ?? message),
     phase: 'queued',
     timeoutMs: Math.round(timeoutS * 1000),
     nudges: 0,

@@ -37,7 +37,8 @@ function sendPrompt(desk: Desk, at: Moment, isNews?: true): Desk {
 export function deliver(desk: Desk, next: Task, at: Moment): Desk {
   const taken = withWorker(countMessage(desk), { current: next.id, queue: desk.worker.queue.slice(1) });
   const warning = desk.worker.worktree?.warning ?? next.warning;
-  return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: at.now, warning } }, at);
+  const { provider } = desk.worker.run ?? {};
+  return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: at.now, warning, provider } }, at);
 }
 
 const countNudge = (desk: Desk, task: Task): Desk => ({ ...desk, task: { ...task, nudges: task.nudges + 1 } });

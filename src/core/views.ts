@@ -1,5 +1,6 @@
-import { isAttached, stateOf, type WorkerState } from './desk.ts';
-import type { Changes, Phase, Question, Reply, Task, TaskError, Verification, Worker } from './records.ts';
+import { isAttached, stateOf } from './desk.ts';
+import type { Phase, Reply, Task, Worker } from './records.ts';
+import type { SessionView, TaskView, UsageView } from './shapes.ts';
 import { isFinal, isWorkOver, openChild, shortened } from './task.ts';
 
 const PROGRESS = {
@@ -23,32 +24,6 @@ export function progressOf(task: Task): Progress {
   return { ...PROGRESS[task.phase], phase: child ? `running:${child.tier}` : task.phase };
 }
 
-export interface TaskView {
-  task_id: string;
-  outcome: Progress['outcome'];
-  status: Progress['status'];
-  phase: Progress['phase'];
-  session: string;
-  tier: string;
-  parent_id?: string;
-  question?: Pick<Question, 'id' | 'kind' | 'text'> & { task_id?: string };
-  warning?: string;
-  changes?: Changes;
-  /** It has ended, and `changes` will follow. */
-  saving?: true;
-  verification?: Verification;
-  message?: string;
-  /** For its own worker: an answer, a child's result, or why its reply was not accepted. */
-  news?: string;
-  result?: string;
-  data?: Record<string, unknown>;
-  error?: TaskError;
-  late_reply?: Omit<Reply, 'status'> & { status?: 'failed' };
-  next_offset?: number;
-  created_at: string;
-  finished_at?: string;
-}
-
 export interface TaskTexts {
   message?: string;
   news?: string;
@@ -56,7 +31,13 @@ export interface TaskTexts {
   lateReply?: Reply;
 }
 
-const iso = (time: number): string => new Date(time).toISOString();
+export const iso = (time: number): string => new Date(time).toISOString();
+
+function usageOf({ provider, spent, deliveredAt, finishedAt }: Task): UsageView | undefined {
+  if (deliveredAt === undefined) return undefined;
+  const usage = { ...provider, ...spent, seconds: finishedAt && Math.max(0, finishedAt - deliveredAt) / 1000 };
+  return Object.values(usage).some((value) => value !== undefined) ? usage : undefined;
+}
 
 export function taskView(task: Task, { message, news, reply, lateReply }: TaskTexts = {}): TaskView {
   const [question] = task.questions ?? [];
@@ -84,6 +65,7 @@ export function taskView(task: Task, { message, news, reply, lateReply }: TaskTe
     data: kept?.data,
     error: task.error,
     late_reply: lateReply && { ...lateReply, status: lateReply.status === 'failed' ? 'failed' : undefined },
+    usage: usageOf(task),
     created_at: iso(task.createdAt),
     finished_at: task.finishedAt === undefined ? undefined : iso(task.finishedAt),
   };
@@ -99,27 +81,8 @@ export const taskSummary = (task: Task): TaskView =>
     verification: undefined,
   });
 
-export interface SessionView {
-  session: string;
-  tier: string;
-  host: Worker['host'];
-  agent?: Worker['agent'];
-  state: WorkerState;
-  reason?: string;
-  queued: number;
-  current_task?: string;
-  guarded: boolean;
-  cwd?: string;
-  branch?: string;
-  session_id?: string;
-  pane_id?: string;
-  tab_id?: string;
-  pid?: number;
-  created_at: string;
-}
-
-/** The default session before its first use. */
-export type UnstartedView = Pick<SessionView, 'session' | 'tier' | 'state' | 'reason' | 'queued'>;
+/** As `taskSummary`, with enough of its text to know it again. */
+export const titledSummary = (task: Task): TaskView => ({ ...taskSummary(task), title: task.title });
 
 export function sessionView(worker: Worker): SessionView {
   const { run } = worker;
@@ -128,6 +91,8 @@ export function sessionView(worker: Worker): SessionView {
     tier: worker.tier,
     host: worker.host,
     agent: worker.agent,
+    runner: worker.runner,
+    ...run?.provider,
     state: stateOf(worker),
     reason: worker.held ? 'It is waiting for a place.' : run ? run.obstacle : worker.lost?.problem.message,
     queued: worker.queue.length,

@@ -4,10 +4,8 @@ import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
 import { dirname, extname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { builtinAgent } from '../adapters/agents/builtin/agent.ts';
-import { claudeAgent } from '../adapters/agents/claude/agent.ts';
-import { claudeHooks } from '../adapters/agents/claude/hooks.ts';
-import { customAgent } from '../adapters/agents/custom.ts';
+import { hookDialects } from '../adapters/agents/dialects.ts';
+import { allAgents } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { childCommands } from '../adapters/commands.ts';
 import { logDirOf, type Project, pathIn, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
@@ -130,7 +128,7 @@ async function startParts(
 
   const owner = ownerToken(stateDir, env);
   const socketPath = socketPathOf(project, config);
-  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: { claude: claudeHooks } });
+  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: hookDialects });
   const { host } = config.server;
   const listener = await listenOnSomePort(
     (port) => listen(app.fetch, host, port),
@@ -162,7 +160,7 @@ async function startParts(
     env,
     sentinels: sentinelDir === undefined ? undefined : sentinelFiles(sentinelDir),
     hosts: hostsFor(config, project, clock, giveUp.signal),
-    agents: { claude: claudeAgent, builtin: builtinAgent(builtinCommand()), custom: customAgent },
+    agents: allAgents(builtinCommand()),
     commands: childCommands,
     worktrees: gitWorktrees(env),
     worktreesDir: join(stateDir, 'worktrees'),

@@ -3,6 +3,7 @@ import type { Caller } from '../core/auth.ts';
 import { BridgeError, type Problem, problemOf } from '../core/errors.ts';
 import type { Call } from '../core/operations/operation.ts';
 import type { Core } from '../core/ports.ts';
+import { baseUrlOf } from './access.ts';
 
 export interface AppEnv {
   Variables: { core: Core; caller: Caller };
@@ -12,6 +13,8 @@ export const callOf = (c: Context<AppEnv>): Call => ({
   core: c.var.core,
   caller: c.var.caller,
   signal: c.req.raw.signal,
+  glances: c.var.caller.role === 'owner' && c.var.caller.onPage,
+  baseUrl: () => baseUrlOf(c, c.var.core.config),
 });
 
 /** What a caller is told of an error. A bug's details go to the log instead. */

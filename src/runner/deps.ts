@@ -1,7 +1,9 @@
+import { join } from 'node:path';
 import type { AgentName, HostName } from '../core/config.ts';
 import type { Environment } from '../core/guard.ts';
 import type { Agent, Host } from '../core/hosts.ts';
 import type { Commands, Core, Sentinels, Worktrees } from '../core/ports.ts';
+import type { Worker } from '../core/records.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */
@@ -24,3 +26,5 @@ export interface RunnerDeps {
   /** Aborted when the runner begins to stop. */
   stopped: AbortSignal;
 }
+
+export const dirOf = (deps: RunnerDeps, worker: Worker): string => join(deps.workersDir, worker.id);

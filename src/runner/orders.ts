@@ -1,6 +1,7 @@
+import { hostname } from 'node:os';
 import { HOST_NAMES } from '../core/config.ts';
-import { messageOf, problemOf } from '../core/errors.ts';
-import { dropOrder, type HostSurvey } from '../core/orders.ts';
+import { BridgeError, messageOf, problemOf } from '../core/errors.ts';
+import { dropOrder, type HostSurvey, type OrderAnswers } from '../core/orders.ts';
 import { INDEXES, type Instruction, KEYS, type Order, readTimedEntry } from '../core/records.ts';
 import { readerOf, transact } from '../core/transaction.ts';
 import { probe } from './admission.ts';
@@ -69,9 +70,22 @@ function carryOut(deps: RunnerDeps, settle: Settle, instruction: Instruction): P
       return stop(deps, settle, instruction.name);
     case 'clear':
       return clear(deps, settle, instruction.name);
+    case 'focus':
+      return focus(deps, instruction.name);
     case 'survey':
       return survey(deps);
   }
+}
+
+async function focus({ core, hosts }: RunnerDeps, name: string): Promise<OrderAnswers['focus']> {
+  const worker = await readerOf(core).get(KEYS.worker(name));
+  const place = worker?.run?.place;
+  const show = worker && hosts[worker.host].focus;
+  if (!show || !place?.paneId) {
+    const reason = show ? 'it is not running' : `its host is ${worker?.host}`;
+    throw new BridgeError('conflict', `${name} has no terminal: ${reason}.`, '`bridged logs` shows what a task does.');
+  }
+  return { host: worker.host, machine: hostname(), socket: await show(place), pane_id: place.paneId };
 }
 
 async function survey({ hosts }: RunnerDeps): Promise<HostSurvey[]> {

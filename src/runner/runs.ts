@@ -1,32 +1,18 @@
 import { mkdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
 import { awaitsPermission, permit } from '../core/asking.ts';
-import { newToken, sha256 } from '../core/auth.ts';
-import { requireTier } from '../core/config.ts';
-import {
-  beginRun,
-  type Desk,
-  enterConversation,
-  loseRun,
-  needsStart,
-  refuseStart,
-  restartRun,
-  withRun,
-  withWorker,
-} from '../core/desk.ts';
+import { providerOf, requireTier } from '../core/config.ts';
+import { beginRun, loseRun, needsStart, refuseStart, restartRun, withRun, withWorker } from '../core/desk.ts';
 import { type Problem, problemOf } from '../core/errors.ts';
-import { outputTopic } from '../core/events.ts';
-import type { Handle, RunContext, Signal } from '../core/hosts.ts';
+import { newToken, sha256 } from '../core/hashing.ts';
+import type { Handle, RunContext } from '../core/hosts.ts';
 import { denial } from '../core/permissions.ts';
 import { KEYS, type Run, type Worker } from '../core/records.ts';
-import { changeDesk, changeRun, keepTurnEnd, saveWorker } from '../core/registry.ts';
-import type { Moment } from '../core/task.ts';
-import { readerOf, type Tx, transact } from '../core/transaction.ts';
-import { becomeReady, noteWords, observeIdle, openTurn } from '../core/turns.ts';
+import { changeDesk, changeRun, saveWorker } from '../core/registry.ts';
+import { readerOf, transact } from '../core/transaction.ts';
 import { admit } from './admission.ts';
-import type { RunnerDeps } from './deps.ts';
-
-const RETRY_MS = 1000;
+import { dirOf, type RunnerDeps } from './deps.ts';
+import type { Meter } from './metering.ts';
+import { signalsOf } from './signals.ts';
 
 /** A run that this process has in hand. */
 export interface Held {
@@ -34,47 +20,13 @@ export interface Held {
   handle: Handle;
 }
 
-const dirOf = (deps: RunnerDeps, worker: Worker): string => join(deps.workersDir, worker.id);
-
-function applySignal(signal: Signal, desk: Desk, at: Moment, tx: Tx, token: string | undefined): Desk {
-  switch (signal.kind) {
-    case 'ready':
-      return becomeReady(enterConversation(desk, signal.conversation));
-    case 'turn_opened':
-      return openTurn(desk, signal, at);
-    case 'turn_ended':
-      return keepTurnEnd(tx, desk, signal, token).desk;
-    case 'moved':
-      return withRun(desk, { place: signal.place });
-    case 'said':
-      return noteWords(desk, tx.core.redact(signal.text, token));
-    case 'seen_idle':
-      return observeIdle(desk, signal.since, at);
-    case 'exited':
-      tx.afterCommit(() => tx.core.log.warn({ session: desk.worker.name }, 'worker lost'));
-      return loseRun(desk, { code: 'start_failed', message: tx.core.redact(signal.reason) }, at);
-  }
-}
-
 function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): RunContext {
   const { core } = deps;
-  // A signal comes once, so while the store is failing it is kept, and the later ones wait behind it.
-  const commit = async (signal: Signal): Promise<void> => {
-    for (;;) {
-      try {
-        await changeRun(core, worker.name, run.id, (desk, at, tx) => applySignal(signal, desk, at, tx, token));
-        return;
-      } catch (error) {
-        if (deps.stopped.aborted) return;
-        core.log.warn({ session: worker.name, signal: signal.kind, err: error }, 'could not record a signal');
-        if (problemOf(error).code !== 'storage_unavailable' || signal.kind === 'seen_idle') return;
-        await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
-      }
-    }
-  };
+  const { report, note, committed } = signalsOf(deps, worker, run.id, token);
   const asItIsNow = async (): Promise<Worker> => {
     // Behind the signals so far, so that the turn that asks is known to be open.
-    const now = await core.locks(`signals ${run.id}`, () => readerOf(core).get(KEYS.worker(worker.name)));
+    await committed();
+    const now = await readerOf(core).get(KEYS.worker(worker.name));
     return now?.run?.id === run.id ? now : { ...worker, current: undefined };
   };
   return {
@@ -86,8 +38,8 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
     },
     awaitsPermission: async () => awaitsPermission(core, await asItIsNow()),
     dir: dirOf(deps, worker),
-    report: (signal) => void (deps.stopped.aborted || core.locks(`signals ${run.id}`, () => commit(signal))),
-    stream: (taskId, text) => core.store.publish(outputTopic(taskId), core.redact(text, token)),
+    report,
+    note,
     redact: (text) => core.redact(text, token),
   };
 }
@@ -113,7 +65,13 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Held 
   const agent = deps.agents[tier.agent];
   const token = newToken();
   const hooked = launcher.mode === 'terminal' && agent.terminal.observer !== undefined;
-  const run: Run = { id: core.newId(), tokenHash: await sha256(token), startedAt: core.clock.now(), url };
+  const run: Run = {
+    id: core.newId(),
+    tokenHash: await sha256(token),
+    startedAt: core.clock.now(),
+    url,
+    provider: providerOf(tier),
+  };
   if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;
   const begun = await changeDesk(core, name, (desk) =>
     needsStart(desk.worker)
@@ -160,8 +118,10 @@ export async function releaseLeftover(
   deps: RunnerDeps,
   worker: Worker,
   leftover: NonNullable<Worker['leftover']>,
+  meter: Meter,
 ): Promise<void> {
   await deps.hosts[worker.host].release(leftover);
+  await meter.now(worker);
   // With no conversation to resume, nothing in the folder is needed, and an unread launcher in it holds secrets.
   if (!worker.conversation?.resumable) await rm(dirOf(deps, worker), { recursive: true, force: true });
   await changeDesk(deps.core, worker.name, (desk) =>

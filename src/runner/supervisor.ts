@@ -9,6 +9,7 @@ import { awaitsPrompt, noteObstacle } from '../core/turns.ts';
 import { choreSlot } from './chores.ts';
 import { offerPrompt } from './delivery.ts';
 import type { RunnerDeps } from './deps.ts';
+import { createMeter } from './metering.ts';
 import { adoptRun, giveUpRun, type Held, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
 import { choreFor, clearWorkplace, saveWork } from './workplace.ts';
 
@@ -29,6 +30,7 @@ const backOff = (tries: number, first: number, most: number): number => Math.min
 export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
   const chores = choreSlot(core, wake);
+  const meter = createMeter(deps);
   let held: (Held & { interrupted?: number }) | undefined;
   let cancelAlarm: Unsubscribe = () => {};
   /** A pass that has not begun yet, which serves everybody who wants one. */
@@ -55,7 +57,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
 
     if (held && (run ?? leftover)?.id === held.runId && !(run ?? leftover)?.place) await recordPlace(deps, name, held);
     else if (held && held.runId !== run?.id) await letGo();
-    else if (leftover) await releaseLeftover(deps, worker, leftover);
+    else if (leftover) await releaseLeftover(deps, worker, leftover, meter);
     else if (worker.unsaved && !isShared && !(run && isInTurn(run))) await saveWork(deps, worker, worker.unsaved);
     else if (!run && (chore || isShared)) return orLookAgain('rest');
     else if (worker.stopping) await clearWorkplace(deps, worker).then(() => removeWorker(deps, worker));
@@ -70,6 +72,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     const { worker } = desk;
     const { input } = holding.handle;
     if (!input) return 'rest';
+    meter.soon(worker);
     if (run.interruptedAt !== undefined && holding.interrupted !== worker.generation) {
       holding.interrupted = worker.generation;
       await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
@@ -128,6 +131,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
       unwatch();
       await core.locks(`supervise ${name}`, async () => {
         cancelAlarm();
+        meter.stop();
         await chores.keep(undefined);
         const ending = held?.handle.endsOnDetach ? held.runId : undefined;
         if (held) await recordPlace(deps, name, held).catch(() => {});

@@ -38,7 +38,8 @@ const DOORS = {
 const time = expect.stringMatching(/^\d{4}-.*Z$/);
 const task = (w, fields) => ({ task_id: w.id, session: w.session, tier: 'remote', created_at: time, ...fields });
 const WORKING = { outcome: 'working', status: 'running', phase: 'running' };
-const REPLIED = { outcome: 'replied', status: 'done', phase: 'done', finished_at: time };
+const ENDED = { finished_at: time, usage: { seconds: expect.any(Number) } };
+const REPLIED = { outcome: 'replied', status: 'done', phase: 'done', ...ENDED };
 const error =
   (code, message = /./) =>
   () => ({ error: expect.objectContaining({ code, message: expect.stringMatching(message) }) });
@@ -64,7 +65,7 @@ const CASES = [
 
   ['reply', 'worker', 'bridge_reply', (w) => ({ task_id: w.id, result: 'r' }), 200, (w) => task(w, REPLIED)],
   ['reply that it failed', 'worker', 'bridge_reply', (w) => ({ task_id: w.id, result: 'r', status: 'failed' }), 200,
-    (w) => task(w, { outcome: 'failed', status: 'error', phase: 'failed', finished_at: time, ...error('worker_failed')() })],
+    (w) => task(w, { outcome: 'failed', status: 'error', phase: 'failed', ...ENDED, ...error('worker_failed')() })],
   ['reply with JSON at the depth limit', 'worker', 'bridge_reply', (w) => ({ task_id: w.id, result: 'r', data: nested(63) }), 200, (w) => task(w, REPLIED)],
   ['reply with JSON over it', 'worker', 'bridge_reply', (w) => ({ task_id: w.id, result: 'r', data: nested(64) }), 400, error('invalid_request', /64 levels/)],
   ['reply with a list as data', 'worker', 'bridge_reply', (w) => ({ task_id: w.id, result: 'r', data: [] }), 400, error('invalid_request', /`data`/)],
@@ -76,8 +77,8 @@ const CASES = [
   ['status of a page', 'owner', 'bridge_status', (w) => ({ task_id: w.id, offset: 4, limit: 3 }), 200,
     (w) => task(w, { ...REPLIED, result: 'res', data: { n: 1 }, next_offset: 7 }), replied],
   ['status of a session', 'owner', 'bridge_status', (w) => ({ session: w.session }), 200,
-    (w) => ({ session: w.session, tier: 'remote', host: 'attached', state: 'busy', queued: 0, current_task: w.id, guarded: false, created_at: time })],
-  ['status of all that is unread', 'owner', 'bridge_status', () => ({}), 200, (w) => ({ tasks: [task(w, REPLIED)] }), replied],
+    (w) => ({ session: w.session, tier: 'remote', host: 'attached', runner: 'local', state: 'busy', queued: 0, current_task: w.id, guarded: false, created_at: time })],
+  ['status of all that is unread', 'owner', 'bridge_status', () => ({}), 200, (w) => ({ tasks: [task(w, { ...REPLIED, usage: undefined, title: 'the task' })] }), replied],
   ["a worker's list is its own task", 'worker', 'bridge_status', () => ({}), 200, (w) => ({ tasks: [task(w, { ...WORKING, message: 'the task' })] })],
   ["another worker's list is empty", 'stranger', 'bridge_status', () => ({}), 200, () => ({ tasks: [] })],
   ["status of another worker's task", 'stranger', 'bridge_status', (w) => ({ task_id: w.id }), 403, error('forbidden')],
@@ -92,12 +93,12 @@ const CASES = [
   ['wait for an unknown task', 'owner', 'bridge_wait', (w) => ({ task_ids: [w.id, 'none'] }), 404, error('unknown_task', /none/)],
 
   ['cancel', 'owner', 'bridge_cancel', (w) => ({ task_id: w.id }), 200,
-    (w) => task(w, { outcome: 'cancelled', status: 'cancelled', phase: 'cancelled', finished_at: time })],
+    (w) => task(w, { outcome: 'cancelled', status: 'cancelled', phase: 'cancelled', ...ENDED })],
   ['cancel an unknown task', 'owner', 'bridge_cancel', () => ({ task_id: 'none' }), 404, error('unknown_task')],
   ['a worker cannot cancel', 'stranger', 'bridge_cancel', (w) => ({ task_id: w.id }), 403, error('forbidden')],
 
   ['spawn', 'owner', 'bridge_spawn', () => ({ tier: 'remote', name: 'mine' }), 201,
-    () => ({ session: 'mine', tier: 'remote', host: 'attached', state: 'idle', queued: 0, guarded: false, created_at: time, token: expect.any(String) })],
+    () => ({ session: 'mine', tier: 'remote', host: 'attached', runner: 'local', state: 'idle', queued: 0, guarded: false, created_at: time, token: expect.any(String) })],
   ['spawn under a name in use', 'owner', 'bridge_spawn', (w) => ({ tier: 'remote', name: w.session }), 409, error('conflict')],
   ['spawn under a bad name', 'owner', 'bridge_spawn', () => ({ tier: 'remote', name: '../x' }), 400, error('invalid_request', /`name`/)],
   ['spawn an unknown tier', 'owner', 'bridge_spawn', () => ({ tier: 'constructor' }), 404, error('unknown_tier')],

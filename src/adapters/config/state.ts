@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { newToken } from '../../core/auth.ts';
 import type { Environment } from '../../core/guard.ts';
+import { newToken } from '../../core/hashing.ts';
 
 function writePrivately(path: string, text: string): void {
   const draft = `${path}.${process.pid}`;

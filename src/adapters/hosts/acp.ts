@@ -6,6 +6,7 @@ import { messageOf } from '../../core/errors.ts';
 import type { Agent, Input, Launch } from '../../core/hosts.ts';
 import { bodyOf } from '../../core/prompts.ts';
 import type { TurnEnd } from '../../core/turns.ts';
+import { readActivity } from './acp-activity.ts';
 import { answerPermission } from './acp-permissions.ts';
 
 const MAX_MESSAGE_CHARS = 4 * 1024 * 1024;
@@ -21,19 +22,20 @@ export function converse(
 ): Input {
   const { report } = launch;
   const toolCalls = new Map<string, acp.ToolCallUpdate>();
+  const activity = readActivity(launch, agent);
   let sessionId = '';
   let introduced = launch.worker.conversation?.resumable === true;
   let message = '';
-  /** The task whose prompt has not been answered yet. */
-  let working: string | undefined;
+  /** A prompt has not been answered yet. */
+  let working = false;
   let messageIsOver = false;
   let isLimited = false;
 
   function note(update: acp.SessionUpdate): void {
+    if (working) activity.update(update);
     if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text') {
       if (messageIsOver) message = '';
       messageIsOver = false;
-      if (working) launch.stream(working, update.content.text);
       if (message.length <= MAX_MESSAGE_CHARS) message += update.content.text;
     } else if (update.sessionUpdate === 'tool_call') {
       if (!messageIsOver && message && isLimited) report({ kind: 'said', text: message });
@@ -84,25 +86,31 @@ export function converse(
       const id = String(generation);
       const body = bodyOf(given, agent.acp.carries);
       const role = introduced ? undefined : agent.acp.session(launch).introduction;
-      [introduced, message, working] = [true, '', taskId];
+      [introduced, message, working] = [true, '', true];
+      activity.begin(taskId);
       toolCalls.clear();
       report({ kind: 'turn_opened', generation, id });
       const prompt = [{ type: 'text' as const, text: role ? `${body}\n\nYour role, for all tasks: ${role}` : body }];
       connection.agent
         .request<acp.PromptResponse>('session/prompt', { sessionId, prompt, _meta: { bridged: { taskId, turnsLeft } } })
         .finally(() => {
-          working = undefined;
+          working = false;
         })
         .then(
-          (response) =>
+          (response) => {
+            activity.end(response);
             report({
               kind: 'turn_ended',
               id,
               modelCalls: callsOf(response) ?? agent.acp.callsPerTurn,
               ...endOf(response),
-            }),
-          // A closed connection is a lost worker, which is reported as such.
-          (error) => connection.signal.aborted || report({ kind: 'turn_ended', id, error: describe(error) }),
+            });
+          },
+          (error) => {
+            activity.end();
+            // A closed connection is a lost worker, which is reported as such.
+            if (!connection.signal.aborted) report({ kind: 'turn_ended', id, error: describe(error) });
+          },
         );
     },
     async interrupt() {

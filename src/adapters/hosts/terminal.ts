@@ -22,6 +22,7 @@ export interface Terminal extends Pick<Host, 'probe' | 'survey'> {
   /** The value of TERM that suits its panes. */
   term: string;
   open(request: PaneRequest): Promise<Pane>;
+  focus(pane: Pane): Promise<string>;
   read(pane: Pane): Promise<string>;
   press(pane: Pane, keys: Key[]): Promise<void>;
   /** Presses `keys`, pastes `line`, and presses Enter. */
@@ -41,6 +42,7 @@ export function terminalHost(terminal: Terminal, config: Config, clock: Clock): 
   return {
     probe: terminal.probe,
     survey: terminal.survey,
+    focus: (place) => terminal.focus(place as Pane),
     launcher: {
       mode: 'terminal',
       async start(launch, agent) {

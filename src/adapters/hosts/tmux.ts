@@ -120,6 +120,16 @@ export function tmuxTerminal(socket: string | undefined, env: Environment, giveU
         return { paneId, tabId, process: identify(Number(pid)) };
       }),
 
+    async focus({ paneId }) {
+      const at = ['-t', paneId];
+      const socket = await tmux(
+        ['select-window', ...at],
+        ['select-pane', ...at],
+        ['display-message', '-p', '#{socket_path}'],
+      );
+      return socket.trim();
+    },
+
     read: (pane) => tmux(['capture-pane', '-p', '-S', '-20', '-t', pane.paneId]),
 
     press: (pane, keys) => paste(pane, [{ text: bytesOf(keys) }]),

@@ -6,10 +6,11 @@ import { type Page, paged } from '../paging.ts';
 import { seenBy } from '../questions.ts';
 import { KEYS, type Task } from '../records.ts';
 import { amendTask, changeRun, momentOf, requireTask, saveTask } from '../registry.ts';
+import type { TaskView } from '../shapes.ts';
 import { dropNews, isFinal, isOutstanding, isSettled, markRead, markTold } from '../task.ts';
 import { readerOf, transact } from '../transaction.ts';
 import { confirmDelivery } from '../turns.ts';
-import { type TaskView, taskView } from '../views.ts';
+import { taskView } from '../views.ts';
 import { waitFor } from '../waits.ts';
 import type { Call } from './operation.ts';
 

@@ -55,7 +55,7 @@ export const delegate = operation(
         const vetted = await order(core, { kind: 'vet', tier: target, cwd: parent?.cwd, context, isolates });
         const message = assignmentOf(task, vetted.context);
         const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
-        const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry, maxTurns };
+        const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry, maxTurns, subject: task };
         taskId = await transact(
           core,
           KEYS.roster,

@@ -1,8 +1,7 @@
 import * as v from 'valibot';
-import { allTiers, defaultTierName, hostOf } from '../config.ts';
+import { allTiers, defaultTierName, hostOf, providerOf } from '../config.ts';
 import { stateOf } from '../desk.ts';
 import { messageOf } from '../errors.ts';
-import { parseUrl } from '../guard.ts';
 import { type HostSurvey, isLive, order, RUNNER_NAME } from '../orders.ts';
 import type { Core } from '../ports.ts';
 import { KEYS, type RunnerLease, type Worker } from '../records.ts';
@@ -60,13 +59,12 @@ export const agents = operation(OWNER, { session: v.optional(id) }, async ({ cor
 export const tiers = operation(OWNER, {}, async ({ core: { config } }) => ({
   default_tier: defaultTierName(config),
   tiers: allTiers(config).map((tier) => {
-    const { name, description, agent, model, permissions } = tier;
+    const { name, description, agent, permissions } = tier;
     const host = hostOf(config, tier);
     if (host === 'attached') return { name, description, host, guarded: false };
     const { requires_context, max_turns, delegates_to, isolation, verify } = tier;
     const rules = { requires_context, max_turns, delegates_to, isolation, verify: verify?.command };
-    const gateway = parseUrl(tier.base_url ?? '')?.host;
-    return { name, description, host, guarded: true, agent, gateway, model, permissions, ...rules };
+    return { name, description, host, guarded: true, agent, ...providerOf(tier), permissions, ...rules };
   }),
 }));
 

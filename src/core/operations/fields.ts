@@ -1,5 +1,4 @@
 import * as v from 'valibot';
-import { isJsonObject } from '../json.ts';
 
 /** Under the 60 s after which MCP clients give up. */
 export const DEFAULT_WAIT_S = 50;
@@ -25,6 +24,3 @@ export const timeoutSeconds = v.optional(
 );
 
 export const requestId = v.optional(v.pipe(id, v.description('Repeat it on a retry to get the same task.')));
-
-/** valibot's own object schemas copy their input, and drop keys such as `constructor` on the way. */
-export const jsonObject = v.custom<Record<string, unknown>>(isJsonObject, 'must be a JSON object');

@@ -6,8 +6,9 @@ import { outputTopic } from '../events.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../hosts.ts';
 import { newsOf } from '../news.ts';
 import { bodyOf, findLine, reminderOf } from '../prompts.ts';
-import { KEYS } from '../records.ts';
+import { KEYS, type Note } from '../records.ts';
 import { changeRun, keepTurnEnd } from '../registry.ts';
+import { keepReport } from '../reports.ts';
 import type { Moment } from '../task.ts';
 import type { Tx } from '../transaction.ts';
 import { becomeReady, countModelCall, noteWords, openTurn, withdrawPrompt } from '../turns.ts';
@@ -25,11 +26,10 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (worker.agent !== agent) throw new BridgeError('forbidden', `This worker does not run ${agent}.`);
   const event = dialect.read(payload);
   if (event.kind === 'other') return dialect.write(NONE);
-  if (event.kind === 'output') {
+  if (event.kind === 'output' || event.kind === 'tool') {
     const turn = worker.run?.turn;
     const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
-    if (worker.current && isOfTheTask)
-      await onOutput(call, worker.current, core.redact(event.text, token), event.goesOn);
+    if (worker.current && isOfTheTask) await onWork(call, worker.current, event);
     return dialect.write(NONE);
   }
   if (event.kind === 'permission') {
@@ -54,12 +54,22 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   return dialect.write(answer);
 }
 
-async function onOutput({ core, caller }: Call, taskId: string, text: string, goesOn: boolean): Promise<void> {
-  const { worker, runId } = requireWorker(caller);
-  core.store.publish(outputTopic(taskId), text);
-  await changeRun(core, worker.name, runId, (desk) =>
-    desk.task?.id === taskId ? noteWords(desk, (goesOn ? (desk.task.lastMessage ?? '') : '') + text) : desk,
-  );
+async function onWork(
+  { core, caller }: Call,
+  taskId: string,
+  event: HookEvent & { kind: 'output' | 'tool' },
+): Promise<void> {
+  const { worker, runId, token } = requireWorker(caller);
+  const note: Note =
+    event.kind === 'tool'
+      ? event.note
+      : { kind: 'text', text: core.redact(event.text, token), continues: event.goesOn || undefined };
+  if (note.kind === 'text') core.store.publish(outputTopic(taskId), note.text);
+  await changeRun(core, worker.name, runId, async (desk, _, tx) => {
+    await keepReport(tx, worker, { taskId, notes: [note] }, token);
+    if (note.kind !== 'text' || desk.task?.id !== taskId) return desk;
+    return noteWords(desk, (note.continues ? (desk.task.lastMessage ?? '') : '') + note.text);
+  });
 }
 
 async function onPrompt(

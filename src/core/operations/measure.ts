@@ -1,6 +1,7 @@
 import { stateOf } from '../desk.ts';
 import { allWorkers } from '../roster.ts';
 import { readerOf } from '../transaction.ts';
+import { readTotals } from '../usage.ts';
 import { OWNER, operation } from './operation.ts';
 
 /** This process's own counts, and what the store shows now. */
@@ -11,6 +12,7 @@ export const measure = operation(OWNER, {}, async ({ core }) => {
   return {
     ...core.metrics,
     states,
+    totals: [...(await readTotals(readerOf(core)))],
     openWaits: core.waits.open(),
     queues: Object.fromEntries(workers.map(({ name, queue }) => [name, queue.length])),
     unfinished: {

@@ -15,13 +15,15 @@ export interface Call {
   patient?: boolean;
   /** Set where the caller is not shown the result, so that the task stays unread. */
   glances?: boolean;
+  /** The address at which this caller reaches the daemon, where it came by HTTP. */
+  baseUrl?(): string;
   /** Hears the worker's output while the call waits for the task that it made. */
   onOutput?(text: string): void;
 }
 
 /** One schema and one function, which every door calls. */
-export interface Operation<Output = unknown> {
-  input: v.GenericSchema;
+export interface Operation<Output = unknown, Input = unknown> {
+  input: v.GenericSchema<Input, unknown>;
   roles: readonly Caller['role'][];
   call(call: Call, input: unknown): Promise<Output>;
 }
@@ -47,7 +49,7 @@ export function operation<Entries extends v.ObjectEntries, Output>(
   roles: Operation['roles'],
   entries: Entries,
   run: (call: Call, input: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>) => Promise<Output>,
-): Operation<Output> {
+): Operation<Output, v.InferInput<v.StrictObjectSchema<Entries, undefined>>> {
   const input = v.strictObject(entries);
   return {
     input,

@@ -1,14 +1,14 @@
 import * as v from 'valibot';
 import { type Caller, requireOwn } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
-import { canonicalJson } from '../json.ts';
+import { canonicalJson, jsonObject } from '../json.ts';
 import { KEYS, type Reply, type Task } from '../records.ts';
 import { loadDesk, momentOf, requireTask, saveDesk, saveTask } from '../registry.ts';
 import { isFinal, keepLateReply } from '../task.ts';
 import { readerOf, type Tx, transact } from '../transaction.ts';
 import { acceptReply, noteLateReply, overrule } from '../turns.ts';
 import { taskSummary } from '../views.ts';
-import { id, jsonObject } from './fields.ts';
+import { id } from './fields.ts';
 import { ANYONE, operation } from './operation.ts';
 
 export const reply = operation(

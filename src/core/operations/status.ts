@@ -3,9 +3,10 @@ import { BridgeError } from '../errors.ts';
 import type { Page } from '../paging.ts';
 import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
 import { findSession, unstartedSession } from '../sessions.ts';
+import type { SessionView, TaskView } from '../shapes.ts';
 import { isExpired } from '../task.ts';
 import { readerOf } from '../transaction.ts';
-import { type SessionView, sessionView, type TaskView, taskSummary, type UnstartedView } from '../views.ts';
+import { sessionView, titledSummary } from '../views.ts';
 import { collect, present } from './collect.ts';
 import { id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, type Call, operation } from './operation.ts';
@@ -27,10 +28,7 @@ export const status = operation(
     offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
     limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
   },
-  async (
-    call,
-    { task_id, session, wait_s, offset, limit },
-  ): Promise<TaskView | SessionView | UnstartedView | TaskList> => {
+  async (call, { task_id, session, wait_s, offset, limit }): Promise<TaskView | SessionView | TaskList> => {
     if (task_id && session) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
     if (task_id) return blocking(call, wait_s, () => collect(call, task_id, wait_s, { offset, limit }));
     if (session) return sessionStatus(call, session);
@@ -39,7 +37,7 @@ export const status = operation(
   },
 );
 
-async function sessionStatus({ core, caller }: Call, session: string): Promise<SessionView | UnstartedView> {
+async function sessionStatus({ core, caller }: Call, session: string): Promise<SessionView> {
   const worker = await findSession(readerOf(core), session);
   const view = worker ? sessionView(worker) : unstartedSession(core.config, session);
   if (caller.role === 'worker' && caller.worker.id !== worker?.id) {
@@ -61,5 +59,6 @@ async function outstanding({ core, pageBytes }: Call, offset = 0, limit?: number
     entries.slice(offset, end).map((entry) => reader.get(KEYS.task(readTimedEntry(entry).id))),
   );
   const tasks = found.filter((task): task is Task => task !== undefined && !isExpired(task, core.clock.now()));
-  return { tasks: tasks.map(taskSummary), next_offset: entries.length > end ? end : undefined };
+  const listed = tasks.map((task) => ({ ...titledSummary(task), usage: undefined }));
+  return { tasks: listed, next_offset: entries.length > end ? end : undefined };
 }

@@ -1,10 +1,11 @@
 import * as v from 'valibot';
-import { newToken, sha256 } from '../auth.ts';
 import { hostOf, requireTier } from '../config.ts';
+import { newToken, sha256 } from '../hashing.ts';
 import { order } from '../orders.ts';
 import { findSession, requireSession, unstartedSession } from '../sessions.ts';
+import type { SessionView } from '../shapes.ts';
 import { readerOf } from '../transaction.ts';
-import { type SessionView, sessionView } from '../views.ts';
+import { sessionView } from '../views.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
@@ -42,4 +43,9 @@ export const clear = operation(OWNER, { session: id }, async ({ core }, { sessio
   return sessionView(
     (await findSession(readerOf(core), worker.name)) ?? { ...worker, run: undefined, current: undefined, queue: [] },
   );
+});
+
+export const focus = operation(OWNER, { session: id }, async ({ core }, { session }) => {
+  const { name } = await requireSession(readerOf(core), session);
+  return order(core, { kind: 'focus', name });
 });

@@ -6,7 +6,7 @@ import { askSession, askStatus, clearConversation, describeConversation } from '
 import { delegate } from '../../core/operations/delegate.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { PAGE_BYTES, paged } from '../../core/paging.ts';
-import type { TaskView } from '../../core/views.ts';
+import type { TaskView } from '../../core/shapes.ts';
 import { ADDS, ENDS, type Input, READS, type Tool, toolResult } from './tool.ts';
 
 interface Said {

@@ -5,18 +5,17 @@ import {
   type StandardSchemaWithJSON,
 } from '@modelcontextprotocol/server';
 import { declaresTasksExtension } from '@modelcontextprotocol/server/ext/tasks';
-import { toJsonSchema } from '@valibot/to-json-schema';
 import manifest from '../../../package.json' with { type: 'json' };
 import type { Caller } from '../../core/auth.ts';
 import type { Tier } from '../../core/config.ts';
 import { targetsFor } from '../../core/delegation.ts';
 import { checkDepth } from '../../core/json.ts';
-import { jsonObject } from '../../core/operations/fields.ts';
 import type { Call } from '../../core/operations/operation.ts';
 import { PAGE_BYTES } from '../../core/paging.ts';
 import type { Core } from '../../core/ports.ts';
-import type { TaskView } from '../../core/views.ts';
+import type { TaskView } from '../../core/shapes.ts';
 import { reportable } from '../context.ts';
+import { jsonSchemaOf } from '../json-schema.ts';
 import { ENTROPIC_TOOLS } from './entropic.ts';
 import { reportProgress } from './progress.ts';
 import { handOff, tasksExtension } from './tasks.ts';
@@ -26,12 +25,13 @@ import { INSTRUCTIONS, toolsFor } from './tools.ts';
 /** Claude Code moves a longer answer into a file, unless the tool says how much it may return. */
 const TOOL_META = { 'anthropic/maxResultSizeChars': 500_000 };
 
-const schemaOf = ({ operation }: Tool): Record<string, unknown> => {
-  const { $schema: _, ...schema } = toJsonSchema(operation.input, {
-    overrideSchema: ({ valibotSchema }) => (valibotSchema === jsonObject ? { type: 'object' } : undefined),
-  });
-  return schema;
-};
+/** Bounds are still enforced. They would cost the lead's context, and llama.cpp cannot make a grammar of a long one. */
+const UNSHOWN = ['minLength', 'maxLength', 'minItems', 'maxItems', 'not'];
+
+const schemaOf = ({ operation }: Tool): Record<string, unknown> =>
+  JSON.parse(
+    JSON.stringify(jsonSchemaOf(operation.input), (key, value) => (UNSHOWN.includes(key) ? undefined : value)),
+  );
 
 function withTargets(schema: Record<string, unknown>, tiers: Tier[]): Record<string, unknown> {
   const lines = tiers.map(({ name, description, requires_context }) =>

@@ -5,7 +5,7 @@ import { BridgeError } from '../../core/errors.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import type { Call } from '../../core/operations/operation.ts';
 import { status } from '../../core/operations/status.ts';
-import type { TaskView } from '../../core/views.ts';
+import type { TaskView } from '../../core/shapes.ts';
 import { toolResult } from './tool.ts';
 
 const POLL_MS = 1000;

@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import { type Subscription, subscribe } from '../../core/operations/subscribe.ts';
 import type { AppEnv } from '../context.ts';
-import { invoke } from './route.ts';
+import { invoke } from './invoke.ts';
 
 const KEEP_ALIVE_MS = 10_000;
 const RESET = { message: 'The events after that id are no longer kept. Read /tasks and /sessions again.' };

@@ -1,8 +1,9 @@
 import { Hono } from 'hono';
 import { BUCKETS_S, type Histogram } from '../../core/metrics.ts';
 import { measure } from '../../core/operations/measure.ts';
+import type { Totals } from '../../core/records.ts';
 import type { AppEnv } from '../context.ts';
-import { invoke } from './route.ts';
+import { invoke } from './invoke.ts';
 
 /** Each sample is what follows the metric's name on its line. */
 const metric = (name: string, type: string, help: string, samples: string[]): string[] => [
@@ -25,6 +26,11 @@ const buckets = ({ counts, count, sum }: Histogram): string[] => [
 
 export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
   const seen = await invoke(c, measure);
+  const byTier = (field: keyof Totals[string], unit = 1): string[] =>
+    by(
+      'tier',
+      Object.fromEntries(seen.totals.flatMap(([tier, { [field]: n }]) => (n === undefined ? [] : [[tier, n / unit]]))),
+    );
   const lines = [
     metric('subscribers', 'gauge', 'Clients that are connected.', by('door', seen.subscribers)),
     metric('dropped_clients_total', 'counter', 'Socket clients that stopped reading.', [` ${seen.droppedSubscribers}`]),
@@ -35,6 +41,11 @@ export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
     metric('open_waits', 'gauge', 'Calls that block, and event streams.', [` ${seen.openWaits}`]),
     metric('task_queued_seconds', 'histogram', 'From creation to delivery.', buckets(seen.queued)),
     metric('task_running_seconds', 'histogram', 'From delivery to the end.', buckets(seen.running)),
+    metric('tier_tasks_total', 'counter', 'Tasks that were delivered and have ended.', byTier('tasks')),
+    metric('tier_seconds_total', 'counter', 'Their time, from delivery to the end.', byTier('ms', 1000)),
+    metric('tier_turns_total', 'counter', 'Model calls.', byTier('turns')),
+    metric('tier_input_tokens_total', 'counter', 'Tokens sent, cached ones included.', byTier('input_tokens')),
+    metric('tier_output_tokens_total', 'counter', 'Tokens received.', byTier('output_tokens')),
   ];
   return c.body(`${lines.flat().join('\n')}\n`, 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' });
 });

@@ -115,6 +115,10 @@ export function fakeHerdr(path, protocol, env) {
     'workspace.focus'({ workspace_id }) {
       focus = workspaceOf(workspace_id).workspace_id;
     },
+    'tab.focus'({ tab_id }) {
+      focus = tabOf(tab_id).workspace_id;
+      workspaceOf(focus).active_tab_id = tab_id;
+    },
     'layout.apply'({ workspace_id = focus, tab_id, tab_label, root, focus: focusing }) {
       const workspace = workspaceOf(tab_id ? tabOf(tab_id).workspace_id : workspace_id);
       const pane = addPane(addTab(workspace, tab_label), root);

@@ -19,6 +19,7 @@ const stayPut = (url: string, init?: RequestInit): Promise<Response> => fetch(ur
 export interface Observer {
   text(chunk: string): void;
   toolCall(id: string, name: string, input: unknown): void;
+  modelCall(tokens: { input_tokens?: number; output_tokens?: number }): void;
 }
 
 export interface Outcome {
@@ -43,6 +44,7 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
     name: 'gateway',
     baseURL: settings.baseUrl,
     apiKey,
+    includeUsage: true,
     fetch: stayPut as typeof fetch,
   })(settings.model ?? 'default');
   const system = [WORKER_RULES, 'Paths are relative to your folder.', settings.prompt].filter(Boolean).join('\n\n');
@@ -71,7 +73,9 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
     const said = { text: '', calls: [] as Call[] };
     for await (const part of fullStream) {
       if (part.type === 'error') throw part.error;
-      if (part.type === 'text-delta') {
+      if (part.type === 'finish') {
+        observer.modelCall({ input_tokens: part.totalUsage.inputTokens, output_tokens: part.totalUsage.outputTokens });
+      } else if (part.type === 'text-delta') {
         said.text += part.text;
         observer.text(part.text);
       } else if (part.type === 'tool-call') {

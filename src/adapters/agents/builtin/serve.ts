@@ -52,7 +52,11 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
       const text = prompt.map((block) => (block.type === 'text' ? block.text : '')).join('');
       const { stopReason, modelCalls } = await converse(text, turn, turnsLeft, {
         text: (text) => tell({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
-        toolCall: (toolCallId, title, rawInput) => tell({ sessionUpdate: 'tool_call', toolCallId, title, rawInput }),
+        toolCall(toolCallId, title, rawInput) {
+          const kind = ['write_file', 'edit_file'].includes(title) ? 'edit' : 'other';
+          tell({ sessionUpdate: 'tool_call', toolCallId, title, kind, rawInput, status: 'in_progress' });
+        },
+        modelCall: (call) => tell({ sessionUpdate: 'session_info_update', _meta: { bridged: { call } } }),
       }).catch((error) => Promise.reject(new acp.RequestError(-32603, error?.message ?? messageOf(error))));
       return { stopReason, _meta: { bridged: { modelCalls } } };
     })

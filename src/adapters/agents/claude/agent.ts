@@ -1,8 +1,11 @@
+import { join } from 'node:path';
 import { BridgeError } from '../../../core/errors.ts';
 import type { Agent, Launch } from '../../../core/hosts.ts';
 import { WORKER_RULES } from '../../../core/prompts.ts';
+import { transcriptMeter } from '../transcripts.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
 import { inputBox, isIdle } from './observe.ts';
+import { readTranscriptLine } from './transcript.ts';
 
 const systemPrompt = ({ tier }: Launch): string => [WORKER_RULES, tier.prompt].filter(Boolean).join('\n\n');
 
@@ -57,6 +60,7 @@ export const claudeAgent: Agent = {
     await writeConfig(launch, mode);
     return { argv: [...launch.command, ...(mode === 'terminal' ? terminalArguments(launch) : [])], env };
   },
+  meter: (dir) => transcriptMeter(join(configDirOf(dir), 'projects'), readTranscriptLine),
   terminal: { interruptKey: 'escape', observer: { inputBox, isIdle } },
   acp: {
     session: (launch) => ({

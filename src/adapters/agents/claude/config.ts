@@ -65,7 +65,13 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
     hooks: {
       PermissionRequest: [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }],
       PostToolBatch: post,
-      ...(mode === 'terminal' && { UserPromptSubmit: post, MessageDisplay: post, Stop: post, StopFailure: post }),
+      ...(mode === 'terminal' && {
+        UserPromptSubmit: post,
+        MessageDisplay: post,
+        PreToolUse: post,
+        Stop: post,
+        StopFailure: post,
+      }),
     },
   };
 }

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
+import { toolNote } from '../../../core/activity.ts';
 import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
-import { jsonObject } from '../../../core/operations/fields.ts';
+import { jsonObject } from '../../../core/json.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/permissions.ts';
 
@@ -8,6 +9,8 @@ import type { PermissionRequest } from '../../../core/permissions.ts';
 const INLINE_CHARS = 8500;
 /** Claude Code escapes tags of its own in a hook's answer, and which ones is not documented. */
 const TAG = /<\s*\/?\s*[\p{L}_]/u;
+
+const EDITORS = ['Edit', 'Write', 'NotebookEdit'];
 
 const text = v.nullish(v.string());
 const Payload = v.object({
@@ -31,7 +34,7 @@ function permissionRequest(tool: string, input: Record<string, unknown>): Permis
   if (tool.startsWith('mcp__bridge__')) return { kind: 'bridge' };
   if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
   // Its settings allow what the tier may do in its folder, so it asks only about other paths.
-  if (['Edit', 'Write', 'NotebookEdit'].includes(tool)) return { kind: 'edit', insideFolder: false, what };
+  if (EDITORS.includes(tool)) return { kind: 'edit', insideFolder: false, what };
   if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what };
   return { kind: 'other', what };
 }
@@ -52,6 +55,14 @@ function read(raw: unknown): HookEvent {
       return payload.delta
         ? { kind: 'output', turnId: id, text: payload.delta, goesOn: Boolean(payload.index) }
         : { kind: 'other' };
+    case 'PreToolUse': {
+      const tool = payload.tool_name ?? '';
+      return {
+        kind: 'tool',
+        turnId: id,
+        note: toolNote(EDITORS.includes(tool) ? 'edit' : 'tool', tool, payload.tool_input),
+      };
+    }
     case 'PostToolBatch':
       // A subagent's calls are a part of its parent's one.
       return { kind: payload.agent_id ? 'other' : 'model_call' };

@@ -33,6 +33,7 @@ export const unlessGone = (error: unknown): undefined => {
 };
 
 export interface Herdr {
+  socket: string;
   call<M extends Method>(method: M, params?: object): Promise<Result<M>>;
   /** `wake` is called once the subscription stands, and on each event. `onEnd` is called if herdr ends it. */
   subscribe(wake: () => void, onEnd: () => void): Unsubscribe;
@@ -83,6 +84,7 @@ export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
   }
 
   return {
+    socket: path,
     async call(method, params = {}) {
       let close = (): void => {};
       const line = await new Promise<string>((resolve, reject) => {

@@ -28,6 +28,7 @@ export const RESULTS = {
   'workspace.list': v.object({ workspaces: v.array(Workspace) }),
   'workspace.create': v.object({ root_pane: Pane }),
   'workspace.focus': Ok,
+  'tab.focus': Ok,
   'layout.apply': v.object({ layout: v.object({ root: v.object({ pane_id: id }) }) }),
   'pane.list': v.object({ panes: v.array(Pane) }),
   'pane.get': v.object({ pane: Pane }),

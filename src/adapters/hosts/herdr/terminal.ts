@@ -91,6 +91,13 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       return { reason: `herdr shows it as ${status}.`, brief: status !== 'blocked' };
     },
 
+    async focus(pane) {
+      const own = await ownPane(pane);
+      if (!own) throw new HerdrError(PANE_CHANGED);
+      await herdr.call('tab.focus', { tab_id: own.tab_id });
+      return herdr.socket;
+    },
+
     // Only `visible` is passive: the other sources may scroll the agent's own view.
     read: async ({ paneId }) => (await herdr.call('pane.read', { pane_id: paneId, source: 'visible' })).read.text,
 

@@ -5,13 +5,17 @@ import type { Operation } from '../../core/operations/operation.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 
-const NUMERIC = new Set(['wait_s', 'timeout_s', 'offset', 'limit']);
+/** The parts of a valibot schema that tell a number from a text. */
+interface Field {
+  type: string;
+  wrapped?: Field;
+}
 
 /** A number that does not read as one stays text, for the operation's schema to refuse. */
-const fromQuery = ([name, text]: [string, string]): [string, unknown] => [
-  name,
-  NUMERIC.has(name) && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text,
-];
+function fromQuery({ input }: Operation, name: string, text: string): unknown {
+  const field = (input as unknown as { entries: Record<string, Field> }).entries[name];
+  return (field?.wrapped ?? field)?.type === 'number' && /^-?\d+(\.\d+)?$/.test(text) ? Number(text) : text;
+}
 
 /** Calls an operation with the query, the body and the path as its input. Path parameters have its fields' names. */
 export async function invoke<Output>(
@@ -25,7 +29,7 @@ export async function invoke<Output>(
   checkDepth(body, c.var.core.config.limits.json_depth);
 
   const input = new Map<string, unknown>();
-  const query = Object.entries(c.req.query()).map(fromQuery);
+  const query = Object.entries(c.req.query()).map(([name, text]) => [name, fromQuery(operation, name, text)] as const);
   for (const [name, value] of [
     ...query,
     ...[body, c.req.param(), extra].flatMap((part) => Object.entries(part ?? {})),
@@ -36,14 +40,4 @@ export async function invoke<Output>(
     input.set(name, value);
   }
   return operation.call(callOf(c), Object.fromEntries(input));
-}
-
-export function idempotencyKey(c: Context<AppEnv>): object | undefined {
-  const request_id = c.req.header('idempotency-key');
-  return request_id === undefined ? undefined : { request_id };
-}
-
-/** 202 for a task that has not ended, and 200 for anything else. */
-export function answer(c: Context<AppEnv>, output: object): Response {
-  return c.json(output, 'task_id' in output && !('finished_at' in output && output.finished_at) ? 202 : 200);
 }

@@ -1,0 +1,5 @@
+import type { HookDialect } from '../../core/hosts.ts';
+import { claudeHooks } from './claude/hooks.ts';
+
+/** By the agent's name in `/hooks/{agent}`. The handlers run these, so they keep to web-standard APIs. */
+export const hookDialects: Record<string, HookDialect> = { claude: claudeHooks };

@@ -1,0 +1,62 @@
+import { createReadStream } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Spent } from '../../core/records.ts';
+import { sum } from '../../core/usage.ts';
+import { splitLines } from '../lines.ts';
+
+const MAX_LINE_BYTES = 16 * 1024 * 1024;
+
+/** What one line of a transcript says, with its time. A later line about the same call replaces an earlier one. */
+export type Line = { at: string } & ({ prompt: string } | { call: string; input: number; output: number });
+
+/**
+ * Follows the JSON-lines files under a folder, and gives each model call to the task that was prompted last before it.
+ * The formats are the agents' own, so a line that cannot be read is passed over.
+ */
+export function transcriptMeter(
+  folder: string,
+  read: (line: unknown) => Line | undefined,
+): () => Promise<Map<string, Spent>> {
+  const offsets = new Map<string, number>();
+  const prompts: { at: string; taskId: string }[] = [];
+  const calls = new Map<string, Map<string, Spent>>();
+
+  async function newLines(path: string): Promise<Line[]> {
+    const lines: Line[] = [];
+    const splitter = splitLines(MAX_LINE_BYTES, (bytes) => {
+      try {
+        const line = bytes && read(JSON.parse(bytes.toString()));
+        if (line) lines.push(line);
+      } catch {}
+    });
+    let position = offsets.get(path) ?? 0;
+    for await (const chunk of createReadStream(path, { start: position }) as AsyncIterable<Buffer>) {
+      splitter.push(chunk);
+      // A line that is still being written is read again.
+      if (chunk.includes(10)) offsets.set(path, position + chunk.lastIndexOf(10) + 1);
+      position += chunk.length;
+    }
+    return lines;
+  }
+
+  return async () => {
+    const names = await readdir(folder, { recursive: true }).catch(() => []);
+    const files = names.filter((name) => name.endsWith('.jsonl')).map((name) => join(folder, name));
+    const lines = (await Promise.all(files.map((file) => newLines(file).catch(() => [])))).flat();
+    const grown = new Set<string>();
+    for (const line of lines.sort((a, b) => Date.parse(a.at) - Date.parse(b.at))) {
+      if ('prompt' in line) {
+        const taskId = /^\[bridged\] task ([\w-]+)/m.exec(line.prompt)?.[1];
+        if (taskId) prompts.push({ at: line.at, taskId });
+        continue;
+      }
+      const taskId = prompts.findLast(({ at }) => Date.parse(at) <= Date.parse(line.at))?.taskId;
+      if (!taskId) continue;
+      const call = { turns: 1, input_tokens: line.input, output_tokens: line.output };
+      calls.set(taskId, (calls.get(taskId) ?? new Map()).set(line.call, call));
+      grown.add(taskId);
+    }
+    return new Map([...grown].map((id) => [id, [...(calls.get(id)?.values() ?? [])].reduce((a, b) => sum(a, b))]));
+  };
+}

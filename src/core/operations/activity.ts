@@ -1,0 +1,102 @@
+import * as v from 'valibot';
+import { entriesFrom } from '../activity.ts';
+import { requireOwn, requireWorker } from '../auth.ts';
+import { providerOf, tierNamed } from '../config.ts';
+import { BridgeError } from '../errors.ts';
+import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
+import { requireTask } from '../registry.ts';
+import { keepReport } from '../reports.ts';
+import { allWorkers } from '../roster.ts';
+import type { ActivityView } from '../shapes.ts';
+import { isSettled } from '../task.ts';
+import { type Reader, readerOf, transact } from '../transaction.ts';
+import { readTotals } from '../usage.ts';
+import { iso, titledSummary } from '../views.ts';
+import { waitFor } from '../waits.ts';
+import { id, waitSeconds } from './fields.ts';
+import { blocking, OWNER, operation } from './operation.ts';
+
+const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
+
+const taskOrRemains = async (reader: Reader, taskId: string): Promise<Task | undefined> =>
+  (await reader.get(KEYS.task(taskId))) ?? (await reader.get(KEYS.activity(taskId)))?.task;
+
+export const activity = operation(
+  OWNER,
+  { task_id: id, after: v.optional(whole, 0), wait_s: waitSeconds(0) },
+  (call, { task_id, after, wait_s }) =>
+    blocking(call, wait_s, async (): Promise<ActivityView> => {
+      const reader = readerOf(call.core);
+      const { task, log } = await waitFor(call.core, {
+        keys: [KEYS.activity(task_id), KEYS.task(task_id)],
+        ms: wait_s * 1000,
+        signal: call.signal,
+        async read() {
+          const task = await taskOrRemains(reader, task_id);
+          if (!task)
+            throw new BridgeError('unknown_task', `There is no activity of a task ${JSON.stringify(task_id)}.`);
+          return { task, log: (await reader.get(KEYS.activity(task_id))) ?? { count: 0, recent: [] } };
+        },
+        until: ({ task, log }) => log.count > after || isSettled(task),
+      });
+      const { first, entries } = await entriesFrom(reader, task_id, log, after);
+      return {
+        task: titledSummary(task),
+        entries: entries.map((entry) => ({ ...entry, at: iso(entry.at) })),
+        dropped: first > after ? first - after : undefined,
+        next: log.count,
+      };
+    }),
+);
+
+/** The newest tasks, read or not, and however old, those that a worker has in hand. */
+export const recentTasks = operation(
+  OWNER,
+  { limit: v.optional(v.pipe(whole, v.maxValue(1000)), 100) },
+  async ({ core }, { limit }) => {
+    const reader = readerOf(core);
+    const newest = (await core.store.list(INDEXES.recent, limit)).map((entry) => readTimedEntry(entry).id);
+    const inHand = (await allWorkers(reader)).flatMap(({ current }) => current ?? []);
+    const tasks = await Promise.all([...new Set([...newest, ...inHand])].map((one) => taskOrRemains(reader, one)));
+    return { tasks: tasks.filter((task) => task !== undefined).map(titledSummary) };
+  },
+);
+
+/** For a worker whose agent tells bridged nothing by itself. */
+export const reportActivity = operation(
+  ['worker'],
+  {
+    task_id: id,
+    entries: v.optional(
+      v.pipe(
+        v.array(
+          v.strictObject({
+            kind: v.picklist(['text', 'tool', 'edit']),
+            text: v.string(),
+            detail: v.optional(v.string()),
+          }),
+        ),
+        v.maxLength(100),
+      ),
+    ),
+    usage: v.optional(
+      v.strictObject({ turns: v.optional(whole), input_tokens: v.optional(whole), output_tokens: v.optional(whole) }),
+    ),
+  },
+  async ({ core, caller }, { task_id, entries, usage }) => {
+    const { worker, token } = requireWorker(caller);
+    await transact(core, KEYS.worker(worker.name), async (tx) => {
+      requireOwn(caller, await requireTask(tx, task_id, tx.now));
+      await keepReport(tx, worker, { taskId: task_id, notes: entries, spent: usage }, token);
+    });
+  },
+);
+
+export const usage = operation(OWNER, {}, async ({ core }) => {
+  const totals = [...(await readTotals(readerOf(core)))].sort(([a], [b]) => a.localeCompare(b));
+  const tiers = totals.map(([name, { tasks = 0, ms, ...spent }]) => {
+    const tier = tierNamed(core.config, name);
+    return { tier: name, ...(tier && providerOf(tier)), tasks, ...spent, seconds: ms && ms / 1000 };
+  });
+  return { tiers };
+});

@@ -1,0 +1,47 @@
+// Totals by tier, which outlive the tasks.
+import { KEYS, type Spent, type Task, type Totals } from './records.ts';
+import type { Reader, Tx } from './transaction.ts';
+
+/** With one record, every task that ends would make every other's commit retry. */
+const SHARDS = 32;
+const FIELDS = ['tasks', 'ms', 'turns', 'input_tokens', 'output_tokens'] as const;
+
+type Amounts = Totals[string];
+
+const shardOf = ({ workerId }: Task): string =>
+  String([...workerId].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % SHARDS);
+
+/** What is unknown on both sides stays unknown. */
+export function sum(a: Amounts = {}, b: Amounts = {}, sign = 1): Amounts {
+  const known = FIELDS.filter((field) => (a[field] ?? b[field]) !== undefined);
+  return Object.fromEntries(known.map((field) => [field, (a[field] ?? 0) + sign * (b[field] ?? 0)]));
+}
+
+function amountsOf({ spent, deliveredAt, finishedAt }: Task): Amounts {
+  const ran = deliveredAt !== undefined && finishedAt !== undefined;
+  return { ...spent, ...(ran && { tasks: 1, ms: Math.max(0, finishedAt - deliveredAt) }) };
+}
+
+export function tally(tx: Tx, before: Task | undefined, after: Task): void {
+  const growth = sum(amountsOf(after), before && amountsOf(before), -1);
+  if (!Object.values(growth).some(Boolean)) return;
+  tx.later(async () => {
+    const key = KEYS.totals(shardOf(after));
+    const totals = new Map(Object.entries((await tx.get(key)) ?? {}));
+    tx.put(key, Object.fromEntries(totals.set(after.tier, sum(totals.get(after.tier), growth))));
+  });
+}
+
+export async function readTotals(reader: Reader): Promise<Map<string, Amounts>> {
+  const shards = await Promise.all(Array.from({ length: SHARDS }, (_, at) => reader.get(KEYS.totals(String(at)))));
+  const totals = new Map<string, Amounts>();
+  for (const [tier, amounts] of shards.flatMap((shard) => Object.entries(shard ?? {})))
+    totals.set(tier, sum(totals.get(tier), amounts));
+  return totals;
+}
+
+/** A report is of the whole task so far, so a repeat changes nothing. Agents say zero for what they were not told. */
+export function withSpent(task: Task, report: Spent): Task {
+  const grown = Object.entries(report).filter(([field, value]) => value > (task.spent?.[field as keyof Spent] ?? 0));
+  return grown.length ? { ...task, spent: { ...task.spent, ...Object.fromEntries(grown) } } : task;
+}

@@ -1,0 +1,15 @@
+import { Hono } from 'hono';
+import { BridgeError } from '../../core/errors.ts';
+import type { HookDialect } from '../../core/hosts.ts';
+import { hook } from '../../core/operations/hooks.ts';
+import { readJson } from '../body.ts';
+import { type AppEnv, callOf } from '../context.ts';
+
+export function hookRoutes(dialects: Record<string, HookDialect>): Hono<AppEnv> {
+  return new Hono<AppEnv>().post('/hooks/:agent', async (c) => {
+    const agent = c.req.param('agent');
+    const dialect = Object.hasOwn(dialects, agent) ? dialects[agent] : undefined;
+    if (!dialect) throw new BridgeError('unknown_route', `There are no hooks for ${JSON.stringify(agent)}.`);
+    return c.json(await hook(callOf(c), agent, dialect, await readJson(c.req)));
+  });
+}

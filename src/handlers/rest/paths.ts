@@ -1,0 +1,30 @@
+/** Every route that takes and gives JSON. It imports nothing, so that a client carries none of the server. */
+export const PATHS = {
+  send: 'POST /sessions/:session/messages',
+  delegate: 'POST /delegations',
+  tasks: 'GET /tasks',
+  wait: 'POST /tasks/wait',
+  task: 'GET /tasks/:task_id',
+  reply: 'POST /tasks/:task_id/reply',
+  cancel: 'POST /tasks/:task_id/cancel',
+  ask: 'POST /tasks/:task_id/questions',
+  answer: 'POST /tasks/:task_id/answer',
+  activity: 'GET /tasks/:task_id/activity',
+  report: 'POST /tasks/:task_id/activity',
+  recent: 'GET /activity',
+  usage: 'GET /usage',
+  spawn: 'POST /workers',
+  stop: 'DELETE /workers/:session',
+  sessions: 'GET /sessions',
+  session: 'GET /sessions/:session/status',
+  clear: 'POST /sessions/:session/clear',
+  focus: 'POST /sessions/:session/focus',
+  agents: 'GET /agents',
+  tiers: 'GET /tiers',
+  inbox: 'GET /inbox',
+  link: 'POST /ui/links',
+} as const;
+
+export type RouteName = keyof typeof PATHS;
+
+export const methodAndPath = (name: RouteName): [string, string] => PATHS[name].split(' ') as [string, string];

@@ -1,0 +1,78 @@
+import { Hono } from 'hono';
+import type * as v from 'valibot';
+import { activity, recentTasks, reportActivity, usage } from '../../core/operations/activity.ts';
+import { cancel } from '../../core/operations/cancel.ts';
+import { delegate } from '../../core/operations/delegate.ts';
+import { agents, sessions, tiers } from '../../core/operations/discovery.ts';
+import { inbox } from '../../core/operations/inbox.ts';
+import { pageLink } from '../../core/operations/link.ts';
+import type { Operation } from '../../core/operations/operation.ts';
+import { answer, ask } from '../../core/operations/questions.ts';
+import { reply } from '../../core/operations/reply.ts';
+import { send } from '../../core/operations/send.ts';
+import { status } from '../../core/operations/status.ts';
+import { wait } from '../../core/operations/wait.ts';
+import { clear, focus, spawn, stop } from '../../core/operations/workers.ts';
+import * as shapes from '../../core/shapes.ts';
+import type { AppEnv } from '../context.ts';
+import { invoke } from './invoke.ts';
+import { methodAndPath, type RouteName } from './paths.ts';
+
+export interface Route {
+  summary: string;
+  operation: Operation;
+  /** With none, the answer is 204. */
+  output?: v.GenericSchema;
+  /** Besides or in place of 200: 201 always, 202 for a task that has not ended, and 204 for nothing. */
+  also?: 201 | 202 | 204;
+  /** The header `Idempotency-Key` stands for `request_id`. */
+  idempotent?: true;
+}
+
+export const ROUTES = {
+  send: { summary: 'Give a worker a task.', operation: send, output: shapes.Task, also: 202, idempotent: true },
+  delegate: {
+    summary: 'Hand one job to a fresh worker.',
+    operation: delegate,
+    output: shapes.Delegation,
+    also: 202,
+    idempotent: true,
+  },
+  tasks: { summary: 'List all that is unfinished or unread.', operation: status, output: shapes.Tasks },
+  wait: { summary: 'Wait for any or all of some tasks.', operation: wait, output: shapes.Tasks },
+  task: { summary: 'Read a task.', operation: status, output: shapes.Task, also: 202 },
+  reply: { summary: 'Finish a task.', operation: reply, output: shapes.Task },
+  cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: shapes.Task },
+  ask: { summary: "Ask the task's maker a question.", operation: ask, output: shapes.Asked },
+  answer: { summary: "Answer a task's question.", operation: answer, output: shapes.Task, also: 202 },
+  activity: { summary: "Read or follow a task's activity.", operation: activity, output: shapes.Activity },
+  report: { summary: 'Tell of activity and usage.', operation: reportActivity },
+  recent: { summary: 'List the newest tasks.', operation: recentTasks, output: shapes.Tasks },
+  usage: { summary: 'Read the totals of each tier.', operation: usage, output: shapes.TierUsage },
+  spawn: { summary: 'Start a worker.', operation: spawn, output: shapes.Spawned, also: 201 },
+  stop: { summary: 'Stop a worker, and cancel its tasks.', operation: stop },
+  sessions: { summary: 'List the workers.', operation: sessions, output: shapes.Sessions },
+  session: { summary: "Read a worker's state.", operation: status, output: shapes.Session },
+  clear: { summary: 'Start a new conversation.', operation: clear, output: shapes.Session },
+  focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: shapes.Focused },
+  agents: { summary: 'List all the agents that the hosts see.', operation: agents, output: shapes.Agents },
+  tiers: { summary: 'List the tiers.', operation: tiers, output: shapes.Tiers },
+  inbox: { summary: 'Take a task, as an attached worker.', operation: inbox, output: shapes.Assignment, also: 204 },
+  link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: shapes.Link, also: 201 },
+} as const satisfies Record<RouteName, Route>;
+
+export const ROUTE_LIST = Object.entries(ROUTES) as [RouteName, Route][];
+
+export function restRoutes(): Hono<AppEnv> {
+  const routes = new Hono<AppEnv>();
+  for (const [name, { operation, output, also, idempotent }] of ROUTE_LIST) {
+    routes.on(...methodAndPath(name), async (c) => {
+      const request_id = idempotent && c.req.header('idempotency-key');
+      const answer = await invoke(c, operation, request_id === undefined ? undefined : { request_id });
+      if (!output || !answer) return c.body(null, 204);
+      const isOpen = also === 202 && !(answer as shapes.TaskView).finished_at;
+      return c.json(answer, also === 201 || isOpen ? also : 200);
+    });
+  }
+  return routes;
+}

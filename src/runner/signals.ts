@@ -1,0 +1,116 @@
+// What a host tells of a run, committed in order. All that has come by the time that a commit begins goes into it.
+import { ENTRIES_KEPT, TEXT_CHARS } from '../core/activity.ts';
+import { type Desk, enterConversation, loseRun, withRun } from '../core/desk.ts';
+import { problemOf } from '../core/errors.ts';
+import { outputTopic } from '../core/events.ts';
+import type { RunContext, Signal } from '../core/hosts.ts';
+import { KEYS, type Note, type Worker } from '../core/records.ts';
+import { applyToDesk, keepTurnEnd } from '../core/registry.ts';
+import { keepReport } from '../core/reports.ts';
+import type { Moment } from '../core/task.ts';
+import { type Tx, transact } from '../core/transaction.ts';
+import { becomeReady, noteWords, observeIdle, openTurn } from '../core/turns.ts';
+import type { RunnerDeps } from './deps.ts';
+
+const RETRY_MS = 1000;
+/** How long text is gathered before it is committed. */
+const GATHER_MS = 500;
+
+type Item = Signal | { kind: 'note'; taskId: string; note: Note };
+
+export interface Signals extends Pick<RunContext, 'report' | 'note'> {
+  /** Resolves once those so far have been committed. */
+  committed(): Promise<void>;
+}
+
+function transition(signal: Exclude<Signal, { kind: 'spent' }>, desk: Desk, at: Moment, tx: Tx, token?: string): Desk {
+  switch (signal.kind) {
+    case 'ready':
+      return becomeReady(enterConversation(desk, signal.conversation));
+    case 'turn_opened':
+      return openTurn(desk, signal, at);
+    case 'turn_ended':
+      return keepTurnEnd(tx, desk, signal, token).desk;
+    case 'moved':
+      return withRun(desk, { place: signal.place });
+    case 'said':
+      return noteWords(desk, tx.core.redact(signal.text, token));
+    case 'seen_idle':
+      return observeIdle(desk, signal.since, at);
+    case 'exited':
+      tx.afterCommit(() => tx.core.log.warn({ session: desk.worker.name }, 'worker lost'));
+      return loseRun(desk, { code: 'start_failed', message: tx.core.redact(signal.reason) }, at);
+  }
+}
+
+export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: string, token?: string): Signals {
+  let queue: Item[] = [];
+  let gathered: { taskId: string; text: string; continues?: true; cancel?(): void } | undefined;
+
+  async function apply(tx: Tx, item: Item): Promise<unknown> {
+    if (item.kind === 'note') return keepReport(tx, worker, { taskId: item.taskId, notes: [item.note] }, token);
+    if (item.kind === 'spent') return keepReport(tx, worker, item);
+    return applyToDesk(tx, worker.name, (desk, at) =>
+      desk.worker.run?.id === runId ? transition(item, desk, at, tx, token) : desk,
+    );
+  }
+
+  // A signal comes once, so while the store is failing it is kept, and the later ones wait behind it.
+  async function drain(): Promise<void> {
+    while (queue.length > 0 && !stopped.aborted) {
+      const batch = queue.splice(0);
+      try {
+        await transact(core, KEYS.worker(worker.name), async (tx) => {
+          for (const item of batch) await apply(tx, item);
+        });
+      } catch (error) {
+        if (stopped.aborted) return;
+        core.log.warn({ session: worker.name, err: error }, 'could not record a signal');
+        if (problemOf(error).code !== 'storage_unavailable') continue;
+        await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
+        queue = [...batch, ...queue].filter(({ kind }) => kind !== 'seen_idle');
+      }
+    }
+  }
+
+  const committed = (): Promise<void> => core.locks(`signals ${runId}`, drain);
+
+  function push(item: Item): void {
+    if (item.kind === 'note' && queue.length >= ENTRIES_KEPT) return;
+    if (queue.push(item) === 1) void committed();
+  }
+
+  /** While more may come, the last word is held back, since it could be the first half of a secret. */
+  function flushText(isOver: boolean): void {
+    if (!gathered) return;
+    const { taskId, text, continues, cancel } = gathered;
+    cancel?.();
+    const lastWord = isOver ? '' : (/\S{0,500}$/.exec(text.slice(-500))?.[0] ?? '');
+    const whole = core.redact(text.slice(0, text.length - lastWord.length), token);
+    const pieces = whole.match(new RegExp(`.{1,${TEXT_CHARS / 2}}`, 'gsu')) ?? [];
+    for (const [at, piece] of pieces.entries())
+      push({ kind: 'note', taskId, note: { kind: 'text', text: piece, continues: at > 0 || continues } });
+    gathered = isOver ? undefined : { taskId, text: lastWord, continues: whole ? true : continues };
+  }
+
+  return {
+    committed,
+    report(signal) {
+      if (signal.kind !== 'spent') flushText(true);
+      push(signal);
+    },
+    note(taskId, note) {
+      if (note.kind !== 'text' || gathered?.taskId !== taskId) flushText(true);
+      if (note.kind !== 'text') return push({ kind: 'note', taskId, note });
+      core.store.publish(outputTopic(taskId), core.redact(note.text, token));
+      gathered ??= { taskId, text: '' };
+      // A pause in a stream means that its last word is whole.
+      gathered.cancel ??= core.clock.after(GATHER_MS, () => {
+        flushText(false);
+        const rest = gathered;
+        if (rest?.text) rest.cancel = core.clock.after(GATHER_MS, () => flushText(gathered?.text === rest.text));
+      });
+      gathered = { ...gathered, text: gathered.text + note.text };
+    },
+  };
+}
