@@ -30,11 +30,14 @@ export function tellFamily(tx: Tx, before: Task | undefined, after: Task): void 
   if (became(isSettled) || asks !== own(before, 'question').length > 0) tx.later(() => tellParent(tx, after, asks));
 }
 
-/** Nobody is left to read a child's result once its parent has ended, so it starts to expire. */
+/** Nobody is left to read a child's result once its parent has ended, so it starts to expire. A branch of its own goes to the owner. */
 async function dismissChildren(tx: Tx, parent: Task): Promise<void> {
   for (const { id } of parent.children ?? []) {
     await cancelTask(tx, id);
-    if (isFinal(parent)) await amendTask(tx, id, (child) => markRead(child, momentOf(tx)));
+    if (!isFinal(parent)) continue;
+    await amendTask(tx, id, (child) =>
+      child.unsaved || child.changes?.files.length ? { ...child, makerId: undefined } : markRead(child, momentOf(tx)),
+    );
   }
 }
 

@@ -210,6 +210,8 @@ export interface Worktree {
   warning?: string;
   /** `tree` is what the tier's `setup` left, which is no work of the worker's. */
   ready?: { tree: string };
+  /** Its branch has been handed over as a result, so what is left in it goes to another. */
+  reported?: true;
 }
 
 export interface Worker {

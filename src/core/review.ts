@@ -1,9 +1,9 @@
 // Between a reply and the task's end: its tier's command checks the work, and its worktree is committed.
 import { startLease } from './auth.ts';
-import { tierNamed } from './config.ts';
+import { type Config, tierNamed } from './config.ts';
 import { currentTask, type Desk, endTask } from './desk.ts';
 import { withQuestions } from './questions.ts';
-import type { Reply, Verification } from './records.ts';
+import type { Reply, Task, Verification } from './records.ts';
 import { addNews, endingOf, failure, type Moment } from './task.ts';
 
 export function endOrReview(desk: Desk, reply: Reply, at: Moment): Desk {
@@ -14,6 +14,12 @@ export function endOrReview(desk: Desk, reply: Reply, at: Moment): Desk {
   return { ...desk, task: { ...quiet, review: endingOf(reply), phase: verifies ? 'validating' : task.phase } };
 }
 
+export const revises = (
+  config: Config,
+  { tier, revisions = 0 }: Task,
+  { passed }: Pick<Verification, 'passed'>,
+): boolean => !passed && revisions < (tierNamed(config, tier)?.verify?.max_revisions ?? 0);
+
 /** `check` is how the tier's command ended, if it was run. */
 export function concludeReview(desk: Desk, check: Omit<Verification, 'revisions'> | undefined, at: Moment): Desk {
   const task = currentTask(desk);
@@ -21,7 +27,7 @@ export function concludeReview(desk: Desk, check: Omit<Verification, 'revisions'
   const { revisions = 0 } = task;
   const checked = { ...task, verification: check ? { ...check, revisions } : task.verification };
   if (!check || check.passed) return endTask({ ...desk, task: checked }, task.review, at);
-  if (revisions >= (tierNamed(at.config, task.tier)?.verify?.max_revisions ?? 0)) {
+  if (!revises(at.config, task, check)) {
     const message = `\`${check.command.join(' ')}\` ${check.ended}, after ${revisions} revision${revisions === 1 ? '' : 's'}.`;
     return endTask({ ...desk, task: checked }, failure('verification_failed', message), at);
   }

@@ -48,8 +48,14 @@ export const addNews = (task: Task, item: News): Task => ({
   news: [...(dropNews(task, item).news ?? []), item],
 });
 
-export const markTold = (task: Task): Task =>
-  task.news ? { ...task, news: undefined, told: task.news, nudges: 0 } : task;
+export function markTold(task: Task): Task {
+  const { news } = task;
+  if (!news) return task;
+  const answered = task.answered?.map((one) =>
+    news.some(({ id }) => id === one.id) ? { ...one, collected: true as const } : one,
+  );
+  return { ...task, answered, news: undefined, told: news, nudges: 0 };
+}
 
 export const isOutstanding = (task: Task): boolean => task.readAt === undefined;
 

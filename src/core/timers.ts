@@ -35,7 +35,8 @@ export function timersOf(desk: Desk, { config }: Moment): Timer[] {
 
   if (task) {
     const late = failure('deadline_exceeded', `The worker did not reply within ${task.timeoutMs / 1000} s.`);
-    if (task.pausedAt === undefined)
+    // A reply came in time, and its check has a deadline of its own.
+    if (task.pausedAt === undefined && !task.review)
       add(task.deliveredAt, task.timeoutMs + (task.pausedMs ?? 0), (at) => abortTask(desk, late, at));
     if (!task.review) add(run?.lease?.until, 0, (at) => loseLease(desk, at));
   }

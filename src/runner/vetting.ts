@@ -12,10 +12,19 @@ const RANGE = /^\s*(\d{1,9})\s*(?:[-:]\s*(\d{1,9})\s*)?$/;
 
 /** Finds all that would refuse a delegation, before anything is made for it. */
 export async function vet(deps: RunnerDeps, request: Extract<Instruction, { kind: 'vet' }>): Promise<Vetted> {
-  const { host, cwd } = await admit(deps, requireTier(deps.core.config, request.tier), request.cwd);
+  const tier = requireTier(deps.core.config, request.tier);
+  const { host, cwd } = await admit(deps, tier, request.cwd);
   const context: FileReference[] = [];
   for (const reference of request.context) context.push(await checkReference(cwd, reference));
-  return { host, cwd, context, warning: request.isolates ? (await deps.worktrees.inspect(cwd)).warning : undefined };
+  if (!request.isolates) return { host, cwd, context };
+  const { warning } = await deps.worktrees.inspect(cwd);
+  // A tier's set-up may make what git does not bring.
+  for (const { path } of tier.setup ? [] : context) {
+    if (await deps.worktrees.isCommitted(cwd, path)) continue;
+    const message = `\`context\`: ${JSON.stringify(path)} is not committed, so the worker's worktree would not have it.`;
+    throw new BridgeError('invalid_request', message, 'Commit it, or put its text in `task`.');
+  }
+  return { host, cwd, context, warning };
 }
 
 /** Gives it with a path relative to the folder, which also holds in a worktree of that folder. */

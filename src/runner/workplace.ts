@@ -7,7 +7,7 @@ import { guard, workerEnv } from '../core/guard.ts';
 import type { Commands } from '../core/ports.ts';
 import type { Task, Worker, Worktree } from '../core/records.ts';
 import { amendTask, changeDesk } from '../core/registry.ts';
-import { concludeReview } from '../core/review.ts';
+import { concludeReview, revises } from '../core/review.ts';
 import { isFinal, withChanges } from '../core/task.ts';
 import type { Chore } from './chores.ts';
 import type { RunnerDeps } from './deps.ts';
@@ -80,16 +80,19 @@ async function prepare(deps: RunnerDeps, worker: Worker, tier: Tier, signal: Abo
   }
 }
 
-function commitWork(
-  { worktrees }: RunnerDeps,
-  { worktree, tier }: Worker,
-  taskId: string,
-): Promise<Pick<Task, 'changes' | 'warning'>> {
-  if (!worktree) return Promise.resolve({});
-  return worktrees.save(worktree, `Work of tier ${tier} on task ${taskId}`).then(
-    (changes) => ({ changes }),
-    (error) => ({ warning: `The changes could not be committed, and are in ${worktree.path}: ${messageOf(error)}` }),
-  );
+type Saved = Pick<Task, 'changes' | 'warning'>;
+
+const joined = (...warnings: (string | undefined)[]): string | undefined =>
+  warnings.filter(Boolean).join(' ') || undefined;
+
+async function commitWork({ worktrees }: RunnerDeps, { worktree, tier, job }: Worker, taskId: string): Promise<Saved> {
+  if (!worktree) return {};
+  // A standing worker's worktree may be older than the user's changes.
+  const unseen = job ? worktree : await worktrees.inspect(worktree.origin).catch(() => undefined);
+  const saved: Saved = await worktrees.save(worktree, `Work of tier ${tier} on task ${taskId}`).catch((error) => ({
+    warning: `The changes could not be committed, and are in ${worktree.path}: ${messageOf(error)}`,
+  }));
+  return { ...saved, warning: joined(saved.warning, unseen?.warning) };
 }
 
 async function review(
@@ -100,6 +103,8 @@ async function review(
   signal: AbortSignal,
 ): Promise<void> {
   const verify = task.phase === 'validating' ? tier?.verify : undefined;
+  // First, so that the commit that is reported is the one that was checked.
+  const { changes, warning } = await commitWork(deps, worker, task.id);
   const check = tier &&
     verify && {
       command: verify.command,
@@ -110,12 +115,20 @@ async function review(
       }))),
     };
   if (signal.aborted) return;
-  const saved = await commitWork(deps, worker, task.id);
+  const worktree = changes && worker.worktree;
+  const drift =
+    check && worktree && (await deps.worktrees.changedSince(worktree, changes.commit).catch(() => undefined));
+  if (worktree && worker.job && !(check && revises(deps.core.config, task, check)))
+    await deps.worktrees.free(worktree).catch(() => {});
   await changeDesk(deps.core, worker.name, (desk, at) => {
     if (desk.task?.id !== task.id) return desk;
     const next = concludeReview(desk, check, at);
-    const ended = next.task && isFinal(next.task) ? withChanges(next.task, saved) : next.task;
-    return { ...withWorker(next, { unsaved: undefined }), task: ended };
+    if (!next.task || !isFinal(next.task)) return next;
+    const handedOver = withWorker(next, {
+      unsaved: undefined,
+      ...(worktree && { worktree: { ...worktree, reported: true } }),
+    });
+    return { ...handedOver, task: withChanges(next.task, { changes, warning: joined(warning, drift) }) };
   });
 }
 
@@ -124,7 +137,8 @@ export async function saveWork(deps: RunnerDeps, worker: Worker, taskId: string)
   const saved = await commitWork(deps, worker, taskId);
   await changeDesk(deps.core, worker.name, (desk, _, tx) => {
     tx.later(() => amendTask(tx, taskId, (task) => withChanges(task, saved)));
-    return withWorker(desk, { unsaved: undefined });
+    const worktree = desk.worker.worktree && { ...desk.worker.worktree, reported: undefined };
+    return withWorker(desk, { unsaved: undefined, worktree });
   });
 }
 

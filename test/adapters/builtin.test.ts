@@ -176,3 +176,51 @@ test('promise 4: a cancel drops the request or ends the command, and the same pr
     isRunning(pid),
   ]).toEqual([true, false, true]);
 });
+
+test('an edit that waited for permission keeps what the user wrote meanwhile', async () => {
+  const edit = ['edit_file', { path: 'a', old: 'one', new: 'ONE' }];
+  const { box, bridge } = await start(calling([edit], []), { permissions: 'ask' });
+  writeFileSync(join(box.project, 'a'), 'one\n');
+  const asking = await bridge.send('default', 'go');
+  writeFileSync(join(box.project, 'a'), 'one\nmine\n');
+  await bridge.answer(asking, { allow: true });
+  expect(readFileSync(join(box.project, 'a'), 'utf8')).toBe('ONE\nmine\n');
+});
+
+test.each([
+  [{ calls: [{ input: {} }] }, /could not be read/],
+  [{ text: 'The answer is', finish: 'length' }, /cut off/],
+])('the answer %j gets another go', async (step, complaint) => {
+  const { bridge, model } = await start(
+    function* (task) {
+      if (task) yield step;
+    },
+    { reply: 'final_message' },
+  );
+  expect((await bridge.send('default', 'go')).result).toBe('Finished.');
+  expect(model.requests.at(-1).messages.at(-1).content).toMatch(complaint);
+});
+
+test('its activity and its usage are kept', async () => {
+  const { bridge, model } = await start(function* () {
+    yield { text: 'I will write it.', tool: 'write_file', input: { path: 'a', content: 'x' } };
+    yield replying('done');
+  });
+  const { task_id, usage } = await bridge.delegate('t', 'go');
+  const gateway = new URL(model.url).host;
+  expect(usage).toEqual({
+    gateway,
+    model: 'small',
+    turns: 2,
+    input_tokens: 20,
+    output_tokens: 4,
+    seconds: expect.any(Number),
+  });
+  expect(
+    (await bridge.get(`/tasks/${task_id}/activity`)).body.entries.filter(({ kind }) => kind !== 'phase'),
+  ).toMatchObject([
+    { kind: 'text', text: 'I will write it.' },
+    { kind: 'edit', text: 'write_file', detail: 'a' },
+    { kind: 'tool', text: 'bridge_reply' },
+  ]);
+});

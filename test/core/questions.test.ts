@@ -131,3 +131,12 @@ test('a blocking entropic.ask says that it needs input, and does not hang', asyn
     `error: needs_input: call bridge_answer for task ${view.task_id} and question ${view.question.id}: Run: make`,
   );
 });
+
+test('a question that is asked again, after the worker was told its answer, is a new one', async () => {
+  const { bridge, worker, id } = await bridgeWithTask();
+  const ask = async () => (await worker.post(`/tasks/${id}/questions`, { question: 'Go on?', wait_s: 0 })).body;
+  await ask();
+  await bridge.answer(await bridge.task(id), { answer: 'yes', wait_s: 0 });
+  expect((await worker.inbox()).news).toContain('yes');
+  expect([(await ask()).answer, (await bridge.task(id)).outcome]).toEqual([undefined, 'needs_input']);
+});

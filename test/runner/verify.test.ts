@@ -111,3 +111,16 @@ test('an attached worker hears of the task again only to revise it', async () =>
   await worker.reply(id, 'first');
   expect(await bridge.end(id)).toMatchObject({ status: 'done', verification: { revisions: 1 } });
 });
+
+test('a reply that came in time is not failed by the deadline while it is checked', async () => {
+  const bridge = await startBridge((box) => ({
+    tiers: {
+      t: box.scripted('headless', { verify: { command: ['sh', '-c', 'until [ -e go ]; do sleep 0.02; done'] } }),
+    },
+  }));
+  const id = await bridge.queue('default', 'x', { timeout_s: 60 });
+  await bridge.reachesPhase(id, 'validating');
+  bridge.clock.jump(61_000);
+  writeFileSync(join(bridge.box.project, 'go'), '');
+  expect((await bridge.end(id)).outcome).toBe('replied');
+});

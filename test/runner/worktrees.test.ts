@@ -198,3 +198,51 @@ suiteNeeding(without('git'), 'worktrees', () => {
     expect(git('rev-list', '--count', changes.branch)).toBe('3');
   });
 });
+
+test('the commit that is reported is the one that was checked, and what comes later has a branch of its own', async () => {
+  const verify = { command: ['sh', '-c', 'grep -q good a.txt && echo broken > a.txt'] };
+  const { git, bridge, cleared } = await start({ verify });
+  const { changes, warning } = await bridge.delegate('t', script(['write', { 'a.txt': 'good' }], ['reply', 'x']));
+  git('checkout', '-q', changes.branch);
+  await cleared();
+  expect([git('rev-parse', changes.branch), git('show', `${changes.commit}:a.txt`)]).toEqual([changes.commit, 'good']);
+  expect(git('show', `${changes.branch}-late:a.txt`)).toBe('broken');
+  expect(warning).toMatch(/changed during the check.*a\.txt.*-late/);
+});
+
+test('work in a submodule that was never checked out is kept, and the result says where', async () => {
+  const { box, git, bridge, folders } = await start();
+  git('update-index', '--add', '--cacheinfo', `160000,${git('rev-parse', 'HEAD')},lib`);
+  git('commit', '-q', '-m', 'A submodule');
+  const { warning } = await bridge.delegate('t', script(['write', { 'lib/new.txt': 'work' }], ['reply', 'x']));
+  await expect.poll(async () => (await bridge.get('/sessions')).body.sessions).toEqual([]);
+  const kept = join(box.state, 'worktrees', folders()[0]);
+  expect([readFileSync(join(kept, 'lib/new.txt'), 'utf8'), warning]).toEqual(['work', expect.stringContaining(kept)]);
+});
+
+test('context that the worktree would not have is refused', async () => {
+  const { box, bridge } = await start({}, { '.gitignore': 'notes.md\n' });
+  writeFileSync(join(box.project, 'notes.md'), 'the plan');
+  const delegation = (path) => bridge.post('/delegations', { target: 't', task: 'x', context: [{ path }] });
+  expect(await delegation('notes.md')).toEqual(refusal(400, 'invalid_request', /notes.md" is not committed/));
+  expect((await delegation('.gitignore')).body.outcome).toBe('replied');
+});
+
+test("a standing worker's every result warns of the user's uncommitted changes", async () => {
+  const { box, bridge } = await start();
+  expect((await bridge.send('default', 'x')).warning).toBeUndefined();
+  writeFileSync(join(box.project, 'a.txt'), 'a draft');
+  expect((await bridge.send('default', 'y')).warning).toMatch(/uncommitted.*a\.txt/);
+});
+
+test("a child's own branch is left for the owner to read when its parent is cancelled", async () => {
+  const { bridge, cleared, holding } = await start({ isolation: 'none' });
+  const task = script(['delegate', { target: 'child', task: script(['write', { b: 'work' }], ['hold']) }]);
+  const { task_id } = await bridge.delegate('t', task, { wait_s: 0 });
+  await holding(1);
+  await bridge.cancel(task_id);
+  await cleared();
+  const [child] = (await bridge.get('/tasks')).body.tasks;
+  expect((await bridge.task(child.task_id)).changes.files).toMatchObject([{ path: 'b' }]);
+  expect((await bridge.get('/tasks')).body.tasks).toEqual([]);
+});

@@ -25,7 +25,7 @@ export async function chatModelIn(box, work) {
 
 export const replying = (result) => ({ tool: 'bridge_reply', input: { result } });
 
-function answer(response, { status, text = '', calls, ...call }) {
+function answer(response, { status, text = '', calls, finish, ...call }) {
   if (status) {
     response.writeHead(status, { 'content-type': 'application/json', 'retry-after-ms': '1' });
     return response.end(JSON.stringify({ error: { message: `scripted ${status}` } }));
@@ -40,7 +40,7 @@ function answer(response, { status, text = '', calls, ...call }) {
     ...text.split(/(?= )/).map((content) => ({ choices: [{ delta: { content } }] })),
     { choices: [{ delta: { tool_calls } }] },
     {
-      choices: [{ delta: {}, finish_reason: tool_calls.length ? 'tool_calls' : 'stop' }],
+      choices: [{ delta: {}, finish_reason: finish ?? (tool_calls.length ? 'tool_calls' : 'stop') }],
       usage: { prompt_tokens: 10, completion_tokens: 2 },
     },
   ];

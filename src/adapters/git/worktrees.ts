@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, realpath, rm, stat, utimes } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, realpath, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { BridgeError, messageOf } from '../../core/errors.ts';
 import type { Environment } from '../../core/guard.ts';
@@ -12,6 +12,10 @@ const FILES_LISTED = 500;
 const NAMES_WARNED_OF = 5;
 
 const fields = (output: string): string[] => output.split('\0').filter(Boolean);
+const someOf = (names: string[]): string =>
+  names.slice(0, NAMES_WARNED_OF).join(', ') +
+  (names.length > NAMES_WARNED_OF ? `, and ${names.length - NAMES_WARNED_OF} more` : '');
+const lateBranchOf = ({ branch }: Worktree): string => `${branch}-late`;
 const refOf = ({ branch }: Worktree): string => `refs/heads/${branch}`;
 
 export function gitWorktrees(env: Environment): Worktrees {
@@ -49,7 +53,7 @@ export function gitWorktrees(env: Environment): Worktrees {
     }
   }
 
-  async function commit(worktree: Worktree, message: string): Promise<string> {
+  async function commit(worktree: Worktree, message: string, ref = refOf(worktree)): Promise<string> {
     const { path, base } = worktree;
     const tip = (await tipOf(worktree)) ?? base;
     if (!existsSync(path)) return tip;
@@ -67,13 +71,20 @@ export function gitWorktrees(env: Environment): Worktrees {
           message,
           tree,
         ]);
-    await git(path, ['update-ref', refOf(worktree), made]);
-    if (!isCommitted) await git(path, ['reset', '-q']).catch(() => {});
+    if (made !== tip || ref === refOf(worktree)) await git(path, ['update-ref', ref, made]);
+    if (!isCommitted && ref === refOf(worktree)) await git(path, ['reset', '-q']).catch(() => {});
     return made;
   }
 
   /** git records a repository inside the worktree as a pointer, and not its files. */
   async function holdsNestedWork({ path, base }: Worktree, tip: string): Promise<boolean> {
+    if (!existsSync(path)) return false;
+    // git sees nothing of what is written into a submodule that was never checked out.
+    for (const entry of fields(await git(path, ['ls-files', '--stage', '-z']))) {
+      const name = /^160000 [^\t]*\t(.*)$/s.exec(entry)?.[1];
+      const inside = name ? await readdir(join(path, name)).catch((): string[] => []) : [];
+      if (inside.length > 0 && !inside.includes('.git')) return true;
+    }
     const pointers = await git(path, ['diff-tree', '-r', base, tip]);
     return /^:\d+ 160000/m.test(pointers) || /^1 .. S.(M.|.U)/m.test(await git(path, ['status', '--porcelain=v2']));
   }
@@ -100,12 +111,14 @@ export function gitWorktrees(env: Environment): Worktrees {
         .map((entry) => entry.slice(3))
         .filter((name) => !/(^|\/)bridged\.ya?ml$/.test(name));
       if (names.length === 0) return { base };
-      const more = names.length > NAMES_WARNED_OF ? `, and ${names.length - NAMES_WARNED_OF} more` : '';
-      return {
-        base,
-        warning: `You have uncommitted changes that the worker will not see: ${names.slice(0, NAMES_WARNED_OF).join(', ')}${more}.`,
-      };
+      return { base, warning: `You have uncommitted changes that the worker will not see: ${someOf(names)}.` };
     },
+
+    isCommitted: (folder, path) =>
+      git(folder, ['cat-file', '-e', `HEAD:./${path}`]).then(
+        () => true,
+        () => false,
+      ),
 
     async create(worktree) {
       const { origin, path, branch, base } = worktree;
@@ -130,15 +143,29 @@ export function gitWorktrees(env: Environment): Worktrees {
           ? { path, added: 0, removed: 0, binary: true }
           : { path, added: Number(added), removed: Number(removed) };
       });
-      return { branch, commit: tip, files, more_files: counts.length - files.length || undefined };
+      const changes = { branch, commit: tip, files, more_files: counts.length - files.length || undefined };
+      if (!(await holdsNestedWork(worktree, tip))) return { changes };
+      return {
+        changes,
+        warning: `Work in a submodule or nested repository is not on the branch. It stays in ${worktree.path}.`,
+      };
     },
 
+    async changedSince(worktree, commit) {
+      const names = await differing(worktree.path, commit, await treeOf(worktree));
+      if (names.length === 0) return undefined;
+      return `These changed during the check, and are not in its commit: ${someOf(names)}. Unless another task takes them along, they go to the branch ${lateBranchOf(worktree)}.`;
+    },
+
+    free: async ({ path }) => void (await git(path, ['update-ref', '--no-deref', 'HEAD', 'HEAD'])),
+
     async remove(worktree) {
-      const { origin, path, base, ready } = worktree;
+      const { origin, base, ready, reported } = worktree;
+      const ref = reported ? `refs/heads/${lateBranchOf(worktree)}` : undefined;
       // No worker has been in one that never became ready.
-      const tip = ready ? await commit(worktree, 'Work that was left in the worktree') : base;
-      if (ready && existsSync(path) && (await holdsNestedWork(worktree, tip)))
-        throw new Error('it holds a repository of its own');
+      const last = ready ? await commit(worktree, 'Work that was left in the worktree', ref) : base;
+      if (ready && (await holdsNestedWork(worktree, last))) throw new Error('it holds a repository of its own');
+      const tip = reported ? await tipOf(worktree) : last;
       await discard(worktree);
       if (tip === base && (await tipOf(worktree))) await git(origin, ['update-ref', '-d', refOf(worktree), base]);
     },

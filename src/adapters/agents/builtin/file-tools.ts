@@ -34,10 +34,18 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
     return file;
   }
 
-  async function save(file: string, text: string, title: string, rawInput: object, turn: Turn): Promise<string> {
+  /** The text is made again after the permission, since the file may have changed while the owner was asked. */
+  async function save(
+    file: string,
+    make: () => Promise<string>,
+    title: string,
+    rawInput: object,
+    turn: Turn,
+  ): Promise<string> {
+    await make();
     await turn.permit({ kind: 'edit', title, locations: [{ path: file }], rawInput });
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, text);
+    await writeFile(file, await make());
     return `Wrote ${relative(folder, file)}.`;
   }
 
@@ -78,17 +86,19 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
     write_file: defineTool(
       'Create a file, or replace all of one.',
       { path, content: v.string() },
-      async (input, turn) => save(await within(input.path), input.content, 'write_file', input, turn),
+      async (input, turn) => save(await within(input.path), async () => input.content, 'write_file', input, turn),
     ),
     edit_file: defineTool(
       'Replace the one place in a file that reads `old` with `new`.',
       { path, old: v.pipe(v.string(), v.nonEmpty()), new: v.string() },
       async (input, turn) => {
         const file = await within(input.path);
-        const parts = (await readText(file)).split(input.old);
-        if (parts.length !== 2)
+        const edited = async (): Promise<string> => {
+          const parts = (await readText(file)).split(input.old);
+          if (parts.length === 2) return parts.join(input.new);
           throw new Error(`\`old\` is in the file ${parts.length - 1} times, and must be there once.`);
-        return save(file, parts.join(input.new), 'edit_file', input, turn);
+        };
+        return save(file, edited, 'edit_file', input, turn);
       },
     ),
   };

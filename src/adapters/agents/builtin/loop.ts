@@ -1,5 +1,12 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
-import { jsonSchema, type ModelMessage, streamText, type ToolResultPart, type ToolSet } from 'ai';
+import {
+  InvalidResponseDataError,
+  jsonSchema,
+  type ModelMessage,
+  streamText,
+  type ToolResultPart,
+  type ToolSet,
+} from 'ai';
 import { messageOf } from '../../../core/errors.ts';
 import { WORKER_RULES } from '../../../core/prompts.ts';
 import type { Settings } from './agent.ts';
@@ -37,6 +44,23 @@ interface Call {
   fault?: string;
 }
 
+interface Said {
+  text: string;
+  calls: Call[];
+  /** What to tell a model whose answer cannot be taken as it is. */
+  complaint?: string;
+}
+
+/** The library gives up on a stream whose tool call has no name, which a weak model may well send. */
+async function* untilMalformed<Part>(stream: AsyncIterable<Part>, said: Said): AsyncGenerator<Part> {
+  try {
+    yield* stream;
+  } catch (error) {
+    if (!InvalidResponseDataError.isInstance(error)) throw error;
+    said.complaint = `Your tool call could not be read: ${error.message} Try again.`;
+  }
+}
+
 /** One conversation with a model. */
 export function conversation(settings: Settings, apiKey: string, tools: Record<string, AgentTool>): Converse {
   // Always a provider object: a bare model name would go to the library's own gateway, around the guard.
@@ -58,7 +82,7 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
     (settings.context_tokens ?? USUAL_CONTEXT_TOKENS) * BYTES_PER_TOKEN * PROMPT_SHARE - bytesOf([system, tools]);
   let history: Exchange[] = [];
 
-  async function callModel({ taskId, signal }: Turn, observer: Observer): Promise<{ text: string; calls: Call[] }> {
+  async function callModel({ taskId, signal }: Turn, observer: Observer): Promise<Said> {
     history = trimmed(history, taskId, room);
     const messages = history.flatMap((exchange) => exchange.messages);
     const { fullStream } = streamText({
@@ -70,10 +94,11 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
       abortSignal: signal,
       onError: () => {},
     });
-    const said = { text: '', calls: [] as Call[] };
-    for await (const part of fullStream) {
+    const said: Said = { text: '', calls: [] };
+    for await (const part of untilMalformed(fullStream, said)) {
       if (part.type === 'error') throw part.error;
       if (part.type === 'finish') {
+        if (part.finishReason === 'length') said.complaint = 'Your answer was cut off. Give all of it again, shorter.';
         observer.modelCall({ input_tokens: part.totalUsage.inputTokens, output_tokens: part.totalUsage.outputTokens });
       } else if (part.type === 'text-delta') {
         said.text += part.text;
@@ -119,13 +144,18 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
         turn.signal.aborted ? undefined : Promise.reject(error),
       );
       if (!said) return { modelCalls, stopReason: 'cancelled' };
-      const { text, calls } = said;
+      const { text, calls, complaint } = said;
       const asked = calls.map(({ fault: _, ...call }) => ({ type: 'tool-call' as const, ...call }));
       const messages: ModelMessage[] = [{ role: 'assistant', content: [{ type: 'text', text }, ...asked] }];
       if (calls.length) messages.push({ role: 'tool', content: await carryOut(calls, turn, observer) });
+      else if (complaint) {
+        // Shown as a call, which also parts what it said from what it says next.
+        observer.toolCall(crypto.randomUUID(), complaint, {});
+        messages.push({ role: 'user', content: complaint });
+      }
       history.push({ messages });
       if (turn.signal.aborted) return { modelCalls, stopReason: 'cancelled' };
-      if (turn.isOver || calls.length === 0) return { modelCalls, stopReason: 'end_turn' };
+      if (turn.isOver || (calls.length === 0 && !complaint)) return { modelCalls, stopReason: 'end_turn' };
       if (modelCalls >= maxCalls) return { modelCalls, stopReason: 'max_turn_requests' };
     }
   };
