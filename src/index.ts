@@ -10,3 +10,4 @@ export { BridgeError, type ErrorCode } from './core/errors.ts';
 export type { Agent, HookDialect, Host } from './core/hosts.ts';
 export type { Clock, Commands, Commit, Core, Log, Sentinels, Store, Worktrees } from './core/ports.ts';
 export type { ActivityView, SessionView, TaskView } from './core/shapes.ts';
+export { pageFiles } from './entry/page.ts';

@@ -1,15 +1,110 @@
-import { Command } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { messageOf } from '../core/errors.ts';
-import { type StartDaemon, serveCommand } from './serve.ts';
+import type { Project } from '../adapters/config/places.ts';
+import type { Config } from '../core/config.ts';
+import { problemOf } from '../core/errors.ts';
+import { attachCommand } from './attach.ts';
+import { command } from './command.ts';
+import { NoDaemon } from './connection.ts';
+import type { Adapters } from './doctor.ts';
+import { downCommand } from './down.ts';
+import { logsCommand } from './logs.ts';
+import { EXIT, EXIT_HELP, printJson, remark } from './output.ts';
+import type { StartDaemon } from './serve.ts';
+import { statusCommand } from './status.ts';
+import { answerCommand, cancelCommand, delegateCommand, sendCommand, waitCommand } from './tasks.ts';
+import { uiCommand } from './ui.ts';
+import { psCommand, spawnCommand, stopCommand } from './workers.ts';
 
-export async function runCli(startDaemon: StartDaemon): Promise<void> {
-  const program = new Command('bridged').description(manifest.description).version(manifest.version);
-  program.addCommand(serveCommand(startDaemon));
+/** Loaded only by the commands that need it, so that the others start quickly. */
+export interface Wiring {
+  startDaemon: StartDaemon;
+  adapters(): Promise<(config: Config, project: Project) => Adapters>;
+}
+
+const LEADS = ['claude', 'codex', 'opencode'];
+
+function parsePort(text: string): number {
+  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
+    throw new InvalidArgumentError('Give a number from 0 to 65535.');
+  return Number(text);
+}
+
+const configOption = (): Option =>
+  new Option('--config <file>', 'default: bridged.yaml here, else in your config folder');
+
+const withEndpoint = (base: Command, purpose: string): Command =>
+  base
+    .option('--base-url <url>', purpose)
+    .option('--model <name>', 'the model to ask it for')
+    .option('--token-env <name>', "the variable that holds the endpoint's token");
+
+function setUpCommands({ startDaemon, adapters }: Wiring): Command[] {
+  return [
+    withEndpoint(command('init', 'write or approve bridged.yaml, and connect a lead'), 'your model server or gateway')
+      .addOption(
+        new Option('--agent <agent>', 'default: claude if it can be used, else builtin').choices([...LEADS, 'builtin']),
+      )
+      .addOption(new Option('--lead <lead>', 'show only its MCP entry').choices(LEADS))
+      .addOption(new Option('--install [lead]', 'add the MCP entry to its config').choices(LEADS))
+      .option('--force', 'replace bridged.yaml')
+      .action(async (flags) => (await import('./init.ts')).init(flags)),
+    command('doctor', 'check the config, hosts and agents, and ask each model for one token')
+      .addOption(configOption())
+      .action(async (flags) => (await import('./doctor.ts')).doctor(await adapters(), flags)),
+    withEndpoint(
+      command('serve', 'run the daemon for the project in this folder'),
+      'with --model, serve a default tier on this endpoint',
+    )
+      .addOption(configOption())
+      .option('--port <number>', '0 picks a free one', parsePort)
+      .addOption(new Option('--role <role>', 'the parts to run').choices(['all']))
+      .option('--detach', 'run it in the background')
+      .addOption(new Option('--only-if-trusted').hideHelp())
+      .action(async (flags) => (await import('./serve.ts')).serve(startDaemon, flags)),
+    new Command('mcp')
+      .description("speak MCP on the standard streams, and start the project's daemon if none is running")
+      .action(async () => (await import('./stdio-front.ts')).frontStdio()),
+  ];
+}
+
+export function createProgram(wiring: Wiring): Command {
+  const program = new Command('bridged')
+    .description(manifest.description)
+    .version(manifest.version)
+    .addHelpText('after', EXIT_HELP);
+  const clients = [
+    sendCommand,
+    delegateCommand,
+    waitCommand,
+    statusCommand,
+    answerCommand,
+    cancelCommand,
+    logsCommand,
+    spawnCommand,
+    stopCommand,
+    psCommand,
+    attachCommand,
+    uiCommand,
+    downCommand,
+  ];
+  for (const one of [...setUpCommands(wiring), ...clients.map((make) => make())]) program.addCommand(one);
+  return program;
+}
+
+export async function runCli(wiring: Wiring): Promise<void> {
+  let json = false;
+  const program = createProgram(wiring).hook('preAction', (_, action) => {
+    json = action.opts().json === true;
+  });
+  // A reader such as `head` may leave early.
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   try {
     await program.parseAsync(process.argv, { from: 'node' });
-  } catch (error) {
-    console.error(`bridged: ${messageOf(error)}`);
-    process.exit(1);
+  } catch (thrown) {
+    const error = problemOf(thrown, thrown instanceof NoDaemon ? 'host_unavailable' : 'invalid_request');
+    if (json) printJson({ error });
+    remark(`bridged: ${[error.message, error.hint].filter(Boolean).join(' ')}`, 'red');
+    process.exit(thrown instanceof NoDaemon ? EXIT.noDaemon : EXIT.error);
   }
 }

@@ -1,12 +1,21 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
-import { loadConfig } from '../adapters/config/file.ts';
-import { findConfig, type Project } from '../adapters/config/places.ts';
+import { loadConfigFile } from '../adapters/config/file.ts';
+import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
+import { isTrusted, noteRunning, trust } from '../adapters/config/state.ts';
+import { identify } from '../adapters/processes.ts';
 import { shellQuote } from '../adapters/shell.ts';
 import { type Config, parseConfig } from '../core/config.ts';
+import { messageOf } from '../core/errors.ts';
+import { here } from './connection.ts';
+import { serveDetached } from './detach.ts';
+import { type JsonFlag, print, printJson, remark } from './output.ts';
 import { type QuickFlags, withQuickTier } from './quick-tier.ts';
+
+export type Role = 'all' | 'api' | 'runner';
 
 export interface Daemon {
   url: string;
+  /** The name of its runner, if it has one. */
+  runner?: string;
   /** Where the owner's token is kept, unless it came from BRIDGED_TOKEN. */
   tokenFile?: string;
   /** Resolves if another daemon takes over this one's state. */
@@ -14,34 +23,36 @@ export interface Daemon {
   stop(): Promise<void>;
 }
 
-export type StartDaemon = (options: { config: Config; project: Project }) => Promise<Daemon>;
+export type StartDaemon = (options: { config: Config; project: Project; role?: Role }) => Promise<Daemon>;
 
-function parsePort(text: string): number {
-  if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
-    throw new InvalidArgumentError('Give a number from 0 to 65535.');
-  return Number(text);
+export type ServeFlags = JsonFlag &
+  Partial<QuickFlags> & { config?: string; port?: number; role?: Role; detach?: true; onlyIfTrusted?: true };
+
+/** A home that cannot be written keeps the other commands from their notes, and is no reason not to serve. */
+function noting(note: () => void): void {
+  try {
+    note();
+  } catch (error) {
+    remark(`bridged: the other commands will need BRIDGED_URL: ${messageOf(error)}`);
+  }
 }
 
-export function serveCommand(startDaemon: StartDaemon): Command {
-  return new Command('serve')
-    .description('run the daemon for the project in this folder')
-    .option('--config <file>', 'default: bridged.yaml here, else in your config folder')
-    .option('--port <number>', '0 picks a free one', parsePort)
-    .option('--base-url <url>', 'with --model, serve a default tier on this endpoint')
-    .option('--model <name>', 'the model to ask it for')
-    .option('--token-env <name>', "the variable that holds the endpoint's token")
-    .addOption(new Option('--role <role>', 'the parts to run').choices(['all']))
-    .action((flags) => serve(startDaemon, flags));
-}
-
-type Flags = { config?: string; port?: number } & Partial<QuickFlags>;
-
-async function configOf(
-  project: Project,
-  { config: named, port, baseUrl, model, tokenEnv }: Flags,
-): Promise<{ config: Config; said?: string }> {
+function readConfig(project: Project, { config: named, onlyIfTrusted }: ServeFlags): Config {
   const file = named ?? findConfig(project);
-  const read = file === undefined ? parseConfig({}) : loadConfig(file);
+  if (file === undefined) return parseConfig({});
+  const { config, bytes } = loadConfigFile(file);
+  if (!onlyIfTrusted) noting(() => trust(project, bytes));
+  else if (file === configIn(project.folder) && !isTrusted(project, bytes)) {
+    throw new Error(
+      `${file} is new or has changed, and a config can run commands. The user must read it, and run \`bridged init\` there to approve it.`,
+    );
+  }
+  return config;
+}
+
+async function configOf(project: Project, flags: ServeFlags): Promise<{ config: Config; said?: string }> {
+  const { port, baseUrl, model, tokenEnv } = flags;
+  const read = readConfig(project, flags);
   const config = { ...read, server: { ...read.server, port: port ?? read.server.port } };
   if (baseUrl && model) return withQuickTier(config, project, { baseUrl, model, tokenEnv });
   if ((baseUrl ?? model ?? tokenEnv) !== undefined)
@@ -49,22 +60,34 @@ async function configOf(
   return { config };
 }
 
-async function serve(startDaemon: StartDaemon, flags: Flags): Promise<void> {
-  const project: Project = { folder: process.cwd(), env: process.env };
+function banner({ url, tokenFile }: Daemon, config: Config): string {
+  // The shell fills the token in, so that it is never printed.
+  const token = tokenFile ? `$(cat ${shellQuote(tokenFile)})` : '$BRIDGED_TOKEN';
+  const advice = Object.keys(config.tiers).length
+    ? ''
+    : '\nNo tiers yet. Run `bridged init`, or start again with --base-url and --model.';
+  return `Connect Claude Code with:\n  claude mcp add --transport http bridged ${url}/mcp --header "Authorization: Bearer ${token}"${advice}`;
+}
+
+export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promise<void> {
+  const project = here();
+  if (flags.detach)
+    return print(
+      await serveDetached(
+        project,
+        process.argv.slice(3).filter((word) => word !== '--detach'),
+      ),
+    );
   const { config, said } = await configOf(project, flags);
-  if (said) console.log(said);
 
   const signalled = new Promise((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
   });
-  const daemon = await startDaemon({ config, project });
-  // The shell fills the token in, so that it is never printed.
-  const token = daemon.tokenFile ? `$(cat ${shellQuote(daemon.tokenFile)})` : '$BRIDGED_TOKEN';
-  console.log(`listening on ${daemon.url}
-Connect Claude Code with:
-  claude mcp add --transport http bridged ${daemon.url}/mcp --header "Authorization: Bearer ${token}"`);
-  if (Object.keys(config.tiers).length === 0)
-    console.log('No tiers yet. Start again with --base-url and --model, or add one to bridged.yaml.');
+  const daemon = await startDaemon({ config, project, role: flags.role });
+  const { url, runner, tokenFile } = daemon;
+  noting(() => noteRunning(project, { url, runner, tokenFile, process: identify(process.pid) }));
+  if (flags.json) printJson({ message: `listening on ${url}`, url, pid: process.pid, token_file: tokenFile });
+  else print([said, `listening on ${url}`, banner(daemon, config)].filter(Boolean).join('\n'));
 
   const superseded = await Promise.race([signalled.then(() => false), daemon.superseded.then(() => true)]);
   await daemon.stop();

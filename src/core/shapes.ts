@@ -87,6 +87,7 @@ export const Session = v.object({
   host: v.optional(host),
   agent,
   runner: text,
+  delegated: v.pipe(flag, v.description('It was started for one delegation.')),
   gateway: text,
   model: text,
   state: v.picklist(['starting', 'idle', 'busy', 'blocked', 'gone']),
@@ -105,8 +106,10 @@ export const Session = v.object({
 
 export const Spawned = v.object({ ...Session.entries, token: text });
 
+export const Workers = v.object({ sessions: v.array(Session) });
+
 export const Sessions = v.object({
-  sessions: v.array(Session),
+  ...Workers.entries,
   workspaces: v.array(v.object({ host, workspace_id: v.string(), label: v.string() })),
   unavailable,
 });

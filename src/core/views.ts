@@ -92,6 +92,7 @@ export function sessionView(worker: Worker): SessionView {
     host: worker.host,
     agent: worker.agent,
     runner: worker.runner,
+    delegated: worker.job && true,
     ...run?.provider,
     state: stateOf(worker),
     reason: worker.held ? 'It is waiting for a place.' : run ? run.obstacle : worker.lost?.problem.message,

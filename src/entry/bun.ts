@@ -1,5 +1,4 @@
-import { runCli } from '../cli/program.ts';
-import { startDaemon } from './daemon.ts';
+import { runOn } from './cli.ts';
 import { CLOSE_GRACE_MS, type Listen } from './listen.ts';
 
 const listenOnBun: Listen = async (fetch, hostname, port) => {
@@ -14,4 +13,4 @@ const listenOnBun: Listen = async (fetch, hostname, port) => {
   };
 };
 
-await runCli((options) => startDaemon({ ...options, listen: listenOnBun }));
+await runOn(async () => listenOnBun);

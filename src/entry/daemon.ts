@@ -1,22 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { mkdirSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { hostname } from 'node:os';
-import { dirname, extname, join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
-import { allAgents } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { childCommands } from '../adapters/commands.ts';
-import { logDirOf, type Project, pathIn, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
+import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
-import { gitWorktrees } from '../adapters/git/worktrees.ts';
-import { attachedHost } from '../adapters/hosts/attached.ts';
-import { headlessHost } from '../adapters/hosts/headless.ts';
-import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
-import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
-import { terminalHost } from '../adapters/hosts/terminal.ts';
-import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
 import { createLog } from '../adapters/log.ts';
 import { identify, isAlive } from '../adapters/processes.ts';
 import { listenOnSocket } from '../adapters/socket/listener.ts';
@@ -26,19 +16,20 @@ import { memoryStore } from '../adapters/storage/memory.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
 import type { Daemon } from '../cli/serve.ts';
-import type { Config, HostName } from '../core/config.ts';
+import type { Config } from '../core/config.ts';
 import { openCore } from '../core/create.ts';
 import { messageOf } from '../core/errors.ts';
 import { leadBaseUrlVariable } from '../core/guard.ts';
-import type { Host } from '../core/hosts.ts';
 import { RUNNER_NAME } from '../core/orders.ts';
 import type { Clock, Log, Store } from '../core/ports.ts';
-import { secretsOf, withoutSecrets } from '../core/secrets.ts';
+import { secretsOf } from '../core/secrets.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
 import { claimLease } from '../runner/lease.ts';
 import { startRunner } from '../runner/runner.ts';
+import { adaptersFor } from './adapters.ts';
 import { type Listen, listenOnSomePort } from './listen.ts';
+import { pageFiles } from './page.ts';
 
 export interface DaemonOptions {
   config: Config;
@@ -61,28 +52,6 @@ function openState({ config, store }: DaemonOptions, stateDir: string): Store {
   } catch (error) {
     throw new Error(`Cannot open the state in ${stateDir}: ${messageOf(error)}. Check the folder, or set state_dir.`);
   }
-}
-
-/** The builtin agent's entry lies beside this file, in the source and in the build. */
-function builtinCommand(): string[] {
-  const here = fileURLToPath(import.meta.url);
-  const needsLoader = extname(here) === '.ts' && !process.versions.bun;
-  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
-  return [process.execPath, ...loader, join(dirname(here), `builtin${extname(here)}`)];
-}
-
-function hostsFor(config: Config, project: Project, clock: Clock, giveUp: AbortSignal): Record<HostName, Host> {
-  const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
-  const herdr = herdrClient(
-    config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
-    giveUp,
-  );
-  return {
-    herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
-    tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),
-    headless: headlessHost,
-    attached: attachedHost,
-  };
 }
 
 /** Wires the handlers and the runner into one process. If a part fails to start, those before it are closed. */
@@ -128,7 +97,7 @@ async function startParts(
 
   const owner = ownerToken(stateDir, env);
   const socketPath = socketPathOf(project, config);
-  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: hookDialects });
+  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: hookDialects, page: pageFiles });
   const { host } = config.server;
   const listener = await listenOnSomePort(
     (port) => listen(app.fetch, host, port),
@@ -159,10 +128,8 @@ async function startParts(
     url,
     env,
     sentinels: sentinelDir === undefined ? undefined : sentinelFiles(sentinelDir),
-    hosts: hostsFor(config, project, clock, giveUp.signal),
-    agents: allAgents(builtinCommand()),
+    ...adaptersFor(config, project, clock, giveUp.signal),
     commands: childCommands,
-    worktrees: gitWorktrees(env),
     worktreesDir: join(stateDir, 'worktrees'),
     projectFolder: project.folder,
     workersDir: join(stateDir, 'workers'),
@@ -177,5 +144,5 @@ async function startParts(
   const variable = leadBaseUrlVariable(env);
   if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
   log.info({ url, socket: socketPath, state_dir: stateDir, tiers: Object.keys(config.tiers) }, 'started');
-  return { url, tokenFile: owner.file, superseded };
+  return { url, runner: lease.name, tokenFile: owner.file, superseded };
 }

@@ -1,6 +1,4 @@
 #!/usr/bin/env node
-import { runCli } from '../cli/program.ts';
-import { startDaemon } from './daemon.ts';
-import { listenOnNode } from './node-listen.ts';
+import { runOn } from './cli.ts';
 
-await runCli((options) => startDaemon({ ...options, listen: listenOnNode }));
+await runOn(async () => (await import('./node-listen.ts')).listenOnNode);

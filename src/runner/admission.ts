@@ -5,10 +5,15 @@ import { type HostName, hostOf, type Tier } from '../core/config.ts';
 import { BridgeError, messageOf } from '../core/errors.ts';
 import { type Clearance, guard } from '../core/guard.ts';
 import type { Host, Mode } from '../core/hosts.ts';
+import type { Core } from '../core/ports.ts';
 import type { HostHealth } from '../core/records.ts';
 import type { RunnerDeps } from './deps.ts';
 
 const AUTO_HOSTS: HostName[] = ['herdr', 'tmux'];
+
+export type AdmissionDeps = Pick<RunnerDeps, 'hosts' | 'agents' | 'env' | 'projectFolder'> & {
+  core: Pick<Core, 'config'>;
+};
 
 export interface Admission {
   host: HostName;
@@ -19,7 +24,7 @@ export interface Admission {
 }
 
 /** Everything that can refuse a worker before anything is made for it. The guard comes first. */
-export async function admit(deps: RunnerDeps, tier: Tier, folder: string | undefined): Promise<Admission> {
+export async function admit(deps: AdmissionDeps, tier: Tier, folder: string | undefined): Promise<Admission> {
   const clearance = guard(deps.core.config, tier, deps.env);
   const cwd = await existingFolder(resolve(deps.projectFolder, folder ?? '.'));
   const host = await chooseHost(deps, tier);
@@ -41,7 +46,7 @@ export async function existingFolder(path: string, field = 'cwd'): Promise<strin
 export const probe = (host: Host): Promise<HostHealth> =>
   host.probe().catch((error) => ({ available: false, reason: messageOf(error) }));
 
-async function chooseHost({ core, hosts }: RunnerDeps, tier: Tier): Promise<HostName> {
+async function chooseHost({ core, hosts }: AdmissionDeps, tier: Tier): Promise<HostName> {
   const wanted = hostOf(core.config, tier);
   if (wanted === 'auto') {
     for (const name of AUTO_HOSTS) if ((await probe(hosts[name])).available) return name;
@@ -52,7 +57,7 @@ async function chooseHost({ core, hosts }: RunnerDeps, tier: Tier): Promise<Host
   return wanted;
 }
 
-async function findCommand(deps: RunnerDeps, tier: Tier, mode: Mode, { env }: Clearance): Promise<string[]> {
+async function findCommand(deps: AdmissionDeps, tier: Tier, mode: Mode, { env }: Clearance): Promise<string[]> {
   const usual = deps.agents[tier.agent].programs?.[mode];
   const [name = '', ...args] = tier.command ?? deps.agents[tier.agent].command ?? [usual?.name ?? ''];
   const isPath = name.includes('/');

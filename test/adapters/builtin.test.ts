@@ -206,7 +206,9 @@ test('its activity and its usage are kept', async () => {
     yield { text: 'I will write it.', tool: 'write_file', input: { path: 'a', content: 'x' } };
     yield replying('done');
   });
-  const { task_id, usage } = await bridge.delegate('t', 'go');
+  const { task_id } = await bridge.delegate('t', 'go');
+  await expect.poll(async () => (await bridge.get('/workers')).body.sessions).toEqual([]);
+  const { usage } = await bridge.task(task_id);
   const gateway = new URL(model.url).host;
   expect(usage).toEqual({
     gateway,

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -19,8 +19,8 @@ export function writeConfig(box, settings) {
 }
 
 /** Runs the command line as a process of its own, in the sandbox's project folder. */
-export function runBridged(box, args, { env = {}, command = FROM_SOURCE } = {}) {
-  const child = spawn(command[0], [...command.slice(1), ...args], { cwd: box.project, env: { ...box.env, ...env } });
+export function runBridged(box, args, { env = {}, command = FROM_SOURCE, cwd = box.project } = {}) {
+  const child = spawn(command[0], [...command.slice(1), ...args], { cwd, env: { ...box.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
     child[name].on('data', (data) => {
@@ -51,4 +51,22 @@ export async function serve(box, { args = [], ...options } = {}) {
     await run.kill('SIGTERM');
   });
   return { ...api, ...run, url };
+}
+
+/** Gives the way to run a command to its end. A daemon that one leaves running is stopped with the test. */
+export function commandLine(box, common = {}) {
+  const run = (args, { input = '', ...options } = {}) => {
+    const { child, ended } = runBridged(box, args, { ...common, ...options, env: { ...common.env, ...options.env } });
+    child.stdin.end(input);
+    return ended;
+  };
+  box.onCleanup(() => {
+    const [file, ...args] = common.command ?? FROM_SOURCE;
+    return new Promise((resolve) =>
+      execFile(file, [...args, 'down'], { cwd: box.project, env: { ...box.env, ...common.env } }, resolve),
+    );
+  });
+  return Object.assign(run, {
+    json: async (args, options) => JSON.parse((await run([...args, '--json'], options)).stdout),
+  });
 }

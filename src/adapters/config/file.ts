@@ -28,14 +28,17 @@ const BLANK = /^(|~|null)$/i;
 const NUMBER = /^\s*-?\d[\d_]*(\.\d+)?\s*$/;
 const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 
-export function loadConfig(path: string): Config {
+export const loadConfig = (path: string): Config => loadConfigFile(path).config;
+
+/** Gives the very bytes that it read, too. */
+export function loadConfigFile(path: string): { config: Config; bytes: Buffer } {
   let bytes: Buffer;
   try {
     bytes = readFileSync(path);
   } catch (error) {
     throw new Error(`Cannot read the config ${path}: ${messageOf(error)}`);
   }
-  return readConfig(decode(bytes, path), path);
+  return { config: readConfig(decode(bytes, path), path), bytes };
 }
 
 function decode(bytes: Buffer, path: string): string {

@@ -19,14 +19,17 @@ export const pathIn = ({ folder, env }: Project, path: string): string =>
     path.replace(/^~(?=\/|$)/, () => homeOf(env)),
   );
 
-export function findConfig({ folder, env }: Project): string | undefined {
-  const userFolder = join(env.XDG_CONFIG_HOME || join(homeOf(env), '.config'), 'bridged');
-  return [folder, userFolder].flatMap((dir) => [join(dir, 'bridged.yaml'), join(dir, 'bridged.yml')]).find(existsSync);
-}
+export const configIn = (folder: string): string | undefined =>
+  [join(folder, 'bridged.yaml'), join(folder, 'bridged.yml')].find(existsSync);
 
-export function stateDirOf(project: Project, config: Config): string {
-  if (config.state_dir) return pathIn(project, config.state_dir);
-  const { folder, env } = project;
+export const findConfig = ({ folder, env }: Project): string | undefined =>
+  configIn(folder) ?? configIn(join(env.XDG_CONFIG_HOME || join(homeOf(env), '.config'), 'bridged'));
+
+export const stateDirOf = (project: Project, config: Config): string =>
+  config.state_dir ? pathIn(project, config.state_dir) : usualStateDir(project);
+
+/** No config can move it, so it also holds what must be known before a config is read. */
+export function usualStateDir({ folder, env }: Project): string {
   const name = basename(folder)
     .replace(/[^\w.-]/g, '_')
     .slice(0, 32);

@@ -1,9 +1,14 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { Environment } from '../../core/guard.ts';
 import { newToken } from '../../core/hashing.ts';
+import type { ProcessId } from '../../core/records.ts';
+import { isAlive } from '../processes.ts';
+import { type Project, usualStateDir } from './places.ts';
 
 function writePrivately(path: string, text: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const draft = `${path}.${process.pid}`;
   writeFileSync(draft, text, { mode: 0o600, flush: true });
   renameSync(draft, path);
@@ -30,10 +35,39 @@ export interface Address {
 export const rememberAddress = (stateDir: string, address: Address): void =>
   writePrivately(join(stateDir, 'daemon.json'), `${JSON.stringify(address)}\n`);
 
-export function lastAddress(stateDir: string): Address | undefined {
+function readRecord<T>(path: string): T | undefined {
   try {
-    return JSON.parse(readFileSync(join(stateDir, 'daemon.json'), 'utf8'));
+    return JSON.parse(readFileSync(path, 'utf8'));
   } catch {
     return undefined;
   }
 }
+
+export const lastAddress = (stateDir: string): Address | undefined => readRecord(join(stateDir, 'daemon.json'));
+
+/** What the other commands need to reach a project's daemon. */
+export interface Running {
+  url: string;
+  process: ProcessId;
+  runner?: string;
+  tokenFile?: string;
+}
+
+const runningFile = (project: Project): string => join(usualStateDir(project), 'running.json');
+
+export const noteRunning = (project: Project, running: Running): void =>
+  writePrivately(runningFile(project), `${JSON.stringify(running)}\n`);
+
+/** A dead daemon's port may be a stranger's by now, who must not be sent the token. */
+export function runningIn(project: Project): Running | undefined {
+  const running = readRecord<Running>(runningFile(project));
+  return running?.process && isAlive(running.process) ? running : undefined;
+}
+
+const trustFile = (project: Project, config: Buffer): string =>
+  join(usualStateDir(project), 'trusted', createHash('sha256').update(config).digest('hex'));
+
+/** A config can run commands and name gateways, and a project's may have come with a clone. */
+export const trust = (project: Project, config: Buffer): void => writePrivately(trustFile(project, config), '');
+
+export const isTrusted = (project: Project, config: Buffer): boolean => existsSync(trustFile(project, config));

@@ -29,6 +29,10 @@ async function overview(core: Core): Promise<Overview> {
   return { workers, surveys, unavailable: missing.length ? Object.fromEntries(missing) : undefined };
 }
 
+export const workers = operation(OWNER, {}, async ({ core }) => ({
+  sessions: (await allWorkers(readerOf(core))).map(sessionView),
+}));
+
 export const sessions = operation(OWNER, {}, async ({ core }) => {
   const { workers, surveys, unavailable } = await overview(core);
   const workspaces = surveys.flatMap(({ host, workspaces }) =>

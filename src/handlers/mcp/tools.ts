@@ -10,7 +10,7 @@ import { spawn, stop } from '../../core/operations/workers.ts';
 import { ADDS, ENDS, READS, type Tool } from './tool.ts';
 
 export const INSTRUCTIONS =
-  'Hand self-contained work to a cheaper worker: bridge_delegate for one job, bridge_send to keep a conversation. A task that is not finished when the call returns keeps running: collect it with bridge_wait, and never send it again. bridge_status with no arguments lists all that you have not collected.';
+  'Workers run on cheaper models. Delegate work that is self-contained and easy to check, such as a search, a summary, tests or a routine edit, and keep design and review for yourself. Use bridge_delegate for one job, or bridge_send to keep a conversation; a worker sees only what you write. For parallel jobs, pass wait_s: 0 and then call bridge_wait once. An unfinished task keeps running: collect it with bridge_wait, and never send it again. Meet needs_input with bridge_answer. If a result has `changes`, review and merge that branch. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.';
 
 export function toolsFor(config: Config): Tool[] {
   const tiers = allTiers(config).map(({ name, description }) => (description ? `${name} (${description})` : name));

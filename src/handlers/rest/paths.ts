@@ -13,6 +13,7 @@ export const PATHS = {
   report: 'POST /tasks/:task_id/activity',
   recent: 'GET /activity',
   usage: 'GET /usage',
+  workers: 'GET /workers',
   spawn: 'POST /workers',
   stop: 'DELETE /workers/:session',
   sessions: 'GET /sessions',

@@ -3,7 +3,7 @@ import type * as v from 'valibot';
 import { activity, recentTasks, reportActivity, usage } from '../../core/operations/activity.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import { delegate } from '../../core/operations/delegate.ts';
-import { agents, sessions, tiers } from '../../core/operations/discovery.ts';
+import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
 import { inbox } from '../../core/operations/inbox.ts';
 import { pageLink } from '../../core/operations/link.ts';
 import type { Operation } from '../../core/operations/operation.ts';
@@ -49,9 +49,10 @@ export const ROUTES = {
   report: { summary: 'Tell of activity and usage.', operation: reportActivity },
   recent: { summary: 'List the newest tasks.', operation: recentTasks, output: shapes.Tasks },
   usage: { summary: 'Read the totals of each tier.', operation: usage, output: shapes.TierUsage },
+  workers: { summary: 'List the workers.', operation: workers, output: shapes.Workers },
   spawn: { summary: 'Start a worker.', operation: spawn, output: shapes.Spawned, also: 201 },
   stop: { summary: 'Stop a worker, and cancel its tasks.', operation: stop },
-  sessions: { summary: 'List the workers.', operation: sessions, output: shapes.Sessions },
+  sessions: { summary: "List the workers, and the hosts' workspaces.", operation: sessions, output: shapes.Sessions },
   session: { summary: "Read a worker's state.", operation: status, output: shapes.Session },
   clear: { summary: 'Start a new conversation.', operation: clear, output: shapes.Session },
   focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: shapes.Focused },

@@ -71,6 +71,13 @@ export function herdrSuite(protocol) {
     expect(await herdr.panes()).toEqual([mine.pane_id, pane.pane_id]);
   });
 
+  test("attaching brings the worker's tab to the front", async () => {
+    const { bridge, focused } = await start();
+    const { session, pane_id } = await bridge.spawn('t');
+    expect((await bridge.post(`/sessions/${session}/focus`)).body).toMatchObject({ host: 'herdr', pane_id });
+    expect(await focused()).toEqual([pane_id]);
+  });
+
   test("the user's focus stays when the last worker takes its workspace with it", async () => {
     const { bridge, herdr, focused, mine } = await start();
     const { session } = await bridge.spawn('t');

@@ -1,0 +1,196 @@
+import { execFile } from 'node:child_process';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { loadConfigFile } from '../adapters/config/file.ts';
+import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
+import { isTrusted } from '../adapters/config/state.ts';
+import { DIALECTS, type Dialect, dialectOf, faultOf, type Gateway, listModels, quote } from '../adapters/gateway.ts';
+import { allTiers, type Config, hostOf, type Tier } from '../core/config.ts';
+import { messageOf, problemOf } from '../core/errors.ts';
+import { type Clearance, guard, leadBaseUrlVariable } from '../core/guard.ts';
+import { type AdmissionDeps, admit, probe } from '../runner/admission.ts';
+import type { RunnerDeps } from '../runner/deps.ts';
+import { connect, findProject, findTarget } from './connection.ts';
+import { EXIT, type JsonFlag, oneLine, paint, printJson } from './output.ts';
+
+export type Adapters = Pick<RunnerDeps, 'hosts' | 'agents' | 'worktrees'>;
+
+interface Check {
+  name: string;
+  status: 'ok' | 'warn' | 'fail';
+  detail: string;
+  remedy?: string;
+}
+
+const VERSION_MS = 15_000;
+const COLOURS = { ok: 'green', warn: 'yellow', fail: 'red' } as const;
+
+const ok = (name: string, detail: string): Check => ({ name, status: 'ok', detail });
+const warn = (name: string, detail: string, remedy: string): Check => ({ name, status: 'warn', detail, remedy });
+const fail = (name: string, detail: string, remedy: string): Check => ({ name, status: 'fail', detail, remedy });
+
+function refused(name: string, error: unknown, remedy: string): Check {
+  const { message, hint } = problemOf(error);
+  return fail(name, message, hint ?? remedy);
+}
+
+/** With an empty home, where the agent finds no login and leaves nothing. */
+async function checkVersion(name: string, [file = '', ...args]: string[], { env }: Clearance): Promise<Check> {
+  const home = await mkdtemp(join(tmpdir(), 'bridged-doctor-'));
+  const running = promisify(execFile)(file, [...args, '--version'], {
+    cwd: home,
+    env: { PATH: env.PATH, HOME: home },
+    timeout: VERSION_MS,
+  });
+  running.child.stdin?.end();
+  try {
+    return ok(name, `${file} ${/\d+\.\d+\S*/.exec((await running).stdout)?.[0] ?? '(it tells no version)'}`);
+  } catch (error) {
+    return fail(name, messageOf(error).slice(0, 300), "Install it again, or correct the tier's `command`.");
+  } finally {
+    await rm(home, { recursive: true, force: true });
+  }
+}
+
+async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<Check> {
+  const speaks = async (dialect: Dialect): Promise<boolean> => !(await faultOf(gateway, dialect, tier.model));
+  const answers = (dialect: Dialect): string =>
+    `${tier.model ?? 'the default model'} answers in ${DIALECTS[dialect].name}`;
+  const wanted = dialectOf(tier.agent);
+  const fault = await faultOf(gateway, wanted, tier.model);
+  if (!fault) return ok(name, answers(wanted));
+
+  const failed = (remedy: string): Check => fail(name, `${DIALECTS[wanted].url(gateway.url)} ${quote(fault)}`, remedy);
+  const { status } = fault;
+  if (status === undefined) return failed('Start the server, or correct `base_url`.');
+  if (status === 401 || status === 403)
+    return failed(
+      tier.token_env
+        ? `Put a valid token in ${tier.token_env}.`
+        : 'Name the variable that holds its token in `token_env`.',
+    );
+  if (status === 402 || status === 429) return failed("Check the gateway's credit and limits.");
+  const { models } = await listModels(gateway);
+  if (models.length > 0 && !models.includes(tier.model ?? ''))
+    return failed(`Set \`model\` to one that it has: ${models.slice(0, 20).join(', ')}.`);
+  for (const [dialect, agent] of [
+    ['chat', 'builtin'],
+    ['messages', 'claude'],
+    ['responses', 'codex'],
+  ] as const) {
+    if (dialect === wanted || !(await speaks(dialect))) continue;
+    return tier.agent === 'custom'
+      ? ok(name, answers(dialect))
+      : failed(`It speaks ${DIALECTS[dialect].name}, so set \`agent: ${agent}\`.`);
+  }
+  return failed(
+    status >= 500
+      ? "See the server's own log."
+      : `Check \`model\`, and that \`base_url\` serves ${DIALECTS[wanted].name}.`,
+  );
+}
+
+async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Check[]> {
+  const { config } = deps.core;
+  const about = (part: string): string => `${tier.name}: ${part}`;
+  if (hostOf(config, tier) === 'attached') return [ok(about('host'), 'attached, so not guarded')];
+  let clearance: Clearance;
+  try {
+    clearance = guard(config, tier, deps.env);
+  } catch (error) {
+    return [refused(about('guard'), error, 'Correct the tier.')];
+  }
+  const checks = [
+    ok(about('guard'), `it may call ${clearance.gateway ? new URL(clearance.gateway.url).host : 'no model'}`),
+  ];
+  try {
+    const { host, command } = await admit(deps, tier, undefined);
+    checks.push(ok(about('host'), [host, (await probe(deps.hosts[host])).version].filter(Boolean).join(' ')));
+    // A custom program may not know the flag, and would start its work.
+    checks.push(
+      deps.agents[tier.agent].programs
+        ? await checkVersion(about('agent'), command, clearance)
+        : ok(about('agent'), tier.agent),
+    );
+  } catch (error) {
+    const isAgent = problemOf(error).code === 'agent_missing';
+    checks.push(
+      refused(
+        about(isAgent ? 'agent' : 'host'),
+        error,
+        isAgent ? '`agent: builtin` needs no install.' : 'Start or install it, or set `host: headless`.',
+      ),
+    );
+  }
+  if (tier.isolation === 'worktree') {
+    const inspecting = deps.worktrees.inspect(deps.projectFolder);
+    checks.push(
+      await inspecting.then(
+        () => ok(about('worktree'), 'git can make one'),
+        (error) => refused(about('worktree'), error, 'Install git.'),
+      ),
+    );
+  }
+  return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
+}
+
+async function checkDaemon(): Promise<Check> {
+  try {
+    if (!findTarget()) return ok('daemon', 'not running; a lead starts it, and so does `bridged serve --detach`');
+    const { client, url } = connect();
+    await client.tiers();
+    return ok('daemon', `${(await client.health()).version} at ${url}`);
+  } catch (error) {
+    return refused('daemon', error, 'Restart it, or correct BRIDGED_URL and BRIDGED_TOKEN.');
+  }
+}
+
+async function checkAll(
+  project: Project,
+  file: string | undefined,
+  adaptersFor: (config: Config, project: Project) => Adapters,
+): Promise<Check[]> {
+  if (!file) return [fail('config', 'There is no bridged.yaml.', 'Run `bridged init`.')];
+  let loaded: ReturnType<typeof loadConfigFile>;
+  try {
+    loaded = loadConfigFile(file);
+  } catch (error) {
+    return [refused('config', error, 'Correct the file.')];
+  }
+  const { config, bytes } = loaded;
+  const checks = [ok('config', file)];
+  if (file === configIn(project.folder) && !isTrusted(project, bytes))
+    checks.push(
+      warn(
+        'config',
+        'It has not been approved, so `bridged mcp` will not load it.',
+        'Read it, and run `bridged init`.',
+      ),
+    );
+  if (allTiers(config).length === 0)
+    checks.push(fail('tiers', 'There are none.', 'Add one, or run `bridged init --force`.'));
+  const variable = leadBaseUrlVariable(project.env);
+  if (variable)
+    checks.push(warn('lead', `${variable} is set, which takes a lead off its subscription.`, `Unset ${variable}.`));
+  const deps = { ...adaptersFor(config, project), core: { config }, env: project.env, projectFolder: project.folder };
+  for (const tier of allTiers(config)) checks.push(...(await checkTier(deps, tier)));
+  return [...checks, await checkDaemon()];
+}
+
+export async function doctor(
+  adaptersFor: Parameters<typeof checkAll>[2],
+  { config, json }: JsonFlag & { config?: string },
+): Promise<void> {
+  const project = findProject();
+  const checks = await checkAll(project, config ?? findConfig(project), adaptersFor);
+  const isSound = checks.every(({ status }) => status !== 'fail');
+  process.exitCode = isSound ? EXIT.ok : EXIT.error;
+  if (json) return printJson({ ok: isSound, checks });
+  const width = Math.max(...checks.map(({ name }) => name.length));
+  for (const { name, status, detail, remedy } of checks) {
+    process.stdout.write(`${paint(COLOURS[status], status.padEnd(4))}  ${name.padEnd(width)}  ${oneLine(detail)}\n`);
+    if (remedy) process.stdout.write(`${' '.repeat(width + 8)}${paint('bold', oneLine(remedy))}\n`);
+  }
+}

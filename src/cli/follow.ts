@@ -1,0 +1,123 @@
+// Waiting for tasks, and showing how they stand.
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '../client.ts';
+import { BridgeError } from '../core/errors.ts';
+import type { TaskView } from '../core/shapes.ts';
+import { elapsed, usageLine } from '../format.ts';
+import { NoDaemon, shortId } from './connection.ts';
+import { EXIT, liveLine, printResult, remark } from './output.ts';
+
+const WAIT_S = 50;
+const RETRY_MS = 250;
+/** Long enough for the daemon to be restarted. */
+const RETRIES = 120;
+
+export const hasEnded = ({ finished_at, saving }: TaskView): boolean => finished_at !== undefined && !saving;
+
+export async function throughRestarts<T>(call: () => Promise<T>): Promise<T> {
+  for (let left = RETRIES; ; left--) {
+    try {
+      return await call();
+    } catch (error) {
+      const passes = error instanceof NoDaemon || (error instanceof BridgeError && error.code.endsWith('_unavailable'));
+      if (!passes || left === 0) throw error;
+      await sleep(RETRY_MS);
+    }
+  }
+}
+
+function showProgress(client: Client, tasks: Map<string, TaskView>): () => void {
+  const over = new AbortController();
+  let [task] = [...tasks.values()] as [TaskView];
+  let doing = '';
+  const remove = liveLine(() =>
+    tasks.size > 1
+      ? `waiting for ${[...tasks.values()].filter((one) => !hasEnded(one)).length} of ${tasks.size} tasks`
+      : `${shortId(task.task_id)} ${task.phase} ${elapsed(task, Date.now())}  ${doing}`,
+  );
+  const watch = async (): Promise<void> => {
+    for (let after = 0; !hasEnded(task); ) {
+      const page = await throughRestarts(async () =>
+        over.signal.aborted ? undefined : client.activity({ task_id: task.task_id, after, wait_s: WAIT_S }, over),
+      );
+      if (!page) return;
+      const last = page.entries.findLast(({ kind }) => kind !== 'phase');
+      if (last) doing = `${last.text} ${last.detail ?? ''}`;
+      [task, after] = [page.task, page.next];
+    }
+  };
+  if (remove && tasks.size === 1) watch().catch(() => {});
+  return () => {
+    over.abort();
+    remove?.();
+  };
+}
+
+/** Gives the tasks once any or all have ended, one has a question, or that many seconds are over. */
+export async function follow(
+  client: Client,
+  first: TaskView[],
+  mode: 'any' | 'all',
+  seconds = Infinity,
+): Promise<TaskView[]> {
+  const tasks = new Map(first.map((task) => [task.task_id, task]));
+  const deadline = Date.now() + seconds * 1000;
+  const stopShowing = showProgress(client, tasks);
+  const leave = (): void => {
+    stopShowing();
+    remark(
+      `It goes on. \`bridged wait ${[...tasks.keys()].map(shortId).join(' ')}\` collects it, and \`bridged cancel\` ends it.`,
+    );
+    process.exit(130);
+  };
+  process.once('SIGINT', leave);
+  try {
+    for (;;) {
+      const all = [...tasks.values()];
+      const task_ids = all.filter((task) => !hasEnded(task)).map(({ task_id }) => task_id);
+      const wait_s = Math.min(WAIT_S, (deadline - Date.now()) / 1000);
+      const isOver = task_ids.length === 0 || (mode === 'any' && task_ids.length < all.length);
+      if (isOver || wait_s <= 0 || all.some(({ question }) => question)) return all;
+      for (const task of (await throughRestarts(() => client.wait({ task_ids, wait_s }))).tasks)
+        tasks.set(task.task_id, task);
+    }
+  } finally {
+    process.off('SIGINT', leave);
+    stopShowing();
+  }
+}
+
+const CODES = {
+  needs_input: EXIT.needsInput,
+  failed: EXIT.failed,
+  cancelled: EXIT.cancelled,
+  working: EXIT.running,
+  queued: EXIT.running,
+};
+
+/** Of the one that most needs seeing to. */
+export const exitCodeOf = (tasks: TaskView[]): number =>
+  Object.entries(CODES).find(([outcome]) => tasks.some((task) => task.outcome === outcome))?.[1] ?? EXIT.ok;
+
+/** Standard output gets the result alone, or the id of a task that has none yet. */
+export function showTask(task: TaskView): void {
+  const { task_id, result, question, error, warning, changes, verification, late_reply, usage } = task;
+  if (result !== undefined || !task.finished_at) printResult(result ?? task_id);
+  if (question) {
+    const how = question.kind === 'permission' ? '--allow (or --deny)' : '"your answer"';
+    remark(`${question.kind}: ${question.text}`, 'yellow');
+    remark(`bridged answer ${shortId(task_id)} --question ${shortId(question.id)} ${how}`);
+  }
+  if (error) remark(`${error.code}: ${error.message}`, 'red');
+  if (late_reply) remark(`late reply: ${late_reply.result}`, 'yellow');
+  if (warning) remark(`warning: ${warning}`, 'yellow');
+  if (verification)
+    remark(
+      `${verification.command.join(' ')} ${verification.ended}${verification.passed ? '' : `\n${verification.output}`}`,
+    );
+  if (changes?.files.length) {
+    const files = changes.files.map(({ path, added, removed }) => `  +${added} -${removed} ${path}`);
+    remark([`branch ${changes.branch}`, ...files].join('\n'));
+  }
+  remark([shortId(task_id), task.phase, usage && usageLine(usage)].filter(Boolean).join('  '));
+}

@@ -1,0 +1,26 @@
+import { spawn } from 'node:child_process';
+import type { Command } from 'commander';
+import { command } from './command.ts';
+import { connect } from './connection.ts';
+import { type JsonFlag, print, printJson, remark } from './output.ts';
+
+function browser(): string | undefined {
+  const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
+  if (BROWSER) return BROWSER;
+  if (process.platform === 'darwin') return 'open';
+  return DISPLAY || WAYLAND_DISPLAY ? 'xdg-open' : undefined;
+}
+
+export const uiCommand = (): Command =>
+  command('ui', 'open the web page, through a link that is good once')
+    .option('--no-open', 'only print the link')
+    .action(async ({ open, json }: JsonFlag & { open: boolean }) => {
+      const link = await connect().client.link();
+      if (json) return printJson(link);
+      print(link.url);
+      const program = open && /^https?:/.test(link.url) && browser();
+      if (!program) return;
+      spawn(program, [link.url], { detached: true, stdio: 'ignore' })
+        .on('error', () => remark(`${program} could not be run. Open the link yourself.`))
+        .unref();
+    });

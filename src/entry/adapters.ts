@@ -1,0 +1,48 @@
+import { createRequire } from 'node:module';
+import { dirname, extname, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { allAgents } from '../adapters/agents/index.ts';
+import { systemClock } from '../adapters/clock.ts';
+import { type Project, pathIn } from '../adapters/config/places.ts';
+import { gitWorktrees } from '../adapters/git/worktrees.ts';
+import { attachedHost } from '../adapters/hosts/attached.ts';
+import { headlessHost } from '../adapters/hosts/headless.ts';
+import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
+import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
+import { terminalHost } from '../adapters/hosts/terminal.ts';
+import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
+import type { Adapters } from '../cli/doctor.ts';
+import type { Config } from '../core/config.ts';
+import { withoutSecrets } from '../core/secrets.ts';
+
+/** The builtin agent's entry lies beside this file, in the source and in the build. */
+function builtinCommand(): string[] {
+  const here = fileURLToPath(import.meta.url);
+  const needsLoader = extname(here) === '.ts' && !process.versions.bun;
+  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
+  return [process.execPath, ...loader, join(dirname(here), `builtin${extname(here)}`)];
+}
+
+/** What a runner works with on this machine. `giveUp` ends the calls to hosts that are under way. */
+export function adaptersFor(
+  config: Config,
+  project: Project,
+  clock = systemClock,
+  giveUp = new AbortController().signal,
+): Adapters {
+  const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
+  const herdr = herdrClient(
+    config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
+    giveUp,
+  );
+  return {
+    hosts: {
+      herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
+      tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),
+      headless: headlessHost,
+      attached: attachedHost,
+    },
+    agents: allAgents(builtinCommand()),
+    worktrees: gitWorktrees(project.env),
+  };
+}

@@ -1,0 +1,19 @@
+import { readFile } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import type { PageFiles } from '../handlers/page.ts';
+
+const inUi = (name: string): string => fileURLToPath(new URL(`../ui/${name}`, import.meta.url));
+
+/** Makes the web page from its source. The build runs this once, and puts the result in this file's place. */
+export async function pageFiles(): Promise<PageFiles> {
+  const { build } = await import('esbuild');
+  const { outputFiles } = await build({
+    entryPoints: [inUi('main.tsx')],
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    write: false,
+  });
+  const [html, style] = await Promise.all([readFile(inUi('index.html'), 'utf8'), readFile(inUi('style.css'), 'utf8')]);
+  return { html, style, script: outputFiles[0]?.text ?? '' };
+}

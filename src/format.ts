@@ -1,0 +1,55 @@
+// Words for figures, which the command line and the web page share.
+import type { TaskView, UsageView } from './core/shapes.ts';
+
+export function duration(seconds: number): string {
+  const whole = Math.max(0, Math.floor(seconds));
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  return `${Math.floor(whole / 3600)}h ${Math.floor((whole % 3600) / 60)}m`;
+}
+
+export const elapsed = ({ created_at, finished_at }: TaskView, now: number): string =>
+  duration(((finished_at ? Date.parse(finished_at) : now) - Date.parse(created_at)) / 1000);
+
+export const counted = (count: number, noun: string): string =>
+  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+
+export const providerLine = ({ model, gateway }: UsageView): string => [model, gateway].filter(Boolean).join(' at ');
+
+export function usageLine(usage: UsageView): string {
+  const { turns, input_tokens: sent, output_tokens: received, seconds } = usage;
+  return [
+    providerLine(usage),
+    turns && counted(turns, 'turn'),
+    sent && `${counted(sent, 'token')} in`,
+    received && `${counted(received, 'token')} out`,
+    seconds !== undefined && duration(seconds),
+  ]
+    .filter(Boolean)
+    .join(', ');
+}
+
+export const USAGE_COLUMNS = ['Tier', 'Provider', 'Tasks', 'Turns', 'Tokens in', 'Tokens out', 'Time'];
+
+export function usageRow(total: UsageView & { tier: string; tasks: number }): string[] {
+  const counts = [total.tasks, total.turns, total.input_tokens, total.output_tokens];
+  const time = total.seconds === undefined ? '' : duration(total.seconds);
+  return [total.tier, providerLine(total), ...counts.map((count) => count?.toLocaleString('en') ?? ''), time];
+}
+
+/** Each task after its parent, with how deep it is. */
+export function asTree(tasks: TaskView[]): { task: TaskView; depth: number }[] {
+  const ids = new Set(tasks.map(({ task_id }) => task_id));
+  const under = (parent: string | undefined, depth: number): { task: TaskView; depth: number }[] =>
+    tasks
+      .filter(({ parent_id = '' }) => (ids.has(parent_id) ? parent_id : undefined) === parent)
+      .flatMap((task) => [{ task, depth }, ...under(task.task_id, depth + 1)]);
+  return under(undefined, 0);
+}
+
+/** Control and direction characters could redraw a terminal, or make a command read as another. */
+export const visible = (text: string): string =>
+  text.replace(
+    /(?![\n\t]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );

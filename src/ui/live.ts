@@ -1,0 +1,109 @@
+// Hooks that keep the page in step with the daemon.
+import { useEffect, useState } from 'preact/hooks';
+import type { Client } from '../client.ts';
+import { BridgeError, messageOf } from '../core/errors.ts';
+import type { ActivityView } from '../core/shapes.ts';
+
+const RETRY_MS = 1000;
+const SETTLE_MS = 150;
+/** Usage grows with no event. */
+const REFRESH_MS = 3000;
+const ENTRIES_SHOWN = 1000;
+
+const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+async function readOverview(client: Client) {
+  const [{ tasks }, { sessions }, { tiers }, usage] = await Promise.all([
+    client.recent(),
+    client.workers(),
+    client.tiers(),
+    client.usage(),
+  ]);
+  return { tasks, sessions, tiers, usage: usage.tiers };
+}
+
+export type Overview = Awaited<ReturnType<typeof readOverview>>;
+export type Link = 'connecting' | 'live' | 'offline' | 'signed out';
+
+export function useOverview(client: Client): { overview?: Overview; link: Link } {
+  const [state, setState] = useState<{ overview?: Overview; link: Link }>({ link: 'connecting' });
+  useEffect(() => {
+    let wake = (): void => {};
+    let isSignedOut = false;
+    async function listen(): Promise<void> {
+      for (; !isSignedOut; await pause(RETRY_MS)) {
+        await client
+          .events()
+          .then((events) => events.pipeTo(new WritableStream({ start: () => wake(), write: () => wake() })))
+          .catch(() => {});
+        wake();
+      }
+    }
+    async function refresh(): Promise<void> {
+      while (!isSignedOut) {
+        const woken = new Promise<void>((resolve) => {
+          wake = resolve;
+        });
+        await readOverview(client).then(
+          (overview) => setState({ overview, link: 'live' }),
+          (error) => {
+            isSignedOut = error instanceof BridgeError && error.code === 'unauthorized';
+            setState((old) => ({ ...old, link: isSignedOut ? 'signed out' : 'offline' }));
+          },
+        );
+        await Promise.all([pause(SETTLE_MS), document.hidden ? woken : Promise.race([woken, pause(REFRESH_MS)])]);
+      }
+    }
+    void Promise.all([listen(), refresh()]);
+  }, [client]);
+  return state;
+}
+
+export function useActivity(client: Client, task_id: string): ActivityView['entries'] {
+  const [entries, setEntries] = useState<ActivityView['entries']>([]);
+  useEffect(() => {
+    const over = new AbortController();
+    async function follow(): Promise<void> {
+      for (let after = 0; !over.signal.aborted; ) {
+        const page = await client.activity({ task_id, after, wait_s: 50 }, over).catch(() => undefined);
+        if (page?.entries.length) setEntries((old) => [...old, ...page.entries].slice(-ENTRIES_SHOWN));
+        // A task that has ended answers at once, and its worker may still have last words.
+        else await pause(REFRESH_MS);
+        after = page?.next ?? after;
+      }
+    }
+    void follow();
+    return () => over.abort();
+  }, [client, task_id]);
+  return entries;
+}
+
+export function useNow(): number {
+  const [now, setNow] = useState(Date.now());
+  useEffect(() => {
+    const timer = setInterval(() => setNow(Date.now()), 1000);
+    return () => clearInterval(timer);
+  }, []);
+  return now;
+}
+
+export interface Action {
+  busy: boolean;
+  problem?: string;
+  run(work: () => Promise<unknown>): void;
+}
+
+export function useAction(): Action {
+  const [state, setState] = useState<Omit<Action, 'run'>>({ busy: false });
+  return {
+    ...state,
+    run(work) {
+      if (state.busy) return;
+      setState({ busy: true });
+      work().then(
+        () => setState({ busy: false }),
+        (error) => setState({ busy: false, problem: [messageOf(error), error.hint].filter(Boolean).join(' ') }),
+      );
+    },
+  };
+}

@@ -1,0 +1,171 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client } from '@modelcontextprotocol/client';
+import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { parse } from 'smol-toml';
+import { expect, onTestFinished, test } from 'vitest';
+import { loadConfig } from '../../src/adapters/config/file.ts';
+import { shellQuote } from '../../src/adapters/shell.ts';
+import { MODERN } from '../support/client.ts';
+import { endpointIn } from '../support/endpoint.ts';
+import { noTmux, suiteNeeding } from '../support/needs.ts';
+import { commandLine, FROM_SOURCE, writeConfig } from '../support/process.ts';
+import { sandbox } from '../support/sandbox.ts';
+
+/** PATH has only these programs, which print a version. */
+function start(...programs) {
+  const box = sandbox();
+  const PATH = join(box.dir, 'bin');
+  mkdirSync(PATH);
+  for (const name of programs) writeFileSync(join(PATH, name), '#!/bin/sh\necho 1.2.3\n', { mode: 0o755 });
+  const env = { PATH, BRIDGED_TOKEN: '' };
+  return { box, env, bridged: commandLine(box, { env }), file: join(box.project, 'bridged.yaml') };
+}
+
+async function lead(box, env, options) {
+  const client = new Client({ name: 'test', version: '1' }, options);
+  const [command, ...args] = [...FROM_SOURCE, 'mcp'];
+  onTestFinished(() => client.close());
+  await client.connect(
+    new StdioClientTransport({ command, args, cwd: box.project, env: { ...box.env, ...env }, stderr: 'ignore' }),
+  );
+  return client;
+}
+
+test('init writes a config from what the server has, and never replaces one unasked', async () => {
+  const { box, bridged, file } = start('codex');
+  const odd = 'a: "b" #c\nd';
+  const { url } = await endpointIn(box, { models: ['nomic-embed', odd, '3.10'] });
+  expect((await bridged(['init'])).stderr).toContain('--base-url');
+  expect((await bridged(['init', '--base-url', 'http://127.0.0.1:9'])).stderr).toMatch(
+    /could not be reached.*is running/,
+  );
+  expect(existsSync(file)).toBe(false);
+
+  const made = await bridged.json(['init', '--base-url', url]);
+  expect(made).toMatchObject({
+    agents: ['codex'],
+    hosts: [],
+    written: true,
+    leads: { codex: expect.stringContaining('[mcp_servers.bridged]') },
+  });
+  expect(loadConfig(file).tiers.coder).toMatchObject({ agent: 'builtin', base_url: url, model: odd });
+  const again = ['init', '--base-url', url, '--model', '3.10'];
+  expect(await bridged(again)).toMatchObject({ code: 1, stderr: expect.stringContaining('--force') });
+  expect(loadConfig(file).tiers.coder.model).toBe(odd);
+  await bridged([...again, '--force']);
+  expect(loadConfig(file).tiers.coder.model).toBe('3.10');
+});
+
+test("init --install adds to a lead's config, and keeps what is there", async () => {
+  const { box, bridged } = start();
+  writeConfig(box, { tiers: { t: { base_url: 'http://127.0.0.1:9', token_env: 'GATEWAY' } } });
+  const [codex, opencode] = [join(box.home, '.codex/config.toml'), join(box.project, 'opencode.jsonc')];
+  mkdirSync(join(box.home, '.codex'));
+  writeFileSync(codex, '# mine\nmodel = "m"');
+  writeFileSync(opencode, '{\n  // mine\n  "mcp": {"other": {}}\n}\n');
+  for (const [name, path] of Object.entries({ codex, opencode })) {
+    await bridged(['init', '--install', name]);
+    const text = readFileSync(path, 'utf8');
+    expect(text).toMatch(/ mine\n.*bridged/s);
+    expect([(await bridged(['init', '--install', name])).stdout, readFileSync(path, 'utf8')]).toEqual([
+      expect.stringContaining('left as it is'),
+      text,
+    ]);
+  }
+  expect(parse(readFileSync(codex, 'utf8'))).toMatchObject({
+    model: 'm',
+    mcp_servers: { bridged: { env_vars: ['GATEWAY'] } },
+  });
+});
+
+test('doctor proves each tier with one request, and every failure names its remedy', async () => {
+  const { box, bridged, file } = start('claude-agent-acp');
+  expect(await bridged(['doctor'])).toMatchObject({ code: 1, stdout: expect.stringContaining('Run `bridged init`') });
+  writeFileSync(file, 'teirs: {}');
+  expect((await bridged(['doctor'])).stdout).toContain('Did you mean tiers?');
+
+  const { url, requests } = await endpointIn(box, { token: 'the-right-token' });
+  const env = { RIGHT: 'the-right-token', WRONG: 'the-wrong-token' };
+  const good = { agent: 'builtin', base_url: url, token_env: 'RIGHT', model: 'small' };
+  writeConfig(box, { tiers: { good } });
+  expect([(await bridged(['doctor'], { env })).code, requests]).toEqual([0, ['/v1/chat/completions']]);
+
+  const broken = {
+    token: [{ token_env: 'WRONG' }, 'model', /valid token in WRONG/],
+    model: [{ model: 'large' }, 'model', /one that it has: small/],
+    url: [{ base_url: 'http://127.0.0.1:9' }, 'model', /Start the server/],
+    dialect: [{ agent: 'claude', host: 'headless' }, 'model', /set `agent: builtin`/],
+    guard: [{ base_url: 'https://gateway.example' }, 'guard', /guard.allowlist/],
+    host: [{ agent: 'claude', host: 'tmux', base_url: 'http://127.0.0.1:9' }, 'host', /host: headless/],
+    repo: [{ isolation: 'worktree' }, 'worktree', /git init/],
+  };
+  writeConfig(box, {
+    tiers: Object.fromEntries(Object.entries(broken).map(([name, [tier]]) => [name, { ...good, ...tier }])),
+  });
+  const { ok, checks } = await bridged.json(['doctor'], { env });
+  for (const [name, [, part, remedy]] of Object.entries(broken))
+    expect(checks).toContainEqual(
+      expect.objectContaining({ name: `${name}: ${part}`, status: 'fail', remedy: expect.stringMatching(remedy) }),
+    );
+  expect(checks).toContainEqual({ name: 'dialect: agent', status: 'ok', detail: expect.stringMatching(/ 1\.2\.3$/) });
+  expect([ok, JSON.stringify(checks).includes('the-wrong-token')]).toEqual([false, false]);
+});
+
+test('mcp starts one daemon for two leads, only on a config that was approved, and another after it has gone', async () => {
+  const { box, env, bridged, file } = start();
+  writeConfig(box, { tiers: { t: box.scripted('headless') } });
+  await expect(lead(box, env)).rejects.toThrow(/run `bridged init`/);
+  expect((await bridged(['ps'])).code).toBe(6);
+  await bridged(['init']);
+  const leads = await Promise.all([lead(box, env), lead(box, env, MODERN)]);
+  const send = async (client, message) =>
+    (await client.callTool({ name: 'bridge_send', arguments: { message } })).structuredContent.result;
+  expect(await Promise.all(leads.map((client, at) => send(client, `from ${at}`)))).toEqual(['from 0', 'from 1']);
+  expect((await leads[0].listTools()).tools.filter(({ name }) => !name.startsWith('bridge_'))).toEqual([]);
+
+  await bridged(['down']);
+  expect(await send(leads[0], 'again')).toBe('again');
+  await bridged(['down']);
+  writeFileSync(file, '# changed\n', { flag: 'a' });
+  await expect(send(leads[1], 'x')).rejects.toThrow(/has changed/);
+});
+
+test("mcp answers a script that closes its input, and a cancel ends the daemon's wait", async () => {
+  const { box, env, bridged } = start();
+  writeConfig(box, { tiers: { t: box.scripted('headless') } });
+  await bridged(['serve', '--detach']);
+  const listed = await bridged(['mcp'], { input: '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n' });
+  expect(JSON.parse(listed.stdout).result.tools[0].name).toBe('bridge_send');
+
+  const cancel = new AbortController();
+  const calling = (await lead(box, env)).callTool({ name: 'bridge_send', arguments: { message: 'hold' } }, cancel);
+  await expect.poll(() => box.journal('task')).toEqual(['hold']);
+  cancel.abort();
+  await expect(calling).rejects.toThrow();
+  await expect.poll(async () => (await bridged.json(['status'])).tasks[0].phase).toBe('running');
+  process.kill(box.journal('started')[0], 'SIGUSR2');
+  await expect.poll(async () => (await bridged.json(['status'])).tasks).toMatchObject([{ phase: 'done' }]);
+});
+
+suiteNeeding(noTmux, 'in a terminal', () => {
+  test('init asks for the server and the model', async () => {
+    const { box, env, file } = start();
+    const { url } = await endpointIn(box, { models: ['one', 'two'] });
+    box.tmux(
+      'new-session',
+      '-d',
+      '-c',
+      box.project,
+      `PATH=${env.PATH} ${FROM_SOURCE.map(shellQuote).join(' ')} init; exec cat`,
+    );
+    for (const [question, answer] of [
+      ['gateway?', url.slice('http://'.length)],
+      ['Which one?', '2'],
+    ]) {
+      await expect.poll(() => box.tmux('capture-pane', '-p')).toContain(question);
+      box.tmux('send-keys', answer, 'Enter');
+    }
+    await expect.poll(() => loadConfig(file).tiers.coder).toMatchObject({ base_url: url, model: 'two' });
+  });
+});
