@@ -5,7 +5,6 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { parseConfig } from '../src/core/config.ts';
 import { newToken } from '../src/core/hashing.ts';
 import { startDaemon } from '../src/entry/daemon.ts';
-import { listenOnNode } from '../src/entry/node-listen.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'bridged-demo-'));
 const token = newToken();
@@ -18,7 +17,6 @@ const daemon = await startDaemon({
     tiers: { counter: { agent: 'custom', host: 'headless', command, base_url: 'none' } },
   }),
   project: { folder, env: { PATH: process.env.PATH, BRIDGED_TOKEN: token } },
-  listen: listenOnNode,
 });
 
 try {

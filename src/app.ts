@@ -68,6 +68,7 @@ export function createApp({ core, ownerToken, hooks, socketPath, page }: AppDeps
     .onError((thrown, c) => {
       const error = reportable(core, thrown);
       if (error.code === 'unauthorized') c.header('WWW-Authenticate', 'Bearer');
+      if (HTTP_STATUS[error.code] === 503) c.header('Retry-After', '1');
       return c.json({ error }, HTTP_STATUS[error.code]);
     });
 }

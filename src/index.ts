@@ -2,6 +2,7 @@ export { claudeHooks } from './adapters/agents/claude/hooks.ts';
 export { hookDialects } from './adapters/agents/dialects.ts';
 export { systemClock } from './adapters/clock.ts';
 export { memoryStore } from './adapters/storage/memory.ts';
+export { redisStore } from './adapters/storage/redis.ts';
 export { type AppDeps, createApp } from './app.ts';
 export { type BridgeEvent, type Client, type ClientOptions, createClient } from './client.ts';
 export { type Config, parseConfig } from './core/config.ts';

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import type { Project } from '../adapters/config/places.ts';
-import type { Config } from '../core/config.ts';
+import { type Config, RUNNER_NAME } from '../core/config.ts';
 import { problemOf } from '../core/errors.ts';
 import { attachCommand } from './attach.ts';
 import { command } from './command.ts';
@@ -28,6 +28,12 @@ function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError('Give a number from 0 to 65535.');
   return Number(text);
+}
+
+function parseName(name: string): string {
+  if (!RUNNER_NAME.test(name))
+    throw new InvalidArgumentError('Give up to 64 letters, digits, dots, dashes or underscores.');
+  return name;
 }
 
 const configOption = (): Option =>
@@ -58,7 +64,12 @@ function setUpCommands({ startDaemon, adapters }: Wiring): Command[] {
     )
       .addOption(configOption())
       .option('--port <number>', '0 picks a free one', parsePort)
-      .addOption(new Option('--role <role>', 'the parts to run').choices(['all']))
+      .addOption(new Option('--role <role>', 'the parts to run').choices(['all', 'api', 'runner']))
+      .option(
+        '--name <name>',
+        "the runner's name on a shared store (default: runner.name, else this machine's)",
+        parseName,
+      )
       .option('--detach', 'run it in the background')
       .addOption(new Option('--only-if-trusted').hideHelp())
       .action(async (flags) => (await import('./serve.ts')).serve(startDaemon, flags)),

@@ -3,7 +3,7 @@ import { configIn, findConfig, type Project } from '../adapters/config/places.ts
 import { isTrusted, noteRunning, trust } from '../adapters/config/state.ts';
 import { identify } from '../adapters/processes.ts';
 import { shellQuote } from '../adapters/shell.ts';
-import { type Config, parseConfig } from '../core/config.ts';
+import { type Config, parseConfig, publicUrlOf } from '../core/config.ts';
 import { messageOf } from '../core/errors.ts';
 import { here } from './connection.ts';
 import { serveDetached } from './detach.ts';
@@ -26,7 +26,14 @@ export interface Daemon {
 export type StartDaemon = (options: { config: Config; project: Project; role?: Role }) => Promise<Daemon>;
 
 export type ServeFlags = JsonFlag &
-  Partial<QuickFlags> & { config?: string; port?: number; role?: Role; detach?: true; onlyIfTrusted?: true };
+  Partial<QuickFlags> & {
+    config?: string;
+    port?: number;
+    role?: Role;
+    name?: string;
+    detach?: true;
+    onlyIfTrusted?: true;
+  };
 
 /** A home that cannot be written keeps the other commands from their notes, and is no reason not to serve. */
 function noting(note: () => void): void {
@@ -53,7 +60,11 @@ function readConfig(project: Project, { config: named, onlyIfTrusted }: ServeFla
 async function configOf(project: Project, flags: ServeFlags): Promise<{ config: Config; said?: string }> {
   const { port, baseUrl, model, tokenEnv } = flags;
   const read = readConfig(project, flags);
-  const config = { ...read, server: { ...read.server, port: port ?? read.server.port } };
+  const config = {
+    ...read,
+    server: { ...read.server, port: port ?? read.server.port },
+    runner: { ...read.runner, name: flags.name ?? read.runner.name },
+  };
   if (baseUrl && model) return withQuickTier(config, project, { baseUrl, model, tokenEnv });
   if ((baseUrl ?? model ?? tokenEnv) !== undefined)
     throw new Error('A tier from flags needs both --base-url and --model.');
@@ -66,7 +77,7 @@ function banner({ url, tokenFile }: Daemon, config: Config): string {
   const advice = Object.keys(config.tiers).length
     ? ''
     : '\nNo tiers yet. Run `bridged init`, or start again with --base-url and --model.';
-  return `Connect Claude Code with:\n  claude mcp add --transport http bridged ${url}/mcp --header "Authorization: Bearer ${token}"${advice}`;
+  return `Connect Claude Code with:\n  claude mcp add --transport http bridged ${publicUrlOf(config) ?? url}/mcp --header "Authorization: Bearer ${token}"${advice}`;
 }
 
 export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promise<void> {
@@ -87,10 +98,14 @@ export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promis
   const { url, runner, tokenFile } = daemon;
   noting(() => noteRunning(project, { url, runner, tokenFile, process: identify(process.pid) }));
   if (flags.json) printJson({ message: `listening on ${url}`, url, pid: process.pid, token_file: tokenFile });
-  else print([said, `listening on ${url}`, banner(daemon, config)].filter(Boolean).join('\n'));
+  else
+    print([said, `listening on ${url}`, flags.role !== 'runner' && banner(daemon, config)].filter(Boolean).join('\n'));
 
   const superseded = await Promise.race([signalled.then(() => false), daemon.superseded.then(() => true)]);
   await daemon.stop();
-  if (superseded) throw new Error('Another bridged took over this state while this one was not responding.');
+  if (superseded)
+    throw new Error(
+      'This runner lost its lease while it was not responding: another took over its name, or it was given up on.',
+    );
   process.exit(0);
 }

@@ -8,6 +8,8 @@ export type AgentName = (typeof AGENT_NAMES)[number];
 
 const ONLY_HEADLESS: AgentName[] = ['builtin'];
 
+export const RUNNER_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$/;
 
@@ -58,12 +60,25 @@ const basePath = v.pipe(
   withoutLastSlash,
 );
 
+const runnerName = v.pipe(
+  v.string(),
+  v.regex(RUNNER_NAME, "a runner's name has up to 64 letters, digits, dots, dashes or underscores"),
+);
+// The message never quotes it, since it may hold a password.
+const NO_STORE = 'expected lmdb, memory, or a URL such as redis://127.0.0.1:6379';
+const storageUrl = v.pipe(
+  v.string(),
+  v.regex(/^(lmdb|memory|rediss?:\/\/[^\s/?#]+(\/\d*)?)$/, NO_STORE),
+  v.check((url) => !url.includes(':') || URL.canParse(url), NO_STORE),
+);
+
 const TierSchema = v.pipe(
   v.strictObject({
     description: v.optional(v.string()),
     agent: v.optional(v.picklist(AGENT_NAMES), 'claude'),
     host: v.optional(hostChoice),
     workspace: v.optional(text),
+    runners: v.optional(v.pipe(v.array(runnerName), v.nonEmpty('must name a runner'))),
     command: v.optional(argv),
     // Whether the URL is sound is for the guard to say, so that one bad tier does not stop the daemon.
     base_url: v.optional(v.pipe(v.string(), withoutLastSlash)),
@@ -123,7 +138,18 @@ export const ConfigSchema = v.pipe(
     state_dir: v.optional(text),
     log_dir: v.optional(v.union([v.literal(false), text])),
     log_level: v.optional(v.picklist(['debug', 'info', 'warn', 'error']), 'info'),
-    storage: section({ url: v.optional(v.picklist(['lmdb', 'memory']), 'lmdb') }),
+    storage: section({
+      url: v.optional(storageUrl, 'lmdb'),
+      prefix: v.optional(
+        v.pipe(
+          v.string(),
+          v.regex(/^[\w.-]+(:[\w.-]+)*:?$/, 'expected letters, digits, dots, dashes, underscores or colons'),
+        ),
+        'bridged',
+      ),
+      password_env: v.optional(variable),
+    }),
+    runner: section({ name: v.optional(runnerName), grace: v.optional(duration, '45s') }),
     sentinels: section({ root: v.optional(text) }),
     socket: section({ path: v.optional(text), ask_streaming: v.optional(v.boolean(), true) }),
     herdr: section({ socket: v.optional(text) }),
@@ -217,3 +243,6 @@ export function publicUrlOf(config: Config): string | undefined {
   if (public_url === undefined) return undefined;
   return new URL(public_url).pathname === '/' ? public_url + basePathOf(config) : public_url;
 }
+
+/** Whether other processes may be working on the same store. */
+export const isShared = ({ storage }: Config): boolean => storage.url.startsWith('redis');

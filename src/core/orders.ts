@@ -1,23 +1,12 @@
 import { BridgeError, errorFrom } from './errors.ts';
 import type { Survey } from './hosts.ts';
 import type { Core } from './ports.ts';
-import {
-  type FileReference,
-  INDEXES,
-  type Instruction,
-  KEYS,
-  type RunnerLease,
-  timedEntry,
-  type Worker,
-} from './records.ts';
+import { type FileReference, INDEXES, type Instruction, KEYS, timedEntry, type Worker } from './records.ts';
+import { liveRunners, noRunner } from './runners.ts';
 import { readerOf, type Tx, transact } from './transaction.ts';
 import { waitFor } from './waits.ts';
 
-export const RUNNER_NAME = 'local';
-
 const ORDER_MS = 45_000;
-/** A lease looks expired for a moment after the machine has slept. */
-const LEASE_GRACE_MS = 2000;
 
 export interface HostSurvey extends Survey {
   host: Worker['host'];
@@ -40,32 +29,27 @@ export interface OrderAnswers {
   survey: HostSurvey[];
 }
 
-export const isLive = (core: Core, lease: RunnerLease | undefined): lease is RunnerLease =>
-  lease !== undefined && lease.expiresAt > core.clock.now();
-
 export function dropOrder(tx: Tx, runner: string, entry: string, id: string): void {
   tx.remove(KEYS.order(id));
   tx.index(INDEXES.orders(runner), entry, false);
 }
 
-/** Asks the runner for something through the store, and gives its answer or throws its error. */
-export async function order<I extends Instruction>(core: Core, instruction: I): Promise<OrderAnswers[I['kind']]> {
+/** Asks a runner for something through the store, and gives its answer or throws its error. */
+export async function order<I extends Instruction>(
+  core: Core,
+  runner: string,
+  instruction: I,
+): Promise<OrderAnswers[I['kind']]> {
   const reader = readerOf(core);
-  const leaseKey = KEYS.lease(RUNNER_NAME);
-  const lease = await waitFor(core, {
-    keys: [leaseKey],
-    ms: LEASE_GRACE_MS,
-    read: () => reader.get(leaseKey),
-    until: (lease) => !lease || isLive(core, lease),
-  });
-  if (!isLive(core, lease)) throw new BridgeError('host_unavailable', 'No runner is live to look after workers.');
+  const [lease] = await liveRunners(core, [runner]);
+  if (!lease) throw noRunner([runner]);
 
   const id = core.newId();
   const key = KEYS.order(id);
   const entry = timedEntry(core.clock.now(), id);
   await transact(core, key, async (tx) => {
     tx.put(key, { instruction, instance: lease.instance, expiresAt: tx.now + ORDER_MS });
-    tx.index(INDEXES.orders(RUNNER_NAME), entry, true);
+    tx.index(INDEXES.orders(runner), entry, true);
   });
   const placed = await waitFor(core, {
     keys: [key],
@@ -73,7 +57,8 @@ export async function order<I extends Instruction>(core: Core, instruction: I): 
     read: () => reader.get(key),
     until: (placed) => !placed || placed.answer !== undefined,
   });
-  await transact(core, key, async (tx) => dropOrder(tx, RUNNER_NAME, entry, id));
+  // The runner drops it when it expires, so a store that has begun to fail need not cost the caller the answer.
+  await transact(core, key, async (tx) => dropOrder(tx, runner, entry, id)).catch(() => {});
 
   if (!placed?.answer) {
     const hint = 'It may still have happened: GET /sessions shows the workers.';

@@ -4,6 +4,9 @@ import type { Problem } from './errors.ts';
 
 export const STORE_FORMAT = 1;
 
+/** The runner's name where the store is its own. */
+export const LOCAL = 'local';
+
 export type Phase =
   'queued' | 'starting' | 'delivering' | 'running' | 'validating' | 'revising' | 'done' | 'failed' | 'cancelled';
 
@@ -264,6 +267,8 @@ export interface Roster {
   waiting?: string[];
   /** Workers' children, in order. Only the first of each runs. */
   nested?: { name: string; under: string }[];
+  /** The runner of each worker whose runner is not `LOCAL`. */
+  runners?: [worker: string, runner: string][];
 }
 
 export interface HostHealth {
@@ -279,6 +284,12 @@ export interface RunnerLease {
   process: ProcessId;
   expiresAt: number;
   hosts: Partial<Record<HostName, HostHealth>>;
+  /** Those in its own config. */
+  tiers?: string[];
+  /** Tells a process from what it was before it reloaded itself under the same pid. */
+  life?: string;
+  /** It stopped in good order, at `expiresAt`. */
+  released?: true;
 }
 
 export type Instruction =
@@ -310,9 +321,19 @@ const family =
   (id: string): Key<T> =>
     `${prefix}:${escaped(id)}`;
 
+const ofFolder =
+  (index: string) =>
+  (id: string): string =>
+    id === LOCAL ? index : family(index)(id);
+
 export const KEYS = {
   format: 'format' as Key<{ version: number }>,
   roster: 'roster' as Key<Roster>,
+  runners: 'runners' as Key<{ names: string[] }>,
+  /** The folders that get sentinels, and when each one's keeper was last heard of. */
+  sentinelFolders: 'sentinel-folders' as Key<{ folders: { id: string; seenAt: number }[] }>,
+  /** The workers that were taken from a dead runner, for it to clear up after if it comes back. */
+  remains: family<{ workers: Worker[] }>('remains'),
   task: family<Task>('task'),
   message: family<{ text: string }>('message'),
   reply: family<Reply>('reply'),
@@ -335,9 +356,9 @@ export const INDEXES = {
   outstanding: 'outstanding',
   /** Finished tasks, by the time they expire. */
   expiry: 'expiry',
-  /** Finished tasks whose sentinel is still to be written, and those whose sentinel could not be. */
-  sentinelsDue: 'sentinels-due',
-  sentinelsFailed: 'sentinels-failed',
+  /** For a folder: ids of tasks to write a sentinel for, and names of files to delete. Then the ids that failed. */
+  sentinelsDue: ofFolder('sentinels-due'),
+  sentinelsFailed: ofFolder('sentinels-failed'),
   /** Tasks that have an activity log, newest first, and the logs of expired tasks, by the time they go too. */
   recent: 'recent',
   activityExpiry: 'activity-expiry',

@@ -7,6 +7,7 @@ import { countEnded } from './metrics.ts';
 import type { Core } from './ports.ts';
 import { INDEXES, KEYS, type Task, timedEntry, type Worker } from './records.ts';
 import { updateRoster } from './roster.ts';
+import { promiseSentinel } from './sentinels.ts';
 import { finish, isExpired, isFinal, isOutstanding, type Moment } from './task.ts';
 import { type Reader, type Tx, transact } from './transaction.ts';
 import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
@@ -30,7 +31,7 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
   else {
     for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(id));
     for (const answer of task.answered ?? []) tx.remove(KEYS.answer(answer.id));
-    tx.index(INDEXES.sentinelsFailed, id, false);
+    tx.later(() => promiseSentinel(tx, task, false));
     tx.later(() => keepActivity(tx, task));
   }
 
@@ -48,7 +49,7 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefin
   tally(tx, before, after);
   tellFamily(tx, before, after);
   if (isFinal(after) && before?.finishedAt === undefined) {
-    tx.index(INDEXES.sentinelsDue, id, true);
+    tx.later(() => promiseSentinel(tx, after, true));
     tx.afterCommit(() => countEnded(tx.core.metrics, after));
   }
   if (before?.phase !== after.phase) {

@@ -1,18 +1,23 @@
 // Which workers exist, and which of them may run. `worker.max` counts top-level workers, and each runs one child at a time.
 import { isAttached, stateOf } from './desk.ts';
 import { BridgeError } from './errors.ts';
-import { KEYS, type Roster, type Worker } from './records.ts';
+import { KEYS, LOCAL, type Roster, type Worker } from './records.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 export async function readRoster(tx: Tx): Promise<Required<Roster>> {
   const roster = (await tx.get(KEYS.roster)) ?? { nonce: tx.core.newId().slice(-4), seq: 0, names: [], started: [] };
-  return { waiting: [], nested: [], ...roster };
+  return { waiting: [], nested: [], runners: [], ...roster };
 }
 
 export async function allWorkers(reader: Reader): Promise<Worker[]> {
   const names = (await reader.get(KEYS.roster))?.names ?? [];
   const workers = await Promise.all(names.map((name) => reader.get(KEYS.worker(name))));
   return workers.filter((worker) => worker !== undefined);
+}
+
+export function workersOf(roster: Roster | undefined, runner: string): string[] {
+  const runners = new Map(roster?.runners);
+  return (roster?.names ?? []).filter((name) => (runners.get(name) ?? LOCAL) === runner);
 }
 
 export async function hasChildWorkers(reader: Reader, name: string): Promise<boolean> {
@@ -49,9 +54,15 @@ export async function updateRoster(
   before: Worker | undefined,
   after: Worker | undefined,
 ): Promise<string | undefined> {
-  if (before && after && takesAPlace(before) === takesAPlace(after) && before.stopping === after.stopping)
+  if (
+    before &&
+    after &&
+    takesAPlace(before) === takesAPlace(after) &&
+    before.stopping === after.stopping &&
+    before.runner === after.runner
+  )
     return undefined;
-  const { name, seq, job } = (after ?? before) as Worker;
+  const { name, seq, job, runner } = (after ?? before) as Worker;
   const old = await readRoster(tx);
   const { max } = tx.core.config.worker;
   if (takesAPlace(after) && !takesAPlace(before) && old.started.length >= max) {
@@ -68,6 +79,7 @@ export async function updateRoster(
     nested: before
       ? old.nested.filter((child) => after || child.name !== name)
       : [...old.nested, ...(under === undefined ? [] : [{ name, under }])],
+    runners: old.runners.filter(([other]) => other !== name).concat(after && runner !== LOCAL ? [[name, runner]] : []),
   };
   tx.put(KEYS.roster, roster);
   if (under !== undefined) return roster.nested.find((child) => child.under === under)?.name;

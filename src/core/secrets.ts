@@ -10,13 +10,20 @@ const squeezed = (text: string): string => text.replace(/\s+/g, '');
 
 function isSecret(config: Config, name: string, value = ''): boolean {
   return (
-    SECRET_NAME.test(name) || URL_WITH_PASSWORD.test(value) || allTiers(config).some((tier) => tier.token_env === name)
+    SECRET_NAME.test(name) ||
+    URL_WITH_PASSWORD.test(value) ||
+    name === config.storage.password_env ||
+    allTiers(config).some((tier) => tier.token_env === name)
   );
 }
 
 /** The values that a worker is given, or that unlock the daemon, and that must never be quoted. */
 export function secretsOf(config: Config, env: Environment): string[] {
-  const names = ['BRIDGED_TOKEN', ...allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat())];
+  const names = [
+    'BRIDGED_TOKEN',
+    config.storage.password_env ?? '',
+    ...allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat()),
+  ];
   return names
     .filter((name) => isSecret(config, name, env[name]))
     .map((name) => env[name] ?? '')

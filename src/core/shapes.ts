@@ -179,6 +179,7 @@ export const Link = v.object({ url: v.string(), expires_at: time });
 export const Health = v.object({
   status: v.picklist(['ok', 'degraded']),
   runner: v.boolean(),
+  runners: v.optional(v.array(v.string())),
   hosts: v.record(v.string(), v.object({ available: v.boolean(), version: text, protocol: number, reason: text })),
   version: v.string(),
   socket: text,

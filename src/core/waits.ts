@@ -1,5 +1,7 @@
-import { BridgeError } from './errors.ts';
+import { BridgeError, problemOf } from './errors.ts';
 import type { Core } from './ports.ts';
+
+const RETRY_MS = 500;
 
 export interface Waits {
   /** Takes one of a limited number of places for callers that block, and gives the way to leave it. */
@@ -10,15 +12,16 @@ export interface Waits {
   close(): void;
 }
 
+export const tooManyWaits = (limit: number): BridgeError =>
+  new BridgeError('at_capacity', `${limit} calls are waiting already.`, 'Try again with wait_s: 0.');
+
 export function createWaits(limit: number): Waits {
   const releases = new Set<() => void>();
   let open = 0;
   let closed = false;
   return {
     enter() {
-      if (open >= limit) {
-        throw new BridgeError('at_capacity', `${limit} calls are waiting already.`, 'Try again with wait_s: 0.');
-      }
+      if (open >= limit) throw tooManyWaits(limit);
       open++;
       return () => void open--;
     },
@@ -47,6 +50,7 @@ export interface Wait<T> {
 export async function waitFor<T>(core: Core, { keys, ms, signal, read, until }: Wait<T>): Promise<T> {
   if (ms <= 0 || signal?.aborted) return read();
   let over = false;
+  let cancelRetry: (() => void) | undefined;
   let wake = (): void => {};
   const end = (): void => {
     over = true;
@@ -56,15 +60,23 @@ export async function waitFor<T>(core: Core, { keys, ms, signal, read, until }: 
   cleanups.push(core.clock.after(ms, end), core.waits.onClose(end));
   signal?.addEventListener('abort', end);
   try {
-    for (;;) {
+    for (let last: { value: T } | undefined; ; ) {
       const woken = new Promise<void>((resolve) => {
         wake = resolve;
       });
-      const value = await read();
-      if (over || until(value)) return value;
+      try {
+        last = { value: await read() };
+      } catch (error) {
+        // Its caller may know of its task by this call alone.
+        if (!last || problemOf(error).code !== 'storage_unavailable') throw error;
+        cancelRetry = core.clock.after(RETRY_MS, wake);
+      }
+      if (over || until(last.value)) return last.value;
       await woken;
+      cancelRetry?.();
     }
   } finally {
+    cancelRetry?.();
     signal?.removeEventListener('abort', end);
     for (const cleanup of cleanups) cleanup();
   }

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import { mkdirSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
@@ -9,52 +8,55 @@ import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/c
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
 import { identify, isAlive } from '../adapters/processes.ts';
-import { listenOnSocket } from '../adapters/socket/listener.ts';
+import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
-import { lmdbStore } from '../adapters/storage/lmdb.ts';
-import { memoryStore } from '../adapters/storage/memory.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
-import type { Daemon } from '../cli/serve.ts';
-import type { Config } from '../core/config.ts';
+import type { Daemon, Role } from '../cli/serve.ts';
+import { basePathOf, type Config, isShared, publicUrlOf } from '../core/config.ts';
 import { openCore } from '../core/create.ts';
-import { messageOf } from '../core/errors.ts';
 import { leadBaseUrlVariable } from '../core/guard.ts';
-import { RUNNER_NAME } from '../core/orders.ts';
-import type { Clock, Log, Store } from '../core/ports.ts';
+import { sha256 } from '../core/hashing.ts';
+import type { Clock, Core, Log, Store } from '../core/ports.ts';
+import { LOCAL } from '../core/records.ts';
 import { secretsOf } from '../core/secrets.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
-import { claimLease } from '../runner/lease.ts';
+import { claimLease, type Lease } from '../runner/lease.ts';
 import { startRunner } from '../runner/runner.ts';
+import type { SentinelFolder } from '../runner/sentinels.ts';
+import { startUpkeep } from '../runner/upkeep.ts';
 import { adaptersFor } from './adapters.ts';
-import { type Listen, listenOnSomePort } from './listen.ts';
+import { listenOnBun } from './bun-listen.ts';
+import { listenOnSomePort } from './listen.ts';
+import { listenOnNode } from './node-listen.ts';
 import { pageFiles } from './page.ts';
+import { inState, openStore } from './store.ts';
 
 export interface DaemonOptions {
   config: Config;
   project: Project;
-  listen: Listen;
+  role?: Role;
   clock?: Clock;
   log?: Log;
   store?: Store;
 }
 
-const HOST_GRACE_MS = 750;
-
-function openState({ config, store }: DaemonOptions, stateDir: string): Store {
-  try {
-    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-    if (store) return store;
-    if (config.storage.url === 'memory') return memoryStore();
-    mkdirSync(join(stateDir, 'store'), { recursive: true, mode: 0o700 });
-    return lmdbStore(join(stateDir, 'store'));
-  } catch (error) {
-    throw new Error(`Cannot open the state in ${stateDir}: ${messageOf(error)}. Check the folder, or set state_dir.`);
-  }
+/** What each part of a daemon starts from. */
+interface Ground {
+  core: Core;
+  project: Project;
+  role: Role;
+  stateDir: string;
+  onStop(close: () => unknown): void;
 }
 
-/** Wires the handlers and the runner into one process. If a part fails to start, those before it are closed. */
+const listen = process.versions.bun ? listenOnBun : listenOnNode;
+
+const HOST_GRACE_MS = 750;
+const EVERYWHERE: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+/** Wires the parts of its role into one process. If a part fails to start, those before it are closed. */
 export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   const closers: (() => unknown)[] = [];
   let closing: Promise<void> | undefined;
@@ -75,59 +77,104 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   }
 }
 
-async function startParts(
-  options: DaemonOptions,
-  onStop: (close: () => unknown) => void,
-): Promise<Omit<Daemon, 'stop'>> {
-  const { config, project, listen, clock = systemClock } = options;
+async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Promise<Omit<Daemon, 'stop'>> {
+  const { config, project, role = 'all', clock = systemClock } = options;
   const { env } = project;
+  if (role !== 'all' && !isShared(config))
+    throw new Error(`--role ${role} needs a store that processes can share. Set storage.url to redis://….`);
+  if (role === 'api' && !env.BRIDGED_TOKEN?.trim())
+    throw new Error('--role api needs BRIDGED_TOKEN, with the same value on every replica.');
   const stateDir = stateDirOf(project, config);
-  const store = openState(options, stateDir);
-  onStop(() => store.close());
-
+  const owner = inState(stateDir, () => ownerToken(stateDir, env));
   const log = options.log ?? createLog(config.log_level, logDirOf(project, config));
+  const store = options.store ?? (await openStore(config, env, stateDir, log));
+  onStop(() => store.close());
   const core = await openCore({ config, store, clock, log, secrets: secretsOf(config, env) });
-  const lease = await claimLease(core, {
-    name: RUNNER_NAME,
-    machine: hostname(),
-    process: identify(process.pid),
-    isAlive,
-  });
-  onStop(() => lease.release().catch((error) => log.warn({ err: error }, 'the lease is left to run out')));
+  const ground: Ground = { core, project, role, stateDir, onStop };
 
-  const owner = ownerToken(stateDir, env);
-  const socketPath = socketPathOf(project, config);
-  const app = createApp({ core, socketPath, ownerToken: owner.token, hooks: hookDialects, page: pageFiles });
-  const { host } = config.server;
+  const lease = role === 'api' ? undefined : await takeLease(ground);
+  onStop(await startUpkeep(core, await sentinelFolder(ground), lease?.name));
+  const socket = role === 'runner' ? undefined : await openSocket(ground);
+  const app = createApp({
+    core,
+    socketPath: socket?.path,
+    ownerToken: owner.token,
+    hooks: hookDialects,
+    page: pageFiles,
+  });
+  // A runner answers only its own workers and the command line, so it keeps to loopback.
+  const host = role === 'runner' ? '127.0.0.1' : config.server.host;
+  const addressFile = join(stateDir, role === 'runner' ? `runner-${lease?.name}.json` : 'daemon.json');
   const listener = await listenOnSomePort(
     (port) => listen(app.fetch, host, port),
     host,
     config.server.port,
-    lastAddress(stateDir)?.port,
+    lastAddress(addressFile)?.port,
   );
   onStop(listener.close);
   onStop(core.waits.close);
-  const socketServer = mcpServers(core, 'socket');
-  const socket = await listenOnSocket(core, socketPath, () => socketServer({ role: 'owner' }));
-  onStop(socket.close);
+  const url = `http://${urlHost(EVERYWHERE[host] ?? host)}:${listener.port}${basePathOf(config)}`;
+  rememberAddress(addressFile, { url, port: listener.port, pid: process.pid, socket: socket?.path });
 
-  const everywhere: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
-  const url = `http://${urlHost(everywhere[host] ?? host)}:${listener.port}`;
-  rememberAddress(stateDir, { url, port: listener.port, pid: process.pid, socket: socketPath });
+  const { superseded } = lease
+    ? await run(ground, lease, publicUrlOf(config) ?? url)
+    : { superseded: new Promise<void>(() => {}) };
+  if (socket) onStop(socket.refuseNewClients);
+  const variable = leadBaseUrlVariable(env);
+  if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
+  log.info(
+    { url, role, runner: lease?.name, socket: socket?.path, state_dir: stateDir, tiers: Object.keys(config.tiers) },
+    'started',
+  );
+  return { url, runner: lease?.name, tokenFile: owner.file, superseded };
+}
 
+async function takeLease({ core, onStop }: Ground): Promise<Lease> {
+  const name = isShared(core.config) ? (core.config.runner.name ?? hostname()) : LOCAL;
+  const lease = await claimLease(core, { name, machine: hostname(), process: identify(process.pid), isAlive });
+  onStop(() => lease.release().catch((error) => core.log.warn({ err: error }, 'the lease is left to run out')));
+  return lease;
+}
+
+/** An api replica may be one of many that come and go, so it keeps sentinels only if its config names a place. */
+async function sentinelFolder({ core: { config }, project, role }: Ground): Promise<SentinelFolder> {
+  const path = sentinelDirOf(project, config);
+  const isWanted = path !== undefined && (role !== 'api' || (config.sentinels.root ?? config.log_dir) !== undefined);
+  const id = isShared(config) ? (await sha256(`${hostname()} ${isWanted && path}`)).slice(0, 16) : LOCAL;
+  return { id, files: isWanted ? sentinelFiles(path) : undefined };
+}
+
+async function openSocket({ core, project, onStop }: Ground): Promise<(SocketListener & { path: string }) | undefined> {
+  const path = socketPathOf(project, core.config);
+  const newServer = mcpServers(core, 'socket');
+  try {
+    const socket = await listenOnSocket(core, path, () => newServer({ role: 'owner' }));
+    onStop(socket.close);
+    return { ...socket, path };
+  } catch (error) {
+    // Another replica in the same folder may have it, and serves the same tasks.
+    if (!isShared(core.config)) throw error;
+    core.log.warn({ err: error }, 'this replica has no socket');
+  }
+}
+
+async function run(
+  { core, project, stateDir, onStop }: Ground,
+  lease: Lease,
+  url: string,
+): Promise<Pick<Daemon, 'superseded'>> {
+  const { config, clock } = core;
   let onLeaseLost = (): void => {};
   const superseded = new Promise<void>((resolve) => {
     onLeaseLost = resolve;
   });
   const giveUp = new AbortController();
   setMaxListeners(0, giveUp.signal);
-  const sentinelDir = sentinelDirOf(project, config);
   const runner = await startRunner({
     lease,
     onLeaseLost,
     url,
-    env,
-    sentinels: sentinelDir === undefined ? undefined : sentinelFiles(sentinelDir),
+    env: project.env,
     ...adaptersFor(config, project, clock, giveUp.signal),
     commands: childCommands,
     worktreesDir: join(stateDir, 'worktrees'),
@@ -139,10 +186,5 @@ async function startParts(
     const cancel = config.storage.url === 'memory' ? undefined : clock.after(HOST_GRACE_MS, () => giveUp.abort());
     return runner.stop().finally(cancel);
   });
-  onStop(socket.refuseNewClients);
-
-  const variable = leadBaseUrlVariable(env);
-  if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
-  log.info({ url, socket: socketPath, state_dir: stateDir, tiers: Object.keys(config.tiers) }, 'started');
-  return { url, runner: lease.name, tokenFile: owner.file, superseded };
+  return { superseded };
 }

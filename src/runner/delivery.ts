@@ -1,4 +1,4 @@
-import { currentTask } from '../core/desk.ts';
+import { currentTask, type Desk } from '../core/desk.ts';
 import type { Input, Obstacle } from '../core/hosts.ts';
 import { newsOf } from '../core/news.ts';
 import type { Core } from '../core/ports.ts';
@@ -10,8 +10,37 @@ import { awaitsPrompt, deliver, noteObstacle, wake } from '../core/turns.ts';
 /** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
 const SHOWN_AFTER = { lasting: 4, brief: 10 };
 
+/** After this long, a prompt is not sent on the strength of its commit alone: the process may have been paused. */
+const FRESH_MS = 1000;
+
+export interface Outbox {
+  /** A prompt that has certainly not been sent, and that may have been committed. */
+  unsent?: Prompt;
+}
+
+const obstacleOf = (input: Input): Promise<Obstacle | undefined> =>
+  input.obstacle().catch((error: Error): Obstacle => ({ reason: error.message }));
+
+async function send(core: Core, { worker }: Desk, input: Input, outbox: Outbox): Promise<void> {
+  const prompt = outbox.unsent;
+  outbox.unsent = undefined;
+  if (!prompt || worker.current !== prompt.taskId || worker.run?.prompt?.generation !== prompt.generation) return;
+  await input
+    .prompt(prompt)
+    .catch((error) => core.log.warn({ task_id: prompt.taskId, err: error }, 'delivery in doubt'));
+}
+
+/** Sends a prompt whose commit was slow, or lost its answer, if it stands in the desk. Gives true if it must wait. */
+export async function sendCommitted(core: Core, desk: Desk, input: Input, outbox: Outbox): Promise<boolean> {
+  if (await obstacleOf(input)) return true;
+  const { fence, store } = core;
+  if (fence && (await store.get(fence.key)) !== fence.value) outbox.unsent = undefined;
+  await send(core, desk, input, outbox);
+  return false;
+}
+
 /**
- * Gives an idle worker its next task, or news or a reminder of its current one. Gives back the obstacle if there was one.
+ * Gives an idle worker its next task, or news or a reminder of its current one. Gives true if it could not, yet.
  * The prompt is committed before it is sent, and is never sent again, whatever comes of it.
  */
 export async function offerPrompt(
@@ -20,37 +49,38 @@ export async function offerPrompt(
   runId: string,
   input: Input,
   refusals: number,
-): Promise<Obstacle | undefined> {
-  const obstacle = await input.obstacle().catch((error: Error): Obstacle => ({ reason: error.message }));
+  outbox: Outbox,
+): Promise<boolean> {
+  const obstacle = await obstacleOf(input);
   if (obstacle) {
     if (refusals >= SHOWN_AFTER[obstacle.brief ? 'brief' : 'lasting']) {
       await changeRun(core, name, runId, (desk) => noteObstacle(desk, obstacle.reason));
     }
-    return obstacle;
+    return true;
   }
 
-  let text: string | undefined;
-  let news: string | undefined;
-  let generation: number | undefined;
-  const sent = await changeRun(core, name, runId, async (desk, at, tx) => {
-    [text, news, generation] = [undefined, undefined, undefined];
+  const began = core.clock.now();
+  const committed = await changeRun(core, name, runId, async (desk, at, tx) => {
+    outbox.unsent = undefined;
     if (!awaitsPrompt(desk)) return desk;
-    generation = desk.worker.generation + 1;
     const open = currentTask(desk);
-    if (open?.news) news = await newsOf(tx, open);
-    if (open) return wake(desk, open, at);
-    const id = desk.worker.queue[0] as string;
-    const [next, message] = [await tx.get(KEYS.task(id)), await tx.get(KEYS.message(id))];
-    if (!next || !message) throw new Error(`The queued task ${id} is missing from the store.`);
-    text = message.text;
-    return deliver(desk, next, at);
+    const taskId = open?.id ?? (desk.worker.queue[0] as string);
+    const [task, message] = open
+      ? [open]
+      : await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
+    if (!task || !(open || message)) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    const { maxTurns, turns = 0 } = task;
+    const news = open?.news && (await newsOf(tx, open));
+    outbox.unsent = {
+      taskId,
+      generation: desk.worker.generation + 1,
+      text: message?.text,
+      news,
+      turnsLeft: maxTurns && maxTurns - turns,
+    };
+    return open ? wake(desk, open, at) : deliver(desk, task, at);
   });
-  const { current, run } = sent?.worker ?? {};
-  if (!current || generation === undefined || run?.id !== runId || run.prompt?.generation !== generation)
-    return undefined;
-
-  const { maxTurns, turns = 0 } = sent?.task ?? {};
-  const prompt: Prompt = { taskId: current, generation, text, news, turnsLeft: maxTurns && maxTurns - turns };
-  await input.prompt(prompt).catch((error) => core.log.warn({ task_id: current, err: error }, 'delivery in doubt'));
-  return undefined;
+  if (core.clock.now() - began > FRESH_MS) return true;
+  if (committed) await send(core, committed, input, outbox);
+  return false;
 }

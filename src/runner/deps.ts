@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { AgentName, HostName } from '../core/config.ts';
 import type { Environment } from '../core/guard.ts';
 import type { Agent, Host } from '../core/hosts.ts';
-import type { Commands, Core, Sentinels, Worktrees } from '../core/ports.ts';
+import type { Commands, Core, Worktrees } from '../core/ports.ts';
 import type { Worker } from '../core/records.ts';
 
 export interface RunnerDeps {
@@ -12,8 +12,6 @@ export interface RunnerDeps {
   instance: string;
   hosts: Record<HostName, Host>;
   agents: Record<AgentName, Agent>;
-  /** Absent where none are wanted. */
-  sentinels?: Sentinels;
   commands: Commands;
   worktrees: Worktrees;
   worktreesDir: string;

@@ -1,10 +1,13 @@
-import { isLive } from '../core/orders.ts';
+import { isShared } from '../core/config.ts';
 import type { Core } from '../core/ports.ts';
 import { KEYS, type ProcessId, type RunnerLease } from '../core/records.ts';
+import { isLive } from '../core/runners.ts';
 import { transact } from '../core/transaction.ts';
 
 const LEASE_MS = 15_000;
 const RENEW_MS = 5000;
+
+const LIFE = crypto.randomUUID();
 
 export interface Claimant {
   name: string;
@@ -18,7 +21,7 @@ export interface Lease {
   core: Core;
   name: string;
   instance: string;
-  /** Writes only when a renewal is due or the hosts have changed. Gives false once another runner has the name. */
+  /** Writes only when a renewal is due or the hosts have changed. Gives false once another runner has the name, or this one was given up on. */
   renew(hosts: RunnerLease['hosts']): Promise<boolean>;
   release(): Promise<void>;
 }
@@ -26,16 +29,29 @@ export interface Lease {
 export async function claimLease(unfenced: Core, { name, machine, process, isAlive }: Claimant): Promise<Lease> {
   const key = KEYS.lease(name);
   const instance = unfenced.newId();
-  let lease: RunnerLease = { instance, machine, process, expiresAt: unfenced.clock.now() + LEASE_MS, hosts: {} };
+  const tiers = Object.keys(unfenced.config.tiers);
+  let lease: RunnerLease = {
+    instance,
+    machine,
+    process,
+    life: LIFE,
+    tiers,
+    expiresAt: unfenced.clock.now() + LEASE_MS,
+    hosts: {},
+  };
   await transact(unfenced, key, async (tx) => {
     const holder = await tx.get(key);
-    // A holder that was killed on this machine need not be waited for.
-    if (isLive(unfenced, holder) && (holder.machine !== machine || isAlive(holder.process))) {
+    // A holder that was killed on this machine need not be waited for, nor one that this process was before it reloaded.
+    const isOver =
+      holder?.machine === machine &&
+      (holder.process.pid === process.pid ? holder.life !== LIFE : !isAlive(holder.process));
+    if (holder && isLive(unfenced, holder) && !isOver) {
       throw new Error(
-        `bridged is running on this state already, as process ${holder.process.pid} on ${holder.machine}. Use that one, stop it, or set another state_dir.`,
+        `bridged is running on this state already, as process ${holder.process.pid} on ${holder.machine}. Use that one, stop it, or set another ${isShared(unfenced.config) ? 'runner name with --name' : 'state_dir'}.`,
       );
     }
     tx.put(key, lease);
+    tx.put(KEYS.runners, { names: [...new Set((await tx.get(KEYS.runners))?.names).add(name)] });
     // Apart from the lease, so that a renewal does not make every other commit retry.
     tx.put(KEYS.fence(name), { instance });
   });
@@ -58,7 +74,8 @@ export async function claimLease(unfenced: Core, { name, machine, process, isAli
       return true;
     },
     async release() {
-      if (await isHeld()) await transact(core, key, async (tx) => tx.remove(key));
+      if (await isHeld())
+        await transact(core, key, async (tx) => tx.put(key, { ...lease, expiresAt: tx.now, released: true }));
     },
   };
 }

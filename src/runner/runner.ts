@@ -4,19 +4,17 @@ import { isAttached, stopWorker } from '../core/desk.ts';
 import type { Core } from '../core/ports.ts';
 import { INDEXES, KEYS } from '../core/records.ts';
 import { changeDesk } from '../core/registry.ts';
-import { allWorkers } from '../core/roster.ts';
+import { allWorkers, workersOf } from '../core/roster.ts';
 import { readerOf } from '../core/transaction.ts';
 import { allowAnotherNudge } from '../core/turns.ts';
 import { probe } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
-import { sweepExpired } from './expiry.ts';
 import type { Lease } from './lease.ts';
 import { takeOrders } from './orders.ts';
-import { recoverSentinels, writeSentinels } from './sentinels.ts';
+import { repeat } from './repeat.ts';
+import { clearRemains } from './runs.ts';
 import { type Settle, stop } from './spawning.ts';
 import { type Supervisor, supervise } from './supervisor.ts';
-
-const TICK_MS = 1000;
 
 export interface Runner {
   /** Leaves terminal workers running for the next start to adopt, and ends headless ones. */
@@ -37,7 +35,7 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
 
   const syncRoster = (): Promise<void> =>
     core.locks('roster', async () => {
-      const names = (await readerOf(core).get(KEYS.roster))?.names ?? [];
+      const names = workersOf(await readerOf(core).get(KEYS.roster), name);
       for (const worker of names) if (!supervisors.has(worker)) supervisors.set(worker, supervise(deps, worker));
       for (const [worker, supervisor] of supervisors) {
         if (names.includes(worker)) continue;
@@ -57,18 +55,15 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     if (!(await lease.renew(Object.fromEntries(health)))) onLeaseLost();
   }
 
-  await recoverSentinels(deps);
-  await recover(core);
+  await recover(core, name);
   await syncRoster();
   await heartbeat();
   const unwatch = [
     core.store.watch(KEYS.roster, () => syncRoster().catch(warn)),
     core.store.watch(INDEXES.orders(name), () => orders.check().catch(warn)),
-    core.store.watch(INDEXES.sentinelsDue, () => writeSentinels(deps).catch(warn)),
   ];
-  const chores = [heartbeat, orders.check, () => sweepExpired(deps), () => writeSentinels(deps)].map((chore) =>
-    repeat(core, chore, warn),
-  );
+  const clearing = clearRemains(deps).catch(warn);
+  const chores = [heartbeat, orders.check, syncRoster].map((chore) => repeat(core, chore));
 
   return {
     async stop() {
@@ -82,35 +77,18 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       }
       for (const stop of unwatch) stop();
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
-      await writeSentinels(deps).catch(warn);
+      await clearing;
+      // If it was given up on while it was paused, it may never be started again.
+      await clearRemains(deps).catch(warn);
     },
   };
 }
 
 /** Puts right what the time that the daemon was down has made untrue. The supervisors adopt the runs themselves. */
-async function recover(core: Core): Promise<void> {
-  for (const { name } of await allWorkers(readerOf(core))) {
+async function recover(core: Core, runner: string): Promise<void> {
+  for (const name of workersOf(await readerOf(core).get(KEYS.roster), runner)) {
     await changeDesk(core, name, (desk, at) =>
       desk.worker.provisional ? stopWorker(desk, at) : renewLease(allowAnotherNudge(desk), at),
     );
   }
-}
-
-/** Does a chore now, and again a tick after each time it ends. Gives the way to stop. */
-function repeat(core: Core, chore: () => Promise<void>, warn: (error: unknown) => void): () => Promise<void> {
-  let cancel = (): void => {};
-  let running: Promise<void>;
-  const run = (): void => {
-    running = chore()
-      .catch(warn)
-      .then(() => {
-        cancel = core.clock.after(TICK_MS, run);
-      });
-  };
-  run();
-  return async () => {
-    cancel();
-    await running;
-    cancel();
-  };
 }

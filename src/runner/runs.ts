@@ -13,6 +13,7 @@ import { admit } from './admission.ts';
 import { dirOf, type RunnerDeps } from './deps.ts';
 import type { Meter } from './metering.ts';
 import { signalsOf } from './signals.ts';
+import { clearWorkplace } from './workplace.ts';
 
 /** A run that this process has in hand. */
 export interface Held {
@@ -134,4 +135,17 @@ export async function removeWorker(deps: RunnerDeps, worker: Worker): Promise<vo
   await rm(dirOf(deps, worker), { recursive: true, force: true });
   await transact(deps.core, key, async (tx) => saveWorker(tx, await tx.get(key), undefined));
   deps.core.log.info({ session: worker.name }, 'worker stopped');
+}
+
+/** Ends what is left of the workers that were taken from this runner while it was away, and commits their worktrees. */
+export async function clearRemains(deps: RunnerDeps): Promise<void> {
+  const key = KEYS.remains(deps.name);
+  const remains = await readerOf(deps.core).get(key);
+  if (!remains) return;
+  for (const worker of remains.workers) {
+    for (const run of [worker.run, worker.leftover]) if (run) await deps.hosts[worker.host].release(run);
+    await clearWorkplace(deps, worker);
+    await rm(dirOf(deps, worker), { recursive: true, force: true });
+  }
+  await transact(deps.core, key, async (tx) => tx.remove(key));
 }

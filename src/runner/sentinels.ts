@@ -1,53 +1,102 @@
-import { INDEXES, KEYS, type Task } from '../core/records.ts';
+import type { Core, Sentinels } from '../core/ports.ts';
+import { INDEXES, KEYS } from '../core/records.ts';
+import { sentinelName } from '../core/sentinels.ts';
 import { readerOf, transact } from '../core/transaction.ts';
-import type { RunnerDeps } from './deps.ts';
 
 const BATCH = 200;
+const CHECK_IN_MS = 3_600_000;
 
-export const sentinelName = (task: Task): string => `${task.id}.${task.phase}`;
-
-/** Keeps a sentinel from being written just after its task has been deleted. */
-export const SENTINEL_LOCK = 'sentinel files';
-
-/** Writes the sentinels that commits have promised. One that fails is kept for the next start. */
-export function writeSentinels({ core, sentinels }: RunnerDeps): Promise<void> {
-  async function write(id: string): Promise<boolean> {
-    const task = sentinels && (await readerOf(core).get(KEYS.task(id)));
-    try {
-      if (task) await sentinels.write(sentinelName(task));
-      return true;
-    } catch (error) {
-      core.log.warn({ task_id: id, err: error }, 'could not write a sentinel');
-      return false;
-    }
-  }
-
-  return core.locks(SENTINEL_LOCK, async () => {
-    for (;;) {
-      const ids = await core.store.list(INDEXES.sentinelsDue, BATCH);
-      if (ids.length === 0) return;
-      const written = await Promise.all(ids.map(write));
-      await transact(core, INDEXES.sentinelsDue, async (tx) => {
-        for (const [at, id] of ids.entries()) {
-          tx.index(INDEXES.sentinelsDue, id, false);
-          if (!written[at]) tx.index(INDEXES.sentinelsFailed, id, true);
-        }
-      });
-    }
-  });
+export interface SentinelFolder {
+  /** The same for every process that writes to this folder. */
+  id: string;
+  /** Absent where none are wanted. */
+  files?: Sentinels;
 }
 
-/** Makes the folder, so that it can be watched from the start, and gives the sentinels that failed another try. */
-export async function recoverSentinels({ core, sentinels }: RunnerDeps): Promise<void> {
-  await sentinels?.prepare().catch((error) => core.log.warn({ err: error }, 'could not make the sentinel folder'));
+export interface SentinelKeeper {
+  /** Writes and deletes the files that commits have promised. */
+  write(): Promise<void>;
+  /** As `write`, and notes in the store what is done. That waits for this call, so that it costs no task a commit. */
+  settle(): Promise<void>;
+}
+
+async function moveAll(core: Core, from: string, to?: string): Promise<void> {
   for (;;) {
-    const ids = await core.store.list(INDEXES.sentinelsFailed, BATCH);
-    if (ids.length === 0) return;
-    await transact(core, INDEXES.sentinelsDue, async (tx) => {
-      for (const id of ids) {
-        tx.index(INDEXES.sentinelsFailed, id, false);
-        tx.index(INDEXES.sentinelsDue, id, true);
+    const entries = await core.store.list(from, BATCH);
+    if (entries.length === 0) return;
+    await transact(core, from, async (tx) => {
+      for (const entry of entries) {
+        tx.index(from, entry, false);
+        if (to) tx.index(to, entry, true);
       }
     });
   }
+}
+
+/** Keeps this folder on the list, and drops any whose keeper has been away for as long as a result is kept. */
+async function checkIn(core: Core, { id, files }: SentinelFolder): Promise<void> {
+  const dropped = await transact(core, KEYS.sentinelFolders, async (tx) => {
+    const others = ((await tx.get(KEYS.sentinelFolders))?.folders ?? []).filter((folder) => folder.id !== id);
+    const kept = others.filter(({ seenAt }) => seenAt + CHECK_IN_MS + core.config.tasks.unread_ttl > tx.now);
+    tx.put(KEYS.sentinelFolders, { folders: [...kept, ...(files ? [{ id, seenAt: tx.now }] : [])] });
+    return others.filter((folder) => !kept.includes(folder));
+  });
+  for (const folder of dropped) await moveAll(core, INDEXES.sentinelsDue(folder.id));
+}
+
+/** Makes the folder, so that it can be watched from the start, and gives the sentinels that failed another try. */
+export async function keepSentinels(core: Core, folder: SentinelFolder): Promise<SentinelKeeper | undefined> {
+  const { id, files } = folder;
+  const [due, failed] = [INDEXES.sentinelsDue(id), INDEXES.sentinelsFailed(id)];
+  await checkIn(core, folder);
+  if (!files) return undefined;
+  let checkedInAt = core.clock.now();
+  await files.prepare().catch((error) => core.log.warn({ err: error }, 'could not make the sentinel folder'));
+  await moveAll(core, failed, due);
+  /** By entry, whether it is to be tried again at the next start. */
+  const handled = new Map<string, boolean>();
+
+  const isFileName = (entry: string): boolean => entry.includes('.');
+
+  async function handle(entry: string): Promise<void> {
+    const task = isFileName(entry) ? undefined : await readerOf(core).get(KEYS.task(entry));
+    const work = task ? files?.write(sentinelName(task)) : isFileName(entry) ? files?.remove(entry) : undefined;
+    handled.set(entry, false);
+    await work?.catch((error) => {
+      core.log.warn({ task_id: entry, err: error }, `could not ${task ? 'write' : 'delete'} a sentinel`);
+      handled.set(entry, task !== undefined);
+    });
+  }
+
+  async function pass(settles: boolean): Promise<void> {
+    for (let isFull = true; isFull; ) {
+      const entries = await core.store.list(due, BATCH);
+      const fresh = entries.filter((entry) => !handled.has(entry));
+      await Promise.all(fresh.map(handle));
+      isFull = entries.length === BATCH;
+      if (handled.size === 0 || !(settles || isFull)) return;
+      await transact(core, due, async (tx) => {
+        for (const [entry, hasFailed] of handled) {
+          tx.index(due, entry, false);
+          if (hasFailed) tx.index(failed, entry, true);
+        }
+      });
+      handled.clear();
+    }
+  }
+
+  let upcoming: Promise<void> | undefined;
+  return {
+    write: () =>
+      (upcoming ??= core.locks('sentinels', () => {
+        upcoming = undefined;
+        return pass(false);
+      })),
+    async settle() {
+      await core.locks('sentinels', () => pass(true));
+      if (core.clock.now() < checkedInAt + CHECK_IN_MS) return;
+      await checkIn(core, folder);
+      checkedInAt = core.clock.now();
+    },
+  };
 }

@@ -1,4 +1,5 @@
 import { type Desk, isInTurn, needsStart } from '../core/desk.ts';
+import { problemOf } from '../core/errors.ts';
 import type { Unsubscribe } from '../core/ports.ts';
 import { KEYS, type Run } from '../core/records.ts';
 import { changeDesk, changeRun, loadDesk } from '../core/registry.ts';
@@ -7,7 +8,7 @@ import { fireDueTimer, timersOf } from '../core/timers.ts';
 import { readerOf } from '../core/transaction.ts';
 import { awaitsPrompt, noteObstacle } from '../core/turns.ts';
 import { choreSlot } from './chores.ts';
-import { offerPrompt } from './delivery.ts';
+import { type Outbox, offerPrompt, sendCommitted } from './delivery.ts';
 import type { RunnerDeps } from './deps.ts';
 import { createMeter } from './metering.ts';
 import { adoptRun, giveUpRun, type Held, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
@@ -23,6 +24,8 @@ export interface Supervisor {
 type Next = 'again' | 'rest' | number;
 
 const CHILD_POLL_MS = 25;
+/** When the store is back, the replies and signals that it turned away go ahead of the timers. */
+const CATCH_UP_MS = 3000;
 
 const backOff = (tries: number, first: number, most: number): number => Math.min(first * 2 ** tries, most);
 
@@ -31,7 +34,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
   const chores = choreSlot(core, wake);
   const meter = createMeter(deps);
-  let held: (Held & { interrupted?: number }) | undefined;
+  let held: (Held & Outbox & { interrupted?: number }) | undefined;
   let cancelAlarm: Unsubscribe = () => {};
   /** A pass that has not begun yet, which serves everybody who wants one. */
   let upcoming: Promise<void> | undefined;
@@ -39,6 +42,8 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
   let closed = false;
   let refusals = 0;
   let failures = 0;
+  let storeWasDown = false;
+  let timersFrom = 0;
 
   async function letGo(): Promise<void> {
     await held?.handle.detach();
@@ -78,8 +83,12 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
       await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
       return 'again';
     }
-    if (awaitsPrompt(desk) && (await offerPrompt(core, name, run.id, input, refusals))) {
-      return backOff(refusals++, 10, 500);
+    if (holding.unsent) {
+      if (await sendCommitted(core, desk, input, holding)) return backOff(refusals++, 10, 500);
+      return 'again';
+    }
+    if (awaitsPrompt(desk) && (await offerPrompt(core, name, run.id, input, refusals, holding))) {
+      return holding.unsent ? 'again' : backOff(refusals++, 10, 500);
     }
     refusals = 0;
     if (run.obstacle) await changeRun(core, name, run.id, (desk) => noteObstacle(desk, undefined));
@@ -97,15 +106,17 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     try {
       while (!closed) {
         const desk = await loadDesk(readerOf(core), name);
-        if (!desk) return;
+        if (desk?.worker.runner !== deps.name) return;
         const at = { now: core.clock.now(), config: core.config };
-        due = timersOf(desk, at)[0]?.due ?? Number.POSITIVE_INFINITY;
+        if (storeWasDown) [storeWasDown, timersFrom] = [false, at.now + CATCH_UP_MS];
+        due = Math.max(timersFrom, timersOf(desk, at)[0]?.due ?? Number.POSITIVE_INFINITY);
         const next = due <= at.now ? await changeDesk(core, name, fireDueTimer).then(() => 'again') : await step(desk);
         if (next === 'again') continue;
         failures = 0;
         return setAlarm(Math.min(due - core.clock.now(), typeof next === 'number' ? next : Number.POSITIVE_INFINITY));
       }
     } catch (error) {
+      storeWasDown = problemOf(error).code === 'storage_unavailable';
       setAlarm(backOff(failures++, 500, 5000));
       throw error;
     } finally {

@@ -1,8 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadConfig, readConfig } from '../../src/adapters/config/file.ts';
+import { loadConfig } from '../../src/adapters/config/file.ts';
 import { findConfig, stateDirOf } from '../../src/adapters/config/places.ts';
+import { readConfig } from '../../src/adapters/config/yaml.ts';
 import { parseConfig } from '../../src/core/config.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
 

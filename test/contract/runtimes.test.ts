@@ -40,7 +40,7 @@ async function smokeTest(command) {
 }
 
 suiteNeeding(noTmux ?? notInstalled(BUN), 'Bun', () => {
-  test('the Bun entry completes round trips on every door', () => smokeTest([BUN, join(ROOT, 'src/entry/bun.ts')]));
+  test('the Bun entry completes round trips on every door', () => smokeTest([BUN, join(ROOT, 'src/entry/main.ts')]));
 });
 
 suiteNeeding(noTmux, 'the build', () => {

@@ -3,7 +3,6 @@ import { lmdbStore } from '../../src/adapters/storage/lmdb.ts';
 import { memoryStore } from '../../src/adapters/storage/memory.ts';
 import { parseConfig } from '../../src/core/config.ts';
 import { startDaemon } from '../../src/entry/daemon.ts';
-import { listenOnNode } from '../../src/entry/node-listen.ts';
 import { mcpClient, restClient } from './client.ts';
 import { jumpingClock } from './clock.ts';
 import { OWNER_TOKEN, sandbox } from './sandbox.ts';
@@ -18,7 +17,7 @@ export async function startBridge(settings = {}, { box = sandbox(), env = {}, cl
     const config = parseConfig({ ...box.baseConfig, ...(typeof given === 'function' ? given(box) : given) });
     const project = { folder: box.project, env: { ...box.env, ...environment } };
     opened = store ?? (config.storage.url === 'memory' ? memoryStore() : lmdbStore(join(box.state, 'store')));
-    return startDaemon({ config, project, listen: listenOnNode, clock, log, store: opened });
+    return startDaemon({ config, project, clock, log, store: opened });
   };
   let daemon = await start(settings, env);
   const api = restClient(() => daemon.url, OWNER_TOKEN);

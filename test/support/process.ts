@@ -7,12 +7,7 @@ import { stopAllWorkers } from './bridge.ts';
 import { restClient } from './client.ts';
 import { OWNER_TOKEN, ROOT } from './sandbox.ts';
 
-export const FROM_SOURCE = [
-  process.execPath,
-  '--import',
-  join(ROOT, 'node_modules/tsx/dist/loader.mjs'),
-  join(ROOT, 'src/entry/node.ts'),
-];
+export const FROM_SOURCE = [process.execPath, join(ROOT, 'scripts/start.mjs')];
 
 export function writeConfig(box, settings) {
   writeFileSync(join(box.project, 'bridged.yaml'), stringify({ ...box.baseConfig, ...settings }));

@@ -1,32 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { closest } from 'fastest-levenshtein';
-import * as v from 'valibot';
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
-import { type Config, ConfigSchema } from '../../core/config.ts';
+import type { Config } from '../../core/config.ts';
 import { messageOf } from '../../core/errors.ts';
-import { isJsonObject } from '../../core/json.ts';
-
-type Path = readonly (string | number)[];
-type Complain = (path: Path, message: string) => void;
-
-/** The parts of a valibot schema that say what shape it expects. */
-interface Shape {
-  type: string;
-  wrapped?: Shape;
-  entries?: Record<string, Shape>;
-  value?: Shape;
-  item?: Shape;
-  options?: Shape[];
-  literal?: unknown;
-}
-
-const snakeCase = (key: string): string => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-
-/** valibot would drop these from a record without a word. */
-const RESERVED = ['__proto__', 'constructor', 'prototype'];
-const BLANK = /^(|~|null)$/i;
-const NUMBER = /^\s*-?\d[\d_]*(\.\d+)?\s*$/;
-const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+import { readConfig } from './yaml.ts';
 
 export const loadConfig = (path: string): Config => loadConfigFile(path).config;
 
@@ -49,81 +24,4 @@ function decode(bytes: Buffer, path: string): string {
   } catch {
     throw new Error(`${path} is not UTF-8 text. Save it as UTF-8.`);
   }
-}
-
-export function readConfig(text: string, name: string): Config {
-  const lineCounter = new LineCounter();
-  // Every scalar is read as text and the schema says what it means, so `model: 3.10` does not become 3.1.
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
-    schema: 'failsafe',
-    merge: true,
-    lineCounter,
-    prettyErrors: false,
-  });
-  const at = (offset: number): string => `${name}:${lineCounter.linePos(offset).line}`;
-  const [syntax] = document.errors;
-  if (syntax) throw new Error(`${at(syntax.pos[0])}: ${syntax.message}`);
-
-  const complaints: string[] = [];
-  const complain: Complain = (path, message) => {
-    complaints.push(`${at(offsetOf(document, path))}: ${path.length ? `${path.join('.')}: ` : ''}${message}`);
-  };
-  let tree: unknown;
-  try {
-    tree = document.toJS();
-  } catch (error) {
-    throw new Error(`${name}: ${messageOf(error)}`);
-  }
-  const input = conform(tree || {}, ConfigSchema as unknown as Shape, [], complain);
-  const parsed = v.safeParse(ConfigSchema, input, { abortPipeEarly: true });
-  // A misspelt key or a wrong shape explains the schema's own complaints, so it stands alone.
-  for (const issue of complaints.length ? [] : (parsed.issues ?? [])) {
-    complain(issue.path?.map(({ key }) => key as string) ?? [], issue.message);
-  }
-  if (complaints.length || !parsed.success) throw new Error(complaints.join('\n'));
-  return parsed.output;
-}
-
-/** Gives the tree the schema's own keys and types. */
-function conform(value: unknown, shape: Shape, path: Path, complain: Complain): unknown {
-  if (shape.wrapped) {
-    const blank = value === null || (typeof value === 'string' && BLANK.test(value));
-    return blank ? undefined : conform(value, shape.wrapped, path, complain);
-  }
-  const { entries, value: each, item } = shape;
-  if (item && Array.isArray(value)) return value.map((one, index) => conform(one, item, [...path, index], complain));
-  if (entries || each) {
-    if (!isJsonObject(value)) return complain(path, 'expected `key: value` lines');
-    const conformed = new Map<string, unknown>();
-    for (const [written, inner] of Object.entries(value)) {
-      const key = entries ? snakeCase(written) : written;
-      const innerShape = entries && Object.hasOwn(entries, key) ? entries[key] : each;
-      if (!innerShape)
-        complain([...path, written], `unknown key. Did you mean ${closest(key, Object.keys(entries ?? {}))}?`);
-      else if (RESERVED.includes(key)) complain([...path, written], 'this name is reserved');
-      else if (conformed.has(key)) complain([...path, written], `${key} is given twice`);
-      else conformed.set(key, conform(inner, innerShape, [...path, key], complain));
-    }
-    return Object.fromEntries(conformed);
-  }
-  if (typeof value !== 'string') return value;
-  if (shape.type === 'number' && NUMBER.test(value)) return Number(value.replaceAll('_', ''));
-  const flag = Object.hasOwn(BOOLEANS, value.toLowerCase()) ? BOOLEANS[value.toLowerCase()] : undefined;
-  const takesFlag = shape.type === 'boolean' || shape.options?.some((option) => option.literal === false);
-  return flag !== undefined && takesFlag ? flag : value;
-}
-
-/** Where the deepest part of `path` that the file holds begins. */
-function offsetOf(document: Document, path: Path): number {
-  let node: unknown = document.contents;
-  let offset = 0;
-  for (const step of path) {
-    const pair = isMap(node)
-      ? node.items.find(({ key }) => isScalar(key) && [key.value, snakeCase(String(key.value))].includes(step))
-      : undefined;
-    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
-    const mark = pair?.key ?? node;
-    if (isNode(mark)) offset = mark.range?.[0] ?? offset;
-  }
-  return offset;
 }

@@ -29,11 +29,11 @@ export interface Address {
   url: string;
   port: number;
   pid: number;
-  socket: string;
+  socket?: string;
 }
 
-export const rememberAddress = (stateDir: string, address: Address): void =>
-  writePrivately(join(stateDir, 'daemon.json'), `${JSON.stringify(address)}\n`);
+export const rememberAddress = (path: string, address: Address): void =>
+  writePrivately(path, `${JSON.stringify(address)}\n`);
 
 function readRecord<T>(path: string): T | undefined {
   try {
@@ -43,7 +43,7 @@ function readRecord<T>(path: string): T | undefined {
   }
 }
 
-export const lastAddress = (stateDir: string): Address | undefined => readRecord(join(stateDir, 'daemon.json'));
+export const lastAddress = (path: string): Address | undefined => readRecord(path);
 
 /** What the other commands need to reach a project's daemon. */
 export interface Running {

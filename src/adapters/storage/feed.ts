@@ -1,6 +1,6 @@
 import type { FeedPage } from '../../core/ports.ts';
 
-const KEPT = 10_000;
+export const KEPT = 10_000;
 
 export interface Feed {
   append(events: readonly string[]): void;

@@ -1,24 +1,32 @@
-import { createStorage, type Driver } from 'unstorage';
+import { createStorage, type Driver, type Storage } from 'unstorage';
 import { BridgeError, messageOf } from '../../core/errors.ts';
-import { FEED, type Store } from '../../core/ports.ts';
+import { type Commit, FEED, type Store } from '../../core/ports.ts';
 import { memoryFeed } from './feed.ts';
 
 /** What unstorage lacks, and a driver must add to hold tasks. */
 export type Atomic = Pick<Store, 'commit' | 'list'>;
 
-function unavailable(error: unknown): never {
+export function unavailable(error: unknown): never {
   throw new BridgeError(
     'storage_unavailable',
     `The store failed: ${messageOf(error)}`,
-    'Nothing was changed. Try again.',
+    'Try again shortly. With the same request_id, or the same reply, nothing is done twice.',
   );
 }
 
-function topics(): Pick<Store, 'publish' | 'listen'> {
+export interface Topics extends Pick<Store, 'publish' | 'listen'> {
+  publishToAll(): void;
+}
+
+export function topics(): Topics {
   const hearers = new Map<string, Set<(message: string) => void>>();
+  const publish = (topic: string, message: string): void => {
+    for (const hear of hearers.get(topic) ?? []) hear(message);
+  };
   return {
-    publish(topic, message) {
-      for (const hear of hearers.get(topic) ?? []) hear(message);
+    publish,
+    publishToAll() {
+      for (const topic of [...hearers.keys()]) publish(topic, '');
     },
     listen(topic, hear) {
       const all = hearers.get(topic) ?? new Set();
@@ -30,25 +38,34 @@ function topics(): Pick<Store, 'publish' | 'listen'> {
   };
 }
 
+/** The names that a commit's watchers are woken by. */
+export const changedBy = ({ writes, indexes, events }: Commit): string[] => [
+  ...new Set([...writes.keys(), ...indexes.map(({ index }) => index), ...(events?.length ? [FEED] : [])]),
+];
+
+// Raw, because unstorage's own parsing drops keys such as `constructor` from callers' JSON.
+export const rawReader =
+  (storage: Storage): Store['get'] =>
+  (key) =>
+    storage.getItemRaw<string>(key).then((value) => value ?? undefined, unavailable);
+
 /** A store over a driver that only this process writes to, so that its own commits are all the wake-ups there are. */
 export function localStore(driver: Driver, atomic: Atomic): Store {
   const storage = createStorage({ driver });
   const [watchers, listeners, feed] = [topics(), topics(), memoryFeed()];
   return {
-    // Raw, because unstorage's own parsing drops keys such as `constructor` from callers' JSON.
-    get: (key) => storage.getItemRaw<string>(key).then((value) => value ?? undefined, unavailable),
+    get: rawReader(storage),
     list: (index, limit) => atomic.list(index, limit).catch(unavailable),
     async commit(commit) {
       if (!(await atomic.commit(commit).catch(unavailable))) return false;
-      const { writes, indexes, events = [] } = commit;
-      feed.append(events);
-      const changed = [...writes.keys(), ...indexes.map(({ index }) => index), ...(events.length ? [FEED] : [])];
-      for (const name of new Set(changed)) watchers.publish(name, '');
+      feed.append(commit.events ?? []);
+      for (const name of changedBy(commit)) watchers.publish(name, '');
       return true;
     },
     watch: watchers.listen,
     feed: async (after, limit) => feed.read(after, limit),
-    ...listeners,
+    publish: listeners.publish,
+    listen: listeners.listen,
     close: () => storage.dispose(),
   };
 }

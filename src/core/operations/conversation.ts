@@ -74,6 +74,6 @@ export const describeConversation = operation(OWNER, { session }, async ({ core 
 
 export const clearConversation = operation(OWNER, { session }, async ({ core }, input) => {
   const worker = await findSession(readerOf(core), input.session || DEFAULT_SESSION);
-  if (worker) await order(core, { kind: 'clear', name: worker.name });
+  if (worker) await order(core, worker.runner, { kind: 'clear', name: worker.name });
   return { session: input.session || DEFAULT_SESSION, cleared: true };
 });

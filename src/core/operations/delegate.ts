@@ -2,10 +2,11 @@ import * as v from 'valibot';
 import type { Tier } from '../config.ts';
 import { assignmentOf, requireTarget } from '../delegation.ts';
 import { BridgeError } from '../errors.ts';
-import { order, RUNNER_NAME, type Vetted } from '../orders.ts';
+import { order, type Vetted } from '../orders.ts';
 import { KEYS, type Worker } from '../records.ts';
 import { amendTask } from '../registry.ts';
 import { mustWait } from '../roster.ts';
+import { runnerFor } from '../runners.ts';
 import { enrol } from '../sessions.ts';
 import { enqueue, firstTask, retryOf, type Submission } from '../submission.ts';
 import { isWorkOver, shortened } from '../task.ts';
@@ -51,15 +52,21 @@ export const delegate = operation(
 
       let taskId = await firstTask(readerOf(core), retry, core.clock.now());
       if (!taskId) {
-        const isolates = tier.isolation === 'worktree' && !(parent?.worktree || parent?.job?.inWorktree);
-        const vetted = await order(core, { kind: 'vet', tier: target, cwd: parent?.cwd, context, isolates });
+        // A child works in its parent's folder, unless its tier is served only elsewhere.
+        const beside = parent && (tier.runners?.includes(parent.runner) ?? true) ? parent : undefined;
+        const runner = beside?.runner ?? (await runnerFor(core, tier));
+        const inWorktree = beside?.worktree ? true : beside?.job?.inWorktree;
+        const isolates = tier.isolation === 'worktree' && !inWorktree;
+        const vetted = await order(core, runner, { kind: 'vet', tier: target, cwd: beside?.cwd, context, isolates });
         const message = assignmentOf(task, vetted.context);
         const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
         const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry, maxTurns, subject: task };
         taskId = await transact(
           core,
           KEYS.roster,
-          async (tx) => (await firstTask(tx, retry, tx.now)) ?? hire(tx, tier, vetted, submission, parent),
+          async (tx) =>
+            (await firstTask(tx, retry, tx.now)) ??
+            hire(tx, tier, { ...vetted, runner, inWorktree }, submission, parent),
         );
       }
       const echoed = pageBytes ? shortened(task, pageBytes / 4) : task;
@@ -75,7 +82,7 @@ export const delegate = operation(
 async function hire(
   tx: Tx,
   tier: Tier,
-  vetted: Vetted,
+  vetted: Vetted & { runner: string; inWorktree?: true },
   submission: Submission,
   maker: Worker | undefined,
 ): Promise<string> {
@@ -91,13 +98,13 @@ async function hire(
     agent: tier.agent,
     host: vetted.host,
     cwd: vetted.cwd,
-    runner: RUNNER_NAME,
+    runner: vetted.runner,
     held: (await mustWait(tx, maker?.name)) || undefined,
     job: {
       depth: (maker?.job?.depth ?? 0) + 1,
       above: maker ? [...(maker.job?.above ?? []), maker.tier] : [],
       under: maker?.name,
-      inWorktree: maker?.worktree ? true : maker?.job?.inWorktree,
+      inWorktree: vetted.inWorktree,
     },
   });
   const id = await enqueue(tx, name, submission, { parent: parent?.id, makerId: maker?.id, warning: vetted.warning });

@@ -2,10 +2,11 @@ import * as v from 'valibot';
 import { allTiers, defaultTierName, hostOf, providerOf } from '../config.ts';
 import { stateOf } from '../desk.ts';
 import { messageOf } from '../errors.ts';
-import { type HostSurvey, isLive, order, RUNNER_NAME } from '../orders.ts';
+import { type HostSurvey, order } from '../orders.ts';
 import type { Core } from '../ports.ts';
-import { KEYS, type RunnerLease, type Worker } from '../records.ts';
+import type { RunnerLease, Worker } from '../records.ts';
 import { allWorkers } from '../roster.ts';
+import { allRunners, isLive, liveRunners, noRunner } from '../runners.ts';
 import { readerOf } from '../transaction.ts';
 import { sessionView } from '../views.ts';
 import { id } from './fields.ts';
@@ -13,18 +14,25 @@ import { OWNER, operation } from './operation.ts';
 
 interface Overview {
   workers: Worker[];
-  surveys: HostSurvey[];
+  surveys: (HostSurvey & { runner: string })[];
   /** By host, or `runner`, why a part of the picture is missing. */
   unavailable?: Record<string, string>;
 }
 
 async function overview(core: Core): Promise<Overview> {
   const missing: [string, string][] = [];
-  const surveys = await order(core, { kind: 'survey' }).catch((error): HostSurvey[] => {
-    missing.push(['runner', messageOf(error)]);
-    return [];
+  const runners = await liveRunners(core);
+  if (runners.length === 0) missing.push(['runner', noRunner().message]);
+  const asking = runners.map(async ({ name: runner }) => {
+    const about = (part: string): string => (runners.length > 1 ? `${part} (${runner})` : part);
+    const seen = await order(core, runner, { kind: 'survey' }).catch((error): HostSurvey[] => {
+      missing.push([about('runner'), messageOf(error)]);
+      return [];
+    });
+    for (const { host, error } of seen) if (error) missing.push([about(host), error]);
+    return seen.map((survey) => ({ ...survey, runner }));
   });
-  for (const { host, error } of surveys) if (error) missing.push([host, error]);
+  const surveys = (await Promise.all(asking)).flat();
   const workers = await allWorkers(readerOf(core));
   return { workers, surveys, unavailable: missing.length ? Object.fromEntries(missing) : undefined };
 }
@@ -43,9 +51,9 @@ export const sessions = operation(OWNER, {}, async ({ core }) => {
 
 export const agents = operation(OWNER, { session: v.optional(id) }, async ({ core }, { session }) => {
   const { workers, surveys, unavailable } = await overview(core);
-  const seen = surveys.flatMap(({ host, agents }) => agents.map((agent) => ({ host, ...agent })));
+  const seen = surveys.flatMap(({ host, runner, agents }) => agents.map((agent) => ({ host, runner, ...agent })));
   const holds = (worker: Worker, pane: (typeof seen)[number]): boolean =>
-    worker.host === pane.host && worker.run?.place?.paneId === pane.pane_id;
+    worker.runner === pane.runner && worker.host === pane.host && worker.run?.place?.paneId === pane.pane_id;
   const ours = workers
     .filter((worker) => stateOf(worker) !== 'gone')
     .map((worker) => {
@@ -75,16 +83,21 @@ export const tiers = operation(OWNER, {}, async ({ core: { config } }) => ({
 export interface Health {
   status: 'ok' | 'degraded';
   runner: boolean;
+  runners?: string[];
   hosts: RunnerLease['hosts'];
 }
 
 /** Open to anyone, so it only reads, and it tells only the owner why a host is down. */
 export async function health(core: Core, toOwner: boolean): Promise<Health> {
-  const lease = await readerOf(core).get(KEYS.lease(RUNNER_NAME));
-  if (!isLive(core, lease)) return { status: 'degraded', runner: false, hosts: {} };
-  const hosts = Object.entries(lease.hosts).map(([name, host]) => [
-    name,
-    toOwner ? host : { ...host, reason: undefined },
-  ]);
-  return { status: 'ok', runner: true, hosts: Object.fromEntries(hosts) };
+  const live = (await allRunners(readerOf(core))).filter((runner) => isLive(core, runner));
+  // A host counts as available if it is so for any runner.
+  const seen = live
+    .flatMap(({ hosts }) => Object.entries(hosts))
+    .sort(([, a], [, b]) => Number(a.available) - Number(b.available));
+  return {
+    status: live.length ? 'ok' : 'degraded',
+    runner: live.length > 0,
+    runners: toOwner ? live.map(({ name }) => name) : undefined,
+    hosts: Object.fromEntries(seen.map(([name, host]) => [name, toOwner ? host : { ...host, reason: undefined }])),
+  };
 }

@@ -72,7 +72,8 @@ export async function blocking<T>({ core, caller }: Call, seconds: number, work:
     return await work();
   } finally {
     leave();
-    await holdLease(core, caller, 0);
+    // The lease is only left longer than it need be, which is no reason to keep the answer from its caller.
+    await holdLease(core, caller, 0).catch(() => {});
   }
 }
 

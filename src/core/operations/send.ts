@@ -3,12 +3,14 @@ import { defaultTierName, requireTier } from '../config.ts';
 import { stateOf } from '../desk.ts';
 import { order } from '../orders.ts';
 import type { Core } from '../ports.ts';
+import { runnerFor } from '../runners.ts';
 import { DEFAULT_SESSION, findSession, unknownSession } from '../sessions.ts';
 import { retryOf, submit } from '../submission.ts';
 import { readerOf } from '../transaction.ts';
 import { follow } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
 import { blocking, OWNER, operation } from './operation.ts';
+import { dismissIfGone } from './workers.ts';
 
 export const send = operation(
   OWNER,
@@ -46,6 +48,15 @@ export async function workerFor(core: Core, session: string, wish?: Wish): Promi
   if (!worker && !wish && session !== DEFAULT_SESSION) throw unknownSession(session);
   const name = worker?.name ?? session;
   const usual = name === DEFAULT_SESSION && !worker?.tierChosen ? defaultTierName(core.config) : undefined;
-  const tier = requireTier(core.config, wish?.tier ?? usual ?? worker?.tier).name;
-  return order(core, { kind: 'ensure', name, tier, cwd: wish?.cwd, tierIsRequired: wish?.tier !== undefined });
+  const tier = requireTier(core.config, wish?.tier ?? usual ?? worker?.tier);
+  const stays = worker && (worker.tier === tier.name || stateOf(worker) !== 'gone');
+  const runner = stays ? worker.runner : await runnerFor(core, tier);
+  if (worker && worker.runner !== runner) await dismissIfGone(core, worker);
+  return order(core, runner, {
+    kind: 'ensure',
+    name,
+    tier: tier.name,
+    cwd: wish?.cwd,
+    tierIsRequired: wish?.tier !== undefined,
+  });
 }

@@ -1,7 +1,11 @@
 import * as v from 'valibot';
 import { hostOf, requireTier } from '../config.ts';
+import { stateOf } from '../desk.ts';
 import { newToken, sha256 } from '../hashing.ts';
 import { order } from '../orders.ts';
+import type { Core } from '../ports.ts';
+import { KEYS, type Worker } from '../records.ts';
+import { runnerFor } from '../runners.ts';
 import { findSession, requireSession, unstartedSession } from '../sessions.ts';
 import type { SessionView } from '../shapes.ts';
 import { readerOf } from '../transaction.ts';
@@ -14,6 +18,11 @@ const workerName = v.pipe(
   v.regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be up to 64 letters, digits, dots, dashes or underscores'),
 );
 
+/** Frees a dead worker's name for another runner. Only its own can clear up after it. */
+export async function dismissIfGone(core: Core, worker: Worker): Promise<void> {
+  if (stateOf(worker) === 'gone') await order(core, worker.runner, { kind: 'stop', name: worker.name });
+}
+
 export const spawn = operation(
   OWNER,
   {
@@ -22,30 +31,34 @@ export const spawn = operation(
     cwd: v.optional(v.pipe(v.string(), v.nonEmpty(), v.maxLength(4096), v.description('Default: the project folder.'))),
   },
   async ({ core }, { tier, name, cwd }): Promise<SessionView & { token?: string }> => {
+    const recipe = requireTier(core.config, tier);
     // Made here, so that only its hash passes through the store.
-    const token = hostOf(core.config, requireTier(core.config, tier)) === 'attached' ? newToken() : undefined;
+    const token = hostOf(core.config, recipe) === 'attached' ? newToken() : undefined;
     const tokenHash = token && (await sha256(token));
-    const session = await order(core, { kind: 'spawn', tier, name, cwd, tokenHash });
+    const namesake = name === undefined ? undefined : await readerOf(core).get(KEYS.worker(name));
+    const runner = await runnerFor(core, recipe);
+    if (namesake && namesake.runner !== runner) await dismissIfGone(core, namesake);
+    const session = await order(core, runner, { kind: 'spawn', tier, name, cwd, tokenHash });
     return { ...sessionView(await requireSession(readerOf(core), session)), token };
   },
 );
 
 export const stop = operation(OWNER, { session: id }, async ({ core }, { session }) => {
-  const { name } = await requireSession(readerOf(core), session);
-  await order(core, { kind: 'stop', name });
+  const { name, runner } = await requireSession(readerOf(core), session);
+  await order(core, runner, { kind: 'stop', name });
   return { session: name, state: 'gone' };
 });
 
 export const clear = operation(OWNER, { session: id }, async ({ core }, { session }) => {
   const worker = await findSession(readerOf(core), session);
   if (!worker) return unstartedSession(core.config, session);
-  await order(core, { kind: 'clear', name: worker.name });
+  await order(core, worker.runner, { kind: 'clear', name: worker.name });
   return sessionView(
     (await findSession(readerOf(core), worker.name)) ?? { ...worker, run: undefined, current: undefined, queue: [] },
   );
 });
 
 export const focus = operation(OWNER, { session: id }, async ({ core }, { session }) => {
-  const { name } = await requireSession(readerOf(core), session);
-  return order(core, { kind: 'focus', name });
+  const { name, runner } = await requireSession(readerOf(core), session);
+  return order(core, runner, { kind: 'focus', name });
 });

@@ -1,7 +1,6 @@
-import { runOn } from './cli.ts';
 import { CLOSE_GRACE_MS, type Listen } from './listen.ts';
 
-const listenOnBun: Listen = async (fetch, hostname, port) => {
+export const listenOnBun: Listen = async (fetch, hostname, port) => {
   // Bun would cut a wait after 10 idle seconds, and the handlers have a body limit of their own.
   const server = Bun.serve({ fetch, hostname, port, idleTimeout: 0, maxRequestBodySize: Number.MAX_SAFE_INTEGER });
   return {
@@ -12,5 +11,3 @@ const listenOnBun: Listen = async (fetch, hostname, port) => {
     },
   };
 };
-
-await runOn(async () => listenOnBun);

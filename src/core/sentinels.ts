@@ -1,0 +1,12 @@
+import { INDEXES, KEYS, type Task } from './records.ts';
+import type { Tx } from './transaction.ts';
+
+export const sentinelName = (task: Task): string => `${task.id}.${task.phase}`;
+
+/** Tells the keeper of every sentinel folder, in the commit that ends the task or deletes it. */
+export async function promiseSentinel(tx: Tx, task: Task, present: boolean): Promise<void> {
+  for (const { id } of (await tx.get(KEYS.sentinelFolders))?.folders ?? []) {
+    tx.index(INDEXES.sentinelsDue(id), present ? task.id : sentinelName(task), true);
+    if (!present) tx.index(INDEXES.sentinelsFailed(id), task.id, false);
+  }
+}

@@ -1,0 +1,31 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Config, isShared } from '../core/config.ts';
+import { messageOf } from '../core/errors.ts';
+import type { Environment } from '../core/guard.ts';
+import type { Log, Store } from '../core/ports.ts';
+
+export function inState<T>(stateDir: string, open: () => T): T {
+  try {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    return open();
+  } catch (error) {
+    throw new Error(`Cannot open the state in ${stateDir}: ${messageOf(error)}. Check the folder, or set state_dir.`);
+  }
+}
+
+/** Only the driver that is used gets loaded. */
+export async function openStore(config: Config, env: Environment, stateDir: string, log: Log): Promise<Store> {
+  if (config.storage.url === 'memory') return (await import('../adapters/storage/memory.ts')).memoryStore();
+  if (isShared(config)) {
+    const store = await (await import('../adapters/storage/redis.ts')).redisStore(config.storage, env);
+    const risks = await store.risks();
+    if (risks.length) log.warn({ risks }, "the store's persistence settings can lose tasks that were acknowledged");
+    return store;
+  }
+  const { lmdbStore } = await import('../adapters/storage/lmdb.ts');
+  return inState(stateDir, () => {
+    mkdirSync(join(stateDir, 'store'), { recursive: true, mode: 0o700 });
+    return lmdbStore(join(stateDir, 'store'));
+  });
+}

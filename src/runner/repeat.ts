@@ -1,0 +1,30 @@
+import type { Core } from '../core/ports.ts';
+
+const TICK_MS = 1000;
+
+/** Does a chore now, and again a tick after each time it ends. Gives the way to stop. */
+export function repeat(core: Core, chore: () => Promise<void>): () => Promise<void> {
+  let cancel = (): void => {};
+  let running: Promise<void>;
+  let isFailing = false;
+  const run = (): void => {
+    running = chore()
+      .then(
+        () => false,
+        (error) => {
+          if (!isFailing) core.log.warn({ err: error }, 'will try again');
+          return true;
+        },
+      )
+      .then((failed) => {
+        isFailing = failed;
+        cancel = core.clock.after(TICK_MS, run);
+      });
+  };
+  run();
+  return async () => {
+    cancel();
+    await running;
+    cancel();
+  };
+}

@@ -1,0 +1,53 @@
+// The chores that belong to no one worker. Every daemon does them, whatever its role, so that they go on without a runner.
+import { giveUpRunner } from '../core/dead-runners.ts';
+import type { Core } from '../core/ports.ts';
+import { INDEXES, KEYS } from '../core/records.ts';
+import { allRunners, isLive } from '../core/runners.ts';
+import { readerOf, transact } from '../core/transaction.ts';
+import { sweepExpired } from './expiry.ts';
+import { repeat } from './repeat.ts';
+import { keepSentinels, type SentinelFolder } from './sentinels.ts';
+
+/** When the store has been down, every lease has run out, and the runners need a moment to renew theirs. */
+const LOOKS = 5;
+
+function watchRunners(core: Core, own: string | undefined): () => Promise<void> {
+  let looks = new Map<string, number>();
+  return async () => {
+    const before = looks;
+    looks = new Map();
+    const runners = await allRunners(readerOf(core));
+    const heir = runners.find((runner) => isLive(core, runner))?.name;
+    for (const runner of runners) {
+      if (runner.name === own || isLive(core, runner)) continue;
+      const count = (before.get(runner.name) ?? 0) + 1;
+      looks.set(runner.name, count);
+      if (count >= LOOKS && core.clock.now() >= runner.expiresAt + core.config.runner.grace)
+        await transact(core, KEYS.roster, (tx) => giveUpRunner(tx, runner, heir));
+    }
+  };
+}
+
+/** Gives the way to stop. */
+export async function startUpkeep(
+  core: Core,
+  folder: SentinelFolder,
+  ownRunner?: string,
+): Promise<() => Promise<void>> {
+  const stopping = new AbortController();
+  const sentinels = await keepSentinels(core, folder);
+  // The next tick does what fails here, and reports it.
+  const unwatch = core.store.watch(INDEXES.sentinelsDue(folder.id), () => void sentinels?.write().catch(() => {}));
+  const chores = [
+    () => sweepExpired(core, stopping.signal),
+    watchRunners(core, ownRunner),
+    sentinels?.settle ?? [],
+  ].flat();
+  const stops = chores.map((chore) => repeat(core, chore));
+  return async () => {
+    stopping.abort();
+    unwatch();
+    await Promise.all(stops.map((stop) => stop()));
+    await sentinels?.settle().catch((error) => core.log.warn({ err: error }, 'sentinels are left for the next start'));
+  };
+}
