@@ -2,7 +2,17 @@ import { lstat, realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
 
 /** An edit in one of these would run code later, outside any permission check. */
-const PROTECTED = new Set(['.git', '.claude', '.mcp.json', 'bridged.yaml', 'bridged.yml']);
+export const PROTECTED = new Set([
+  '.git',
+  '.claude',
+  '.codex',
+  '.opencode',
+  '.mcp.json',
+  'opencode.json',
+  'opencode.jsonc',
+  'bridged.yaml',
+  'bridged.yml',
+]);
 
 export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
   const real = await realTarget(isAbsolute(path) ? path : `${folder}${sep}${path}`);

@@ -2,11 +2,11 @@ import * as v from 'valibot';
 import { BridgeError } from './errors.ts';
 
 export const HOST_NAMES = ['herdr', 'tmux', 'headless', 'attached'] as const;
-export const AGENT_NAMES = ['claude', 'builtin', 'custom'] as const;
+export const AGENT_NAMES = ['claude', 'codex', 'opencode', 'builtin', 'custom'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 export type AgentName = (typeof AGENT_NAMES)[number];
 
-const ONLY_HEADLESS: AgentName[] = ['builtin'];
+const ONLY_HEADLESS: AgentName[] = ['opencode', 'builtin'];
 
 export const RUNNER_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 

@@ -13,8 +13,19 @@ const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 const LEAD_BASE_URL = /^(ANTHROPIC_(\w+_)?BASE_URL|OPENAI_BASE_URL|OPENAI_API_BASE)$/;
 /** These choose a worker's provider, login or identity, which bridged alone sets. */
-const RESERVED =
-  /^(ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|UNIX_SOCKET|PROFILE|CONFIG_DIR)|CLAUDE_CODE_(OAUTH_\w+|USE_\w+|\w*_FILE_DESCRIPTOR|PROVIDER_MANAGED_BY_HOST)|CLAUDE_CONFIG_DIR|OPENAI_API_KEY|CODEX_(HOME|API_KEY)|BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|RUN))$/;
+const RESERVED = [
+  /^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|UNIX_SOCKET|PROFILE|CONFIG_DIR)$/,
+  /^CLAUDE_(CONFIG_DIR|CODE_(OAUTH_\w+|USE_\w+|\w*_FILE_DESCRIPTOR|PROVIDER_MANAGED_BY_HOST))$/,
+  /^(OPENAI_API_KEY|CODEX_((SQLITE_)?HOME|API_KEY|ACCESS_TOKEN|CONFIG|URL|OSS_\w+|EXEC_SERVER_\w+))$/,
+  /^OPENCODE_(CONFIG\w*|DISABLE_PROJECT_CONFIG|PERMISSION|PURE|DB|TEST_\w+|MODELS_(URL|PATH))$/,
+  /^OPENCODE_(API_KEY|AUTH_CONTENT|CONSOLE_TOKEN|SERVER_\w+)$/,
+  /^(BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|GATEWAY_TOKEN|RUN))$/,
+];
+/** So do these for one agent, but other programs have other uses for them. */
+const RESERVED_BY_AGENT: Partial<Record<Tier['agent'], RegExp>> = {
+  codex: /^(MODEL_PROVIDER|DEFAULT_AUTH_REQUEST|INITIAL_AGENT_MODE)$/,
+  opencode: /^XDG_(CONFIG|DATA|STATE|CACHE)_HOME$/,
+};
 const ROUTES_TRAFFIC = /(_BASE_URL|_API_BASE|^(HTTPS?|ALL)_PROXY)$/i;
 const SUBSCRIPTION_TOKEN = /sk-ant-o[ar]t/;
 /** An agent with an empty token falls back on a stored login, and sends that to the gateway. */
@@ -100,7 +111,7 @@ export function workerEnv(config: Config, tier: Tier, env: Environment): Record<
   const asked: Environment = { ...Object.fromEntries(tier.pass_env.map((name) => [name, env[name]])), ...tier.env };
   const cleared = inheritedEnv(env);
   for (const [name, value] of Object.entries(asked)) {
-    if (RESERVED.test(name) || LEAD_BASE_URL.test(name)) {
+    if ([...RESERVED, RESERVED_BY_AGENT[tier.agent], LEAD_BASE_URL].some((names) => names?.test(name))) {
       const hint = 'Remove it from env and pass_env. base_url and token_env choose the gateway.';
       throw refusal(tier, `it sets ${name}, which could change who pays for the worker`, hint);
     }

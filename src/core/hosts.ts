@@ -104,6 +104,12 @@ export interface Program {
 
 export type InputBox = { kind: 'text'; text: string } | { kind: 'hidden' };
 
+/** An agent's own word on itself, as far as that can be read. A turn's failure is given once. */
+export interface Status {
+  idle?: boolean;
+  failed?: { id: string; error: string };
+}
+
 export interface Agent {
   /** What to look for on PATH when the tier has no `command`. */
   programs?: Record<Mode, { name: string; install: string }>;
@@ -118,18 +124,23 @@ export interface Agent {
     /** Present for an agent whose hooks report its turns. */
     observer?: {
       inputBox(screen: string): InputBox;
-      /** Its own word on whether it is idle, where that can be read. */
-      isIdle(dir: string): Promise<boolean | undefined>;
+      watch(dir: string): () => Promise<Status>;
     };
   };
   acp: {
-    /** `introduction` goes with a conversation's first prompt, for an agent that takes no system prompt. */
     session(launch: Launch): {
-      authorization: string;
+      /** Absent where the agent's own config names bridged's MCP server. */
+      authorization?: string;
+      /** Another spelling of the worker's folder. */
+      cwd?: string;
+      capabilities?: Record<string, unknown>;
       meta?: Record<string, unknown>;
       mode?: string;
+      /** Goes with a conversation's first prompt, for an agent that takes no system prompt. */
       introduction?: string;
     };
+    /** For an agent whose answer to a prompt hides a model error. */
+    watch?(dir: string): () => Promise<Status>;
     /** Set where a hook is asked about each permission too, since only a hook's denial can carry a reason. */
     hookSettlesPermissions?: true;
     /** The model calls of each turn that neither a hook nor the agent's answer counts. */

@@ -2,10 +2,14 @@ import type { AgentName } from '../../core/config.ts';
 import type { Agent } from '../../core/hosts.ts';
 import { builtinAgent } from './builtin/agent.ts';
 import { claudeAgent } from './claude/agent.ts';
+import { codexAgent } from './codex/agent.ts';
 import { customAgent } from './custom.ts';
+import { opencodeAgent } from './opencode/agent.ts';
 
 export const allAgents = (builtinCommand: string[]): Record<AgentName, Agent> => ({
   claude: claudeAgent,
+  codex: codexAgent,
+  opencode: opencodeAgent,
   builtin: builtinAgent(builtinCommand),
   custom: customAgent,
 });

@@ -1,29 +1,31 @@
 import { createReadStream } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import * as v from 'valibot';
 import type { Spent } from '../../core/records.ts';
 import { sum } from '../../core/usage.ts';
 import { splitLines } from '../lines.ts';
 
 const MAX_LINE_BYTES = 16 * 1024 * 1024;
 
+export const tokens = v.nullish(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0);
+
 /** What one line of a transcript says, with its time. A later line about the same call replaces an earlier one. */
 export type Line = { at: string } & ({ prompt: string } | { call: string; input: number; output: number });
 
 /**
- * Follows the JSON-lines files under a folder, and gives each model call to the task that was prompted last before it.
- * The formats are the agents' own, so a line that cannot be read is passed over.
+ * Follows the JSON-lines files under a folder. Each call gives the new lines, oldest first. The formats are the agents'
+ * own, so a line that cannot be read is passed over.
  */
-export function transcriptMeter(
+export function followLines<T extends { at: string }>(
   folder: string,
-  read: (line: unknown) => Line | undefined,
-): () => Promise<Map<string, Spent>> {
+  read: (line: unknown) => T | undefined,
+): () => Promise<T[]> {
   const offsets = new Map<string, number>();
-  const prompts: { at: string; taskId: string }[] = [];
-  const calls = new Map<string, Map<string, Spent>>();
+  let last: Promise<T[]> = Promise.resolve([]);
 
-  async function newLines(path: string): Promise<Line[]> {
-    const lines: Line[] = [];
+  async function newLines(path: string): Promise<T[]> {
+    const lines: T[] = [];
     const splitter = splitLines(MAX_LINE_BYTES, (bytes) => {
       try {
         const line = bytes && read(JSON.parse(bytes.toString()));
@@ -40,12 +42,31 @@ export function transcriptMeter(
     return lines;
   }
 
-  return async () => {
+  async function readAll(): Promise<T[]> {
     const names = await readdir(folder, { recursive: true }).catch(() => []);
     const files = names.filter((name) => name.endsWith('.jsonl')).map((name) => join(folder, name));
-    const lines = (await Promise.all(files.map((file) => newLines(file).catch(() => [])))).flat();
+    const lines = (await Promise.all(files.map((file) => newLines(file).catch((): T[] => [])))).flat();
+    return lines.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+  }
+
+  return () => {
+    last = last.then(readAll);
+    return last;
+  };
+}
+
+/** Gives each model call in the transcripts under a folder to the task that was prompted last before it. */
+export function transcriptMeter(
+  folder: string,
+  read: (line: unknown) => Line | undefined,
+): () => Promise<Map<string, Spent>> {
+  const newLines = followLines(folder, read);
+  const prompts: { at: string; taskId: string }[] = [];
+  const calls = new Map<string, Map<string, Spent>>();
+
+  return async () => {
     const grown = new Set<string>();
-    for (const line of lines.sort((a, b) => Date.parse(a.at) - Date.parse(b.at))) {
+    for (const line of await newLines()) {
       if ('prompt' in line) {
         const taskId = /^\[bridged\] task ([\w-]+)/m.exec(line.prompt)?.[1];
         if (taskId) prompts.push({ at: line.at, taskId });

@@ -5,6 +5,8 @@ import type { Spent } from '../../core/records.ts';
 import { sum } from '../../core/usage.ts';
 
 const EDITS = ['edit', 'delete', 'move'];
+/** What Codex and OpenCode put before the names of bridged's tools. */
+const BRIDGE_PREFIX = /^(bridge: |bridge_)(?=bridge_)/;
 
 /** Not yet a stable part of ACP. */
 interface TurnUsage {
@@ -27,13 +29,12 @@ export function readActivity(launch: Launch, agent: Agent): ActivityReader {
   /** Agents announce a call before they know its input, so it is noted once that is known, or it has ended. */
   const unnoted = new Map<string, acp.ToolCallUpdate>();
 
-  function noteCall({ toolCallId, kind, title, rawInput, locations }: acp.ToolCallUpdate): void {
+  function noteCall({ toolCallId, kind, title, rawInput, locations, content }: acp.ToolCallUpdate): void {
     unnoted.delete(toolCallId);
-    const paths = locations?.map(({ path }) => path);
-    launch.note(
-      taskId,
-      toolNote(EDITS.includes(kind ?? '') ? 'edit' : 'tool', title ?? kind ?? 'tool', rawInput, paths),
-    );
+    const files = locations?.length ? locations : content?.filter((part) => part.type === 'diff');
+    const name = (title ?? kind ?? 'tool').replace(BRIDGE_PREFIX, '');
+    const paths = files?.map(({ path }) => path);
+    launch.note(taskId, toolNote(EDITS.includes(kind ?? '') ? 'edit' : 'tool', name, rawInput, paths));
   }
 
   function add(more: Record<keyof Spent, unknown>): void {
@@ -54,7 +55,9 @@ export function readActivity(launch: Launch, agent: Agent): ActivityReader {
       if (update.sessionUpdate !== 'tool_call' && update.sessionUpdate !== 'tool_call_update') return;
       if (update.sessionUpdate === 'tool_call_update' && !unnoted.has(update.toolCallId)) return;
       const known = { ...unnoted.get(update.toolCallId), ...update };
-      const hasInput = Object.keys(known.rawInput ?? {}).length > 0 || Boolean(known.locations?.length);
+      // OpenCode announces a command with its folder alone.
+      const input = Object.keys(known.rawInput ?? {}).filter((field) => field !== 'cwd');
+      const hasInput = input.length > 0 || (known.kind !== 'execute' && Boolean(known.locations?.length));
       if (hasInput || (known.status ?? 'pending') !== 'pending') noteCall(known);
       else unnoted.set(update.toolCallId, known);
     },

@@ -12,6 +12,8 @@ import { answerPermission } from './acp-permissions.ts';
 const MAX_MESSAGE_CHARS = 4 * 1024 * 1024;
 /** The agent withdraws its request when its hook has answered. One that has asked nothing after this long is taken to be broken. */
 const HOOK_MS = 25_000;
+/** How long an agent's files may lag its answer. */
+const STATUS_LAG = { tries: 20, ms: 50 };
 
 /** Opens an ACP session with a child. `onEnd` is called when it can go on no longer, with the cause if it never opened. */
 export function converse(
@@ -23,6 +25,7 @@ export function converse(
   const { report } = launch;
   const toolCalls = new Map<string, acp.ToolCallUpdate>();
   const activity = readActivity(launch, agent);
+  const status = agent.acp.watch?.(launch.dir);
   let sessionId = '';
   let introduced = launch.worker.conversation?.resumable === true;
   let message = '';
@@ -78,6 +81,15 @@ export function converse(
     return { lastMessage: message };
   }
 
+  async function hiddenError(): Promise<TurnEnd | undefined> {
+    for (let tries = 0; status && tries < STATUS_LAG.tries; tries++) {
+      const { idle, failed } = await status();
+      if (idle) return failed && { error: failed.error };
+      await sleep(STATUS_LAG.ms);
+    }
+    return undefined;
+  }
+
   return {
     obstacle: async () => (connection.signal.aborted ? { reason: 'Its process has ended.', brief: true } : undefined),
     async prompt(given) {
@@ -97,19 +109,20 @@ export function converse(
           working = false;
         })
         .then(
-          (response) => {
+          async (response) => {
             activity.end(response);
             report({
               kind: 'turn_ended',
               id,
               modelCalls: callsOf(response) ?? agent.acp.callsPerTurn,
-              ...endOf(response),
+              ...((await hiddenError()) ?? endOf(response)),
             });
           },
-          (error) => {
+          async (error) => {
             activity.end();
             // A closed connection is a lost worker, which is reported as such.
-            if (!connection.signal.aborted) report({ kind: 'turn_ended', id, error: describe(error) });
+            if (connection.signal.aborted) return;
+            report({ kind: 'turn_ended', id, error: describe(error), ...(await hiddenError()) });
           },
         );
     },
@@ -135,14 +148,17 @@ async function openSession(
   launch: Launch,
   agent: Agent,
 ): Promise<{ id: string; resumed: boolean }> {
+  const { authorization, cwd = launch.worker.cwd, capabilities = {}, meta, mode } = agent.acp.session(launch);
   const { agentCapabilities: can } = await peer.request('initialize', {
     protocolVersion: acp.PROTOCOL_VERSION,
-    clientCapabilities: {},
+    clientCapabilities: capabilities as acp.ClientCapabilities,
   });
-  const { authorization, meta, mode } = agent.acp.session(launch);
-  const headers = [{ name: 'Authorization', value: authorization }];
-  const bridge = { type: 'http' as const, name: 'bridge', url: `${launch.url}/mcp`, headers };
-  const params = { cwd: launch.worker.cwd, mcpServers: can?.mcpCapabilities?.http ? [bridge] : [], _meta: meta };
+  const mcpServers: acp.McpServer[] = [];
+  if (authorization && can?.mcpCapabilities?.http) {
+    const headers = [{ name: 'Authorization', value: authorization }];
+    mcpServers.push({ type: 'http', name: 'bridge', url: `${launch.url}/mcp`, headers });
+  }
+  const params = { cwd, mcpServers, _meta: meta };
 
   const { conversation } = launch.worker;
   const resume = can?.sessionCapabilities?.resume ? 'session/resume' : can?.loadSession ? 'session/load' : undefined;

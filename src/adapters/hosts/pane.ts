@@ -20,6 +20,13 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
   /** The generation of the line that was typed last, until it is known to have left the input box. */
   let typed: number | undefined;
   let watching = true;
+  const status = observer?.watch(dir);
+
+  async function isIdle(): Promise<boolean | undefined> {
+    const { idle, failed } = (await status?.()) ?? {};
+    if (failed) report({ kind: 'turn_ended', ...failed });
+    return idle;
+  }
 
   /** An Enter that comes hard after a paste can be swallowed. Only the Enter is ever repeated, and only on our line. */
   async function enterAgain(): Promise<boolean> {
@@ -43,7 +50,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
       });
     }
     const now = clock.now();
-    idleAt = (await observer?.isIdle(dir)) ? [...idleAt, now].slice(-STEADY_POLLS) : [];
+    idleAt = (await isIdle()) ? [...idleAt, now].slice(-STEADY_POLLS) : [];
     if (watching && idleAt.length === STEADY_POLLS) {
       const [since = now] = idleAt.splice(0);
       if (typed === undefined || !(await enterAgain().catch(() => false))) report({ kind: 'seen_idle', since });
@@ -64,7 +71,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     if (!isAlive(pane.process)) return { reason: 'Its process has ended.', brief: true };
     const veto = await terminal.veto?.(pane, observer !== undefined);
     if (veto || !observer) return veto;
-    const idle = await observer.isIdle(dir);
+    const idle = await isIdle();
     const box = observer.inputBox(await terminal.read(pane));
     if (box.kind === 'hidden') return { reason: 'Its input box is not on screen. A dialog may be open.' };
     if (idle === false) return { reason: 'It is busy with something of its own.', brief: true };

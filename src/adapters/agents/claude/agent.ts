@@ -1,16 +1,14 @@
 import { join } from 'node:path';
-import { BridgeError } from '../../../core/errors.ts';
 import type { Agent, Launch } from '../../../core/hosts.ts';
-import { WORKER_RULES } from '../../../core/prompts.ts';
+import { gatewayOf, systemPrompt } from '../setup.ts';
 import { transcriptMeter } from '../transcripts.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
 import { inputBox, isIdle } from './observe.ts';
 import { readTranscriptLine } from './transcript.ts';
 
-const systemPrompt = ({ tier }: Launch): string => [WORKER_RULES, tier.prompt].filter(Boolean).join('\n\n');
-
-function environment({ clearance: { gateway }, tier, dir }: Launch): Record<string, string> {
-  if (!gateway) throw new BridgeError('subscription_boundary', 'Claude Code is never started without a gateway.');
+function environment(launch: Launch): Record<string, string> {
+  const { tier, dir } = launch;
+  const gateway = gatewayOf(launch);
   const env: Record<string, string> = {
     CLAUDE_CONFIG_DIR: configDirOf(dir),
     // Claude Code adds the /v1 itself.
@@ -61,7 +59,10 @@ export const claudeAgent: Agent = {
     return { argv: [...launch.command, ...(mode === 'terminal' ? terminalArguments(launch) : [])], env };
   },
   meter: (dir) => transcriptMeter(join(configDirOf(dir), 'projects'), readTranscriptLine),
-  terminal: { interruptKey: 'escape', observer: { inputBox, isIdle } },
+  terminal: {
+    interruptKey: 'escape',
+    observer: { inputBox, watch: (dir) => async () => ({ idle: await isIdle(dir) }) },
+  },
   acp: {
     session: (launch) => ({
       authorization: AUTHORIZATION,

@@ -1,7 +1,9 @@
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Launch, Mode } from '../../../core/hosts.ts';
 import { shellQuote } from '../../shell.ts';
+import { clientSource, PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
+import { writePrivateFiles } from '../setup.ts';
 import { claudeHooks } from './hooks.ts';
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: Claude Code expands it, which keeps the token out of files and argv.
@@ -22,34 +24,10 @@ export const configDirOf = (dir: string): string => join(dir, 'claude');
 export const sessionsDirOf = (dir: string): string => join(configDirOf(dir), 'sessions');
 export const mcpConfigOf = (dir: string): string => join(dir, 'mcp.json');
 
-const DENIAL = claudeHooks.write({
-  kind: 'permission',
-  allow: false,
-  reason: 'Denied, because bridged could not be reached. Try again shortly.',
-});
-
-/** The longest that a timer can wait, in seconds. */
-const PERMISSION_TIMEOUT_S = 2_000_000;
-
-/**
- * An http hook that fails leaves the dialog up for good. This one asks until it is answered, through a restart of the
- * daemon too, and denies if the daemon was never there.
- */
-const PERMISSION_HOOK = `import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
-const { BRIDGE_URL, BRIDGE_TOKEN } = process.env;
-const request = { method: 'POST', headers: { authorization: 'Bearer ' + BRIDGE_TOKEN }, body: await text(process.stdin) };
-let answer;
-for (let refusalsLeft = 20; !answer && refusalsLeft > 0; ) {
-  const reply = await fetch(BRIDGE_URL + '/hooks/claude', request)
-    .then(async (response) => ({ status: response.status, body: await response.json() }))
-    .catch((error) => ({ refused: /refused/i.test(error.cause?.code ?? error.code) }));
-  if (reply.status >= 400 && reply.status < 429) break;
-  refusalsLeft = reply.refused ? refusalsLeft - 1 : Infinity;
-  if (reply.status === 200 && !reply.body.pending) answer = reply.body;
-  else await sleep(250);
-}
-console.log(JSON.stringify(answer ?? ${JSON.stringify(DENIAL)}));
+/** An http hook that fails leaves the dialog up for good. */
+const PERMISSION_HOOK = `${clientSource('claude', claudeHooks)}
+import { json } from 'node:stream/consumers';
+console.log(JSON.stringify(await ask(await json(process.stdin))));
 `;
 
 function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): object {
@@ -89,6 +67,5 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
     [permissionHook]: PERMISSION_HOOK,
   };
   await rm(sessionsDirOf(dir), { recursive: true, force: true });
-  await mkdir(configDir, { recursive: true, mode: 0o700 });
-  await Promise.all(Object.entries(files).map(([path, text]) => writeFile(path, text, { mode: 0o600 })));
+  await writePrivateFiles(files);
 }

@@ -1,9 +1,9 @@
 import * as v from 'valibot';
 import { toolNote } from '../../../core/activity.ts';
 import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
-import { jsonObject } from '../../../core/json.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/permissions.ts';
+import { COMMON_FIELDS, text, turnId, writeAnswer } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its start. */
 const INLINE_CHARS = 8500;
@@ -12,18 +12,11 @@ const TAG = /<\s*\/?\s*[\p{L}_]/u;
 
 const EDITORS = ['Edit', 'Write', 'NotebookEdit'];
 
-const text = v.nullish(v.string());
 const Payload = v.object({
-  hook_event_name: v.string(),
-  // It goes into argv when the conversation is resumed.
-  session_id: v.nullish(v.pipe(v.string(), v.regex(/^\w[\w-]{0,99}$/))),
-  prompt_id: v.nullish(v.pipe(v.string(), v.maxLength(100))),
-  prompt: text,
-  last_assistant_message: text,
+  ...COMMON_FIELDS,
+  prompt_id: turnId,
   error: text,
   delta: text,
-  tool_name: text,
-  tool_input: v.nullish(jsonObject),
   index: v.nullish(v.number()),
   agent_id: text,
 });
@@ -79,23 +72,6 @@ function read(raw: unknown): HookEvent {
 
 export const claudeHooks: HookDialect = {
   read,
-  write(answer) {
-    switch (answer.kind) {
-      case 'none':
-        return {};
-      case 'pending':
-        return { pending: true };
-      case 'halt':
-        return { continue: false, stopReason: 'bridged: the task has used all its turns.' };
-      case 'context':
-        return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
-      case 'block':
-        return { decision: 'block', reason: answer.reason };
-      case 'permission': {
-        const decision = answer.allow ? { behavior: 'allow' } : { behavior: 'deny', message: answer.reason };
-        return { hookSpecificOutput: { hookEventName: 'PermissionRequest', decision } };
-      }
-    }
-  },
+  write: writeAnswer,
   carries: (text) => text.length <= INLINE_CHARS && !TAG.test(text),
 };

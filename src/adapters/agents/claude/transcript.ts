@@ -1,7 +1,5 @@
 import * as v from 'valibot';
-import type { Line } from '../transcripts.ts';
-
-const tokens = v.nullish(v.pipe(v.number(), v.safeInteger(), v.minValue(0)), 0);
+import { type Line, tokens } from '../transcripts.ts';
 
 const Prompt = v.object({
   type: v.literal('user'),

@@ -1,0 +1,53 @@
+import { join } from 'node:path';
+import type { Agent, Launch } from '../../../core/hosts.ts';
+import { shellQuote } from '../../shell.ts';
+import { GATEWAY_TOKEN, gatewayOf } from '../setup.ts';
+import { transcriptMeter } from '../transcripts.ts';
+import { homeOf, writeConfig } from './config.ts';
+import { readSpending, rolloutsOf, watchRollouts } from './rollout.ts';
+import { inputBox } from './screen.ts';
+
+/**
+ * On its own, Codex opens a folder that it does not trust with a dialog. As the client of a server it does not, so the
+ * pane runs both, and ends with either. The socket is a link, since the worker's folder may be too long a path for one.
+ */
+function terminalCommand({ command, dir, worker: { conversation, cwd } }: Launch): string[] {
+  const [socket, log] = ['server.sock', 'server.log'].map((name) => shellQuote(join(dir, name)));
+  const resume = conversation?.resumable ? `resume ${shellQuote(conversation.id)}` : '';
+  const script = [
+    `rm -f ${socket}`,
+    `{ "$@" app-server --listen unix://${socket} </dev/null >${log} 2>&1; tail -n 5 ${log}; kill $$; } &`,
+    `until [ -S ${socket} ]; do sleep 0.05; done`,
+    // The only hooks that it loads are bridged's own.
+    `exec "$@" ${resume} --remote "unix://$(readlink -f ${socket})" --cd ${shellQuote(cwd)} --dangerously-bypass-hook-trust`,
+  ];
+  return ['/bin/sh', '-c', script.join('\n'), 'bridged-codex', ...command];
+}
+
+const ACP_ENV = { INITIAL_AGENT_MODE: 'read-only', NO_BROWSER: '1' };
+
+export const codexAgent: Agent = {
+  programs: {
+    terminal: { name: 'codex', install: 'npm install -g @openai/codex' },
+    acp: { name: 'codex-acp', install: 'npm install -g @agentclientprotocol/codex-acp' },
+  },
+  async prepare(launch, mode) {
+    const env = { CODEX_HOME: homeOf(launch.dir), [GATEWAY_TOKEN]: gatewayOf(launch).token };
+    await writeConfig(launch, mode);
+    if (mode === 'terminal') return { argv: terminalCommand(launch), env };
+    return { argv: launch.command, env: { ...env, ...ACP_ENV } };
+  },
+  meter: (dir) => transcriptMeter(rolloutsOf(dir), readSpending),
+  terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },
+  acp: {
+    session: ({ worker }) => ({
+      // codex-acp marks the folder as trusted under the name that it is given, and Codex looks up only the plain one.
+      cwd: `${worker.cwd}/.`,
+      // Otherwise its warnings come as the model's words.
+      capabilities: { session: { notices: {} } },
+    }),
+    watch: watchRollouts,
+    callsPerTurn: 1,
+    carries: () => true,
+  },
+};

@@ -1,0 +1,124 @@
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Launch, Mode } from '../../../core/hosts.ts';
+import { shellQuote } from '../../shell.ts';
+import { openAiBase } from '../builtin/agent.ts';
+import { PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
+import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
+import { hookScript } from './hook-script.ts';
+
+export const homeOf = (dir: string): string => join(dir, 'codex');
+export const startedFileOf = (dir: string): string => join(dir, 'started');
+
+const SANDBOX_RULES = `Your shell runs in a read-only sandbox with no network. Edit files with apply_patch. Run a command that must write or use the network with sandbox_permissions "require_escalated".`;
+
+const FEATURES_OFF = [
+  // These dial out, or begin turns of their own.
+  'plugins',
+  'apps',
+  'goals',
+  'skill_mcp_dependency_install',
+  // It would write the environment, with its tokens, to a file.
+  'shell_snapshot',
+  // A gateway that is down would hold the task until its deadline.
+  'unbounded_connection_retries',
+];
+
+/** A page of `bridge_status` would otherwise lose its middle. */
+const STATUS_TOKENS = 200_000;
+
+/** JSON's scalars are TOML's too, once DEL is escaped. */
+const literal = (value: unknown): string => JSON.stringify(value).replaceAll('\x7f', '\\u007f');
+
+const toml = (table: object, prefix = ''): string[] =>
+  Object.entries(table).flatMap(([key, value]) => {
+    if (typeof value === 'object') return toml(value, `${prefix}${literal(key)}.`);
+    return value === undefined ? [] : `${prefix}${literal(key)} = ${literal(value)}\n`;
+  });
+
+function settings(launch: Launch): object {
+  const { tier, url, worker } = launch;
+  const base_url = openAiBase(gatewayOf(launch).url);
+  return {
+    model: tier.model,
+    model_context_window: tier.context_tokens,
+    model_provider: 'bridged',
+    model_providers: { bridged: { name: 'bridged', base_url, env_key: GATEWAY_TOKEN, wire_api: 'responses' } },
+    // Its folder holds no login, and the system's keyring is not to be asked for one.
+    cli_auth_credentials_store: 'ephemeral',
+    developer_instructions: `${systemPrompt(launch)}\n\n${SANDBOX_RULES}`,
+    // On every tier, since a sandbox that may write would also let `rm` run unasked. Each edit comes to the hook.
+    sandbox_mode: 'read-only',
+    approval_policy: 'on-request',
+    approvals_reviewer: 'user',
+    allow_login_shell: false,
+    // A trusted project's `.codex` could add MCP servers, hooks and rules.
+    projects: { [worker.cwd]: { trust_level: 'untrusted' } },
+    mcp_servers: {
+      bridge: {
+        url: `${url}/mcp`,
+        bearer_token_env_var: 'BRIDGE_TOKEN',
+        required: true,
+        default_tools_approval_mode: 'approve',
+        tools: { bridge_status: { output_token_limit: STATUS_TOKENS } },
+      },
+    },
+    features: Object.fromEntries(FEATURES_OFF.map((name) => [name, false])),
+    agents: { enabled: false },
+    web_search: 'disabled',
+    tools: { experimental_request_user_input: { enabled: false } },
+    check_for_update_on_startup: false,
+    analytics: { enabled: false },
+    tui: { animations: false, show_tooltips: false, auto_recap: false },
+  };
+}
+
+/** Each event, with the seconds that its hook may take. */
+const eventsOf = (mode: Mode): [string, number][] =>
+  Object.entries({
+    PermissionRequest: PERMISSION_TIMEOUT_S,
+    PreToolUse: 60,
+    ...(mode === 'terminal' && { UserPromptSubmit: 60, Stop: 60 }),
+  });
+
+function hooks(command: string, mode: Mode): object {
+  return Object.fromEntries(
+    eventsOf(mode).map(([event, timeout]) => [event, [{ hooks: [{ type: 'command', command, timeout }] }]]),
+  );
+}
+
+/** What Codex notes when a person trusts these hooks. Without it, `codex resume` opens a dialog, and ACP skips them. */
+function hookTrust(file: string, command: string, mode: Mode): object {
+  const entries = eventsOf(mode).map(([event, timeout]) => {
+    const event_name = event.replace(/\B[A-Z]/g, '_$&').toLowerCase();
+    const identity = JSON.stringify({ event_name, hooks: [{ async: false, command, timeout, type: 'command' }] });
+    return [
+      `${file}:${event_name}:0:0`,
+      { trusted_hash: `sha256:${createHash('sha256').update(identity).digest('hex')}` },
+    ];
+  });
+  return Object.fromEntries(entries);
+}
+
+export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
+  const { dir, tier, worker } = launch;
+  const home = homeOf(dir);
+  const script = join(dir, 'hook.mjs');
+  const command = [process.execPath, script].map(shellQuote).join(' ');
+  const hooksFile = join(home, 'hooks.json');
+  const instructions = projectInstructions(worker.cwd).map((path) => readFile(path, 'utf8').catch(() => ''));
+  // Without a rule, an allowed command would first fail in the sandbox.
+  const rules = tier.allow_commands.map((argv) => `prefix_rule(pattern=${JSON.stringify(argv)}, decision="allow")\n`);
+  await writePrivateFiles({
+    [join(home, 'config.toml')]: toml({
+      ...settings(launch),
+      hooks: { state: hookTrust(hooksFile, command, mode) },
+    }).join(''),
+    [hooksFile]: JSON.stringify({ hooks: hooks(command, mode) }),
+    [join(home, 'rules/default.rules')]: rules.join(''),
+    [join(home, 'AGENTS.md')]: (await Promise.all(instructions)).join('\n\n'),
+    [script]: hookScript(launch, mode),
+    [startedFileOf(dir)]: new Date().toISOString(),
+  });
+}

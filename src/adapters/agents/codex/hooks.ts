@@ -1,0 +1,62 @@
+import * as v from 'valibot';
+import { toolNote } from '../../../core/activity.ts';
+import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
+import { parseInput } from '../../../core/operations/operation.ts';
+import type { PermissionRequest } from '../../../core/permissions.ts';
+import { COMMON_FIELDS, text, turnId, writeAnswer } from '../hook-format.ts';
+
+/** A longer answer is saved to a file, and the model sees only its ends. */
+const INLINE_BYTES = 8500;
+
+/** The hook's script adds `said` and `patch`, and the events `Said` and `ModelCall`. */
+const Payload = v.object({
+  ...COMMON_FIELDS,
+  turn_id: turnId,
+  said: text,
+  patch: v.optional(v.object({ paths: v.array(v.string()), insideFolder: v.boolean() })),
+});
+
+function permissionRequest({ tool_name: tool, tool_input, patch }: v.InferOutput<typeof Payload>): PermissionRequest {
+  const command = tool_input?.command;
+  if (tool?.startsWith('mcp__bridge__')) return { kind: 'bridge' };
+  if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
+  if (patch) return { kind: 'edit', insideFolder: patch.insideFolder, what: `${patch.paths.join(' ')}\n${command}` };
+  return { kind: 'other', what: `${tool} ${JSON.stringify(tool_input)}` };
+}
+
+function read(raw: unknown): HookEvent {
+  const payload = parseInput(Payload, raw);
+  const { patch, tool_name: tool } = payload;
+  const id = payload.turn_id ?? undefined;
+  switch (payload.hook_event_name) {
+    case 'UserPromptSubmit':
+      return {
+        kind: 'prompt',
+        turnId: id,
+        prompt: payload.prompt ?? '',
+        conversation: payload.session_id ?? undefined,
+      };
+    case 'Said':
+      return payload.said ? { kind: 'output', turnId: id, text: payload.said, goesOn: false } : { kind: 'other' };
+    case 'PreToolUse': {
+      const note = toolNote(patch ? 'edit' : 'tool', tool ?? '', patch ? {} : payload.tool_input, patch?.paths);
+      return { kind: 'tool', turnId: id, note };
+    }
+    case 'ModelCall':
+      return { kind: 'model_call' };
+    case 'Stop': {
+      const lastMessage = payload.last_assistant_message ?? undefined;
+      return { kind: 'turn_ended', id, lastMessage, canContinue: true, modelCalls: 1 };
+    }
+    case 'PermissionRequest':
+      return { kind: 'permission', request: permissionRequest(payload) };
+    default:
+      return { kind: 'other' };
+  }
+}
+
+export const codexHooks: HookDialect = {
+  read,
+  write: writeAnswer,
+  carries: (text) => text.length <= INLINE_BYTES && new TextEncoder().encode(text).length <= INLINE_BYTES,
+};

@@ -1,0 +1,61 @@
+// Codex's transcripts, which it calls rollouts.
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as v from 'valibot';
+import type { Status } from '../../../core/hosts.ts';
+import { followLines, type Line, tokens } from '../transcripts.ts';
+import { homeOf, startedFileOf } from './config.ts';
+
+export const rolloutsOf = (dir: string): string => join(homeOf(dir), 'sessions');
+
+const Spending = v.variant('type', [
+  v.object({
+    type: v.literal('response_item'),
+    timestamp: v.string(),
+    payload: v.object({ role: v.literal('user'), content: v.array(v.object({ text: v.optional(v.string(), '') })) }),
+  }),
+  v.object({
+    type: v.literal('token_usage_record'),
+    timestamp: v.string(),
+    payload: v.object({ usage: v.object({ input_tokens: tokens, output_tokens: tokens }) }),
+  }),
+]);
+
+export function readSpending(raw: unknown): Line | undefined {
+  const { success, output: line } = v.safeParse(Spending, raw);
+  if (!success) return undefined;
+  const at = line.timestamp;
+  if (line.type === 'response_item') return { at, prompt: line.payload.content.map(({ text }) => text).join('\n') };
+  const { input_tokens: input, output_tokens: output } = line.payload.usage;
+  // Each call is written once, and a gateway's ids need not differ.
+  return { at, call: at, input, output };
+}
+
+const TurnEvent = v.object({
+  type: v.literal('event_msg'),
+  timestamp: v.string(),
+  payload: v.object({
+    type: v.picklist(['task_started', 'task_complete', 'turn_aborted']),
+    turn_id: v.string(),
+    error: v.nullish(v.object({ message: v.string() })),
+  }),
+});
+
+function readTurnEvent(raw: unknown): (v.InferOutput<typeof TurnEvent>['payload'] & { at: string }) | undefined {
+  const { success, output } = v.safeParse(TurnEvent, raw);
+  return success ? { at: output.timestamp, ...output.payload } : undefined;
+}
+
+/** A model error fires no hook, and over ACP looks like an answer. Only the rollout tells it from one. */
+export function watchRollouts(dir: string): () => Promise<Status> {
+  const newEvents = followLines(rolloutsOf(dir), readTurnEvent);
+  // An earlier process may have died in a turn.
+  const started = readFile(startedFileOf(dir), 'utf8').catch(() => '');
+  let idle = true;
+  return async () => {
+    const since = await started;
+    const last = (await newEvents()).findLast(({ at }) => at >= since);
+    if (last) idle = last.type !== 'task_started';
+    return { idle, failed: last?.error ? { id: last.turn_id, error: last.error.message } : undefined };
+  };
+}

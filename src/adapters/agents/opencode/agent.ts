@@ -1,0 +1,84 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import * as v from 'valibot';
+import { BridgeError } from '../../../core/errors.ts';
+import { newToken } from '../../../core/hashing.ts';
+import type { Agent, Launch } from '../../../core/hosts.ts';
+import { openAiBase } from '../builtin/agent.ts';
+import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
+import { tokens, transcriptMeter } from '../transcripts.ts';
+import { pluginSource, spendingOf } from './plugin.ts';
+import { refuseProjectPlugins } from './project-plugins.ts';
+
+const PROGRAM = { name: 'opencode', install: 'npm install -g opencode-ai' };
+const MAX_OUTPUT_TOKENS = 32_000;
+/** Above the longest wait that a call of bridged's tools can ask for. */
+const MCP_TIMEOUT_MS = 300_000;
+
+/** A project's config could add MCP servers and permissions. The rest dial out, or read other agents' files. */
+const DISABLED = ['PROJECT_CONFIG', 'AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGINS', 'LSP_DOWNLOAD', 'CLAUDE_CODE'];
+
+/** With this and a `node_modules`, it does not install its plugin library from npm, which the plugin does not need. */
+const LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
+
+const Spending = v.union([
+  v.object({ at: v.string(), prompt: v.string() }),
+  v.object({ at: v.string(), call: v.string(), input: tokens, output: tokens }),
+]);
+
+function settings(launch: Launch, plugin: string, rules: string): object {
+  const { name, model, context_tokens: context } = launch.tier;
+  if (!model) throw new BridgeError('invalid_request', `Tier "${name}" needs a model, since it runs OpenCode.`);
+  const limit = context && { context, output: Math.min(MAX_OUTPUT_TOKENS, Math.floor(context / 4)) };
+  const options = { baseURL: openAiBase(gatewayOf(launch).url), apiKey: `{env:${GATEWAY_TOKEN}}` };
+  const headers = { Authorization: 'Bearer {env:BRIDGE_TOKEN}' };
+  return {
+    model: `bridged/${model}`,
+    small_model: `bridged/${model}`,
+    enabled_providers: ['bridged'],
+    provider: { bridged: { npm: '@ai-sdk/openai-compatible', options, models: { [model]: { limit } } } },
+    mcp: { bridge: { type: 'remote', url: `${launch.url}/mcp`, oauth: false, headers, timeout: MCP_TIMEOUT_MS } },
+    instructions: [...projectInstructions(launch.worker.cwd), rules],
+    plugin: [pathToFileURL(plugin).href],
+    permission: { '*': 'deny', 'bridge_*': 'allow' },
+    agent: { title: { disable: true } },
+    share: 'disabled',
+    snapshot: false,
+    // These would run the project's own programs after an edit.
+    formatter: false,
+    lsp: false,
+  };
+}
+
+export const opencodeAgent: Agent = {
+  programs: { terminal: PROGRAM, acp: PROGRAM },
+  async prepare(launch) {
+    await refuseProjectPlugins(launch.worker.cwd);
+    const home = join(launch.dir, 'opencode');
+    const [plugin, rules] = [join(home, 'plugin.mjs'), join(home, 'rules.md')];
+    const xdg = Object.fromEntries(
+      ['config', 'data', 'state', 'cache'].map((kind) => [`XDG_${kind.toUpperCase()}_HOME`, join(home, kind)]),
+    );
+    const env = {
+      ...xdg,
+      ...Object.fromEntries(DISABLED.map((name) => [`OPENCODE_DISABLE_${name}`, '1'])),
+      // The only way to keep it from loading `~/.opencode`.
+      OPENCODE_TEST_HOME: home,
+      // It listens on a port of loopback, which would otherwise be open to every user of the machine.
+      OPENCODE_SERVER_PASSWORD: newToken(),
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(settings(launch, plugin, rules)),
+      [GATEWAY_TOKEN]: gatewayOf(launch).token,
+    };
+    await writePrivateFiles({
+      [plugin]: pluginSource(launch, xdg),
+      [rules]: systemPrompt(launch),
+      [join(home, 'config/opencode/package-lock.json')]: JSON.stringify(LOCK),
+      [join(home, 'config/opencode/node_modules/.keep')]: '',
+      [join(spendingOf(launch.dir), '.keep')]: '',
+    });
+    return { argv: [...launch.command, 'acp'], env };
+  },
+  meter: (dir) => transcriptMeter(spendingOf(dir), (line) => v.parse(Spending, line)),
+  terminal: { interruptKey: 'escape' },
+  acp: { session: () => ({}), callsPerTurn: 1, carries: () => true },
+};

@@ -1,0 +1,39 @@
+// What the stock agents need alike before they start.
+import { existsSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { BridgeError } from '../../core/errors.ts';
+import type { Launch } from '../../core/hosts.ts';
+import { WORKER_RULES } from '../../core/prompts.ts';
+
+/** Config files name this variable, so that they hold no secret. */
+export const GATEWAY_TOKEN = 'BRIDGE_GATEWAY_TOKEN';
+
+export const systemPrompt = ({ tier }: Launch): string => [WORKER_RULES, tier.prompt].filter(Boolean).join('\n\n');
+
+export function gatewayOf({ clearance: { gateway }, tier }: Launch): { url: string; token: string } {
+  if (!gateway) throw new BridgeError('subscription_boundary', `${tier.agent} is never started without a gateway.`);
+  return gateway;
+}
+
+export async function writePrivateFiles(files: Record<string, string>): Promise<void> {
+  for (const [path, text] of Object.entries(files)) {
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    await writeFile(path, text, { mode: 0o600 });
+  }
+}
+
+const isRepository = (folder: string): boolean => existsSync(join(folder, '.git'));
+
+/** The folder and those above it, as far as its repository's root, or else the file system's. */
+export const upToRepository = (folder: string): string[] =>
+  isRepository(folder) || dirname(folder) === folder ? [folder] : [folder, ...upToRepository(dirname(folder))];
+
+/** Each AGENTS.md from the repository's root down to the folder. Agents ignore them along with the project's config. */
+export function projectInstructions(folder: string): string[] {
+  const upwards = upToRepository(folder);
+  return (upwards.some(isRepository) ? upwards : [folder])
+    .map((at) => join(at, 'AGENTS.md'))
+    .filter((path) => existsSync(path))
+    .reverse();
+}
