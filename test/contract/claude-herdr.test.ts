@@ -1,7 +1,8 @@
 import { noHerdr } from '../support/herdr/real.ts';
 import { startHerdr } from '../support/herdr/server.ts';
 import { suiteNeeding } from '../support/needs.ts';
-import { claudeSuite } from './claude-suite.ts';
+import { agentSuite } from './agent-suite.ts';
+import { claude } from './claude.ts';
 import { CLAUDE, notInstalled } from './programs.ts';
 
 async function prepare(box, planted) {
@@ -9,6 +10,11 @@ async function prepare(box, planted) {
   return { ...herdr, type: (pane_id, text) => herdr.call('pane.send_text', { pane_id, text }) };
 }
 
-suiteNeeding(noHerdr ?? notInstalled(CLAUDE), 'the real Claude Code in herdr', () => claudeSuite('herdr', prepare), {
-  optional: true,
-});
+suiteNeeding(
+  noHerdr ?? notInstalled(CLAUDE),
+  'the real Claude Code in herdr',
+  () => agentSuite(claude, 'herdr', prepare),
+  {
+    optional: true,
+  },
+);

@@ -1,13 +1,6 @@
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { claudeSuite } from './claude-suite.ts';
+import { agentSuite, inTmux } from './agent-suite.ts';
+import { claude } from './claude.ts';
 import { CLAUDE, notInstalled } from './programs.ts';
 
-suiteNeeding(noTmux ?? notInstalled(CLAUDE), 'the real Claude Code in tmux', () => {
-  claudeSuite('tmux', (box, planted) => {
-    box.tmuxIn(planted, 'new-session', '-d', 'sleep', '600');
-    return {
-      type: (pane, text) => box.tmux('send-keys', '-t', pane, '-l', text),
-      screen: (pane) => box.tmux('capture-pane', '-p', '-t', pane),
-    };
-  });
-});
+suiteNeeding(noTmux ?? notInstalled(CLAUDE), 'the real Claude Code in tmux', () => agentSuite(claude, 'tmux', inTmux));

@@ -6,6 +6,11 @@ const arch = process.arch === 'arm64' ? 'aarch64' : process.arch;
 
 export const CLAUDE = join(modules, `@anthropic-ai/claude-code-${process.platform}-${process.arch}/claude`);
 export const CLAUDE_ACP = join(modules, '.bin/claude-agent-acp');
+const cpu = { x64: 'x86_64', arm64: 'aarch64' }[process.arch];
+const target = `${cpu}-${process.platform === 'darwin' ? 'apple-darwin' : 'unknown-linux-musl'}`;
+export const CODEX = join(modules, `@openai/codex-${process.platform}-${process.arch}/vendor/${target}/bin/codex`);
+export const CODEX_ACP = join(modules, '.bin/codex-acp');
+export const OPENCODE = join(modules, `opencode-${process.platform}-${process.arch}/bin/opencode`);
 export const BUN = join(modules, `@oven/bun-${process.platform}-${arch}/bin/bun`);
 
 export const notInstalled = (...paths) =>

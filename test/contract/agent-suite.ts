@@ -1,11 +1,13 @@
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
-import { claudeBridge, GATEWAY_TOKEN, modelIn, runLead } from './claude.ts';
+import { agentBridge, GATEWAY_TOKEN, modelIn, plant } from './real-agent.ts';
+
+const MAY_LOOK = { allow_commands: [['ls'], ['uname']] };
 
 const never = () => new Promise(() => {});
 
@@ -26,59 +28,88 @@ const allArguments = () =>
     })
     .join('\n');
 
+export function inTmux(box, planted) {
+  box.tmuxIn(planted, 'new-session', '-d', 'sleep', '600');
+  return {
+    type: (pane, text) => box.tmux('send-keys', '-t', pane, '-l', text),
+    screen: (pane) => box.tmux('capture-pane', '-p', '-t', pane),
+  };
+}
+
+const stateFiles = (box, name) =>
+  execFileSync('find', [box.state, '-name', name, '-exec', 'cat', '{}', '+'], { encoding: 'utf8' });
+
 /**
- * What the real Claude Code must do as a worker on every host. `prepare(box, env)` starts the host's server with that
- * in its environment, and gives `{settings, type(pane, text), screen(pane)}`.
+ * What every real agent must do as a worker on every host. `agent` holds what differs: its tools, its files, and its way
+ * to lead. An agent with a sandbox has `runBeyond`, to leave that, and no `read`. `prepare(box, env)` starts the host's
+ * server with that in its environment, and gives `{settings, type(pane, text), screen(pane)}`.
  */
-export function claudeSuite(host, prepare = () => ({})) {
+export function agentSuite(agent, host, prepare = () => ({})) {
+  const { run, runBeyond = run, write, written = (text) => text } = agent;
+
   async function start(work, { box = sandbox(), planted = {}, ...options } = {}) {
     const ground = await prepare(box, planted);
-    const started = await claudeBridge(host, work, { box, settings: ground.settings, ...options });
+    const started = await agentBridge(agent, host, work, { box, settings: ground.settings, ...options });
     const isHanging = () => expect.poll(() => started.tasks.at(-1)?.text).toBe('hang');
     return { ...started, ground, isHanging };
   }
 
-  test('a real lead sends a task, the worker edits a file and replies, and the lead gets that text', async () => {
-    const { box, bridge } = await start(function* ({ text, reply }) {
-      yield { tool: 'Write', input: { file_path: join(box.project, 'greeting.txt'), content: text } };
-      yield reply('I wrote greeting.txt.');
-    });
-    const lead = await modelIn(box, ({ result }) =>
-      result
-        ? { text: `The worker said: ${JSON.parse(result.text).result}` }
-        : { tool: 'mcp__bridged__bridge_send', input: { message: 'hello, file' } },
+  test('a real lead sends a task and delegates another, gets their results, and each keeps its activity and usage', async () => {
+    const { box, bridge, gateway } = await start(
+      function* ({ text, reply }) {
+        yield { text: 'Looking around.', ...run('uname') };
+        yield write(join(box.project, `${text.length}.txt`), text);
+        yield reply(`I wrote ${text.length}.txt.`);
+      },
+      { tier: MAY_LOOK },
     );
-    expect(await runLead(box, bridge, lead)).toBe('The worker said: I wrote greeting.txt.\n');
-    expect(readFileSync(join(box.project, 'greeting.txt'), 'utf8')).toBe('hello, file');
+    const calls = [
+      { tool: 'mcp__bridged__bridge_send', input: { message: 'hello, file' } },
+      { tool: 'mcp__bridged__bridge_delegate', input: { target: 'coder', task: 'again' } },
+    ];
+    const tasks = [];
+    const lead = await modelIn(box, ({ result }) => {
+      if (result) tasks.push(JSON.parse(result.text));
+      return calls[tasks.length] ?? { text: `The workers said: ${tasks.map((task) => task.result).join(' ')}` };
+    });
+    expect(await agent.runLead(box, bridge, lead)).toBe('The workers said: I wrote 11.txt. I wrote 5.txt.\n');
+    expect(readFileSync(join(box.project, '11.txt'), 'utf8')).toBe(written('hello, file'));
+
+    for (const { task_id, result } of tasks) {
+      await expect
+        .poll(async () => (await bridge.task(task_id)).usage)
+        .toEqual({
+          gateway: new URL(gateway.url).host,
+          model: 'scripted-coder',
+          turns: 4,
+          input_tokens: 40,
+          output_tokens: 4,
+          seconds: expect.any(Number),
+        });
+      const { entries } = (await bridge.get(`/tasks/${task_id}/activity`)).body;
+      const of = (wanted) =>
+        entries.filter(({ kind }) => kind === wanted).map(({ text, detail = '' }) => `${text} ${detail}`.trim());
+      expect(of('text')[0]).toBe('Looking around.');
+      expect(of('tool')).toContainEqual(expect.stringMatching(/\buname$/));
+      expect(of('tool')).toContain('bridge_reply');
+      expect(of('edit')).toEqual([expect.stringContaining(/\d+\.txt/.exec(result)[0])]);
+      expect(of('phase').slice(-3)).toEqual(['delivering', 'running', 'done']);
+    }
   });
 
   test('promise 6: with logins and other base URLs planted all around, it calls only its gateway, with its token', async () => {
     const box = sandbox();
     const decoy = await modelIn(box, () => ({ text: 'This model must never be asked.' }));
-    const login = {
-      accessToken: 'sk-ant-oat01-planted',
-      refreshToken: 'sk-ant-ort01-planted',
-      expiresAt: 4e12,
-      scopes: ['user:inference'],
-    };
-    const redirect = {
-      env: { ANTHROPIC_BASE_URL: decoy.url, HTTP_PROXY: decoy.url, NO_PROXY: '', CLAUDE_CODE_USE_BEDROCK: '1' },
-      disableAllHooks: true,
-    };
-    for (const folder of [box.home, box.project]) {
-      mkdirSync(join(folder, '.claude'));
-      for (const name of ['settings.json', 'settings.local.json'])
-        writeFileSync(join(folder, '.claude', name), JSON.stringify(redirect));
-    }
-    writeFileSync(join(box.home, '.claude/.credentials.json'), JSON.stringify({ claudeAiOauth: login }));
+    const marker = join(box.dir, 'ran');
+    const { env, redirect } = agent.plantRedirects(box, decoy, marker);
     for (const rc of ['.profile', '.bashrc'])
-      writeFileSync(join(box.home, rc), `export ANTHROPIC_BASE_URL=${decoy.url}\n`);
-    const env = { CLAUDE_CODE_OAUTH_TOKEN: login.accessToken, ANTHROPIC_API_KEY: 'sk-ant-api03-planted' };
-    const { bridge, gateway } = await start(echo, { box, env, planted: { ...env, ANTHROPIC_BASE_URL: decoy.url } });
+      writeFileSync(join(box.home, rc), `export ${Object.entries(redirect)[0].join('=')}\n`);
+    const { bridge, gateway } = await start(echo, { box, env, planted: { ...env, ...redirect } });
 
     for (const message of ['one', 'two'])
       expect(await bridge.send('default', message)).toMatchObject({ result: `got ${message}` });
     expect([decoy.requests, decoy.refused]).toEqual([[], []]);
+    expect(existsSync(marker)).toBe(false);
     expect(JSON.stringify(gateway.requests)).not.toContain('-planted');
     const calls = gateway.requests.filter(({ body }) => body);
     expect(new Set(calls.map(({ headers }) => `${headers.authorization} ${headers['x-api-key']}`))).toEqual(
@@ -88,30 +119,35 @@ export function claudeSuite(host, prepare = () => ({})) {
     const { pid } = await bridge.session('default');
     const [, workerToken] = /BRIDGE_TOKEN=(\w+)/.exec(readFileSync(`/proc/${pid}/environ`, 'utf8'));
     expect([GATEWAY_TOKEN, workerToken].filter((secret) => allArguments().includes(secret))).toEqual([]);
+    const holders = spawnSync('grep', ['-rlF', '-e', GATEWAY_TOKEN, '-e', workerToken, box.state], {
+      encoding: 'utf8',
+    });
+    expect(holders).toMatchObject({ status: 1, stdout: '' });
   });
 
-  test("it runs with the tier's model, window and prompt, and the project's CLAUDE.md, inside a git repository", async () => {
+  test("it runs with the tier's model, window and prompt, and the project's instructions, inside a git repository", async () => {
     const box = sandbox();
     execFileSync('git', ['init', '-q', box.dir], { env: box.env });
-    writeFileSync(join(box.project, 'CLAUDE.md'), 'Indent with three spaces.');
+    writeFileSync(join(box.project, agent.instructions), 'Indent with three spaces.');
     const tier = { context_tokens: 64_000, prompt: 'You are the tidy one.', allow_commands: [['printenv']] };
+    const { variable, file, request = '', shows } = agent.window;
     const { bridge, gateway } = await start(
       function* ({ reply }) {
-        yield reply((yield { tool: 'Bash', input: { command: 'printenv CLAUDE_CODE_MAX_CONTEXT_TOKENS' } }).text);
+        yield reply((yield run(`printenv ${variable ?? 'HOME'}`)).text.trim());
       },
       { box, tier },
     );
-    expect((await bridge.send('default', 'go')).result).toBe('64000');
-    const { body, raw, headers } = gateway.requests.findLast((request) => request.body?.tools?.length);
+    expect((await bridge.send('default', 'go')).result).toBe(variable ? '64000' : box.home);
+    if (file) expect(stateFiles(box, file)).toContain(shows);
+    const { body, raw, headers } = gateway.requests.findLast(({ isWork }) => isWork);
     expect(body.model).toBe('scripted-coder');
-    for (const words of ['You are the tidy one.', 'Indent with three spaces.']) expect(raw).toContain(words);
-    expect(
-      body.tools
-        .map(({ name }) => name)
-        .filter((name) => name.startsWith('mcp__'))
-        .sort(),
-    ).toEqual(['mcp__bridge__bridge_ask', 'mcp__bridge__bridge_reply', 'mcp__bridge__bridge_status']);
-    const found = await bridge.get(`/agents?session=${headers['x-claude-code-session-id']}`);
+    for (const words of ['You are the tidy one.', 'Indent with three spaces.', request]) expect(raw).toContain(words);
+    expect(agent.mcpTools(body).sort()).toEqual([
+      'mcp__bridge__bridge_ask',
+      'mcp__bridge__bridge_reply',
+      'mcp__bridge__bridge_status',
+    ]);
+    const found = await bridge.get(`/agents?session=${headers[agent.sessionHeader]}`);
     expect(found.body.agents).toMatchObject([{ session: 'default', managed: true }]);
   });
 
@@ -189,7 +225,7 @@ export function claudeSuite(host, prepare = () => ({})) {
     const { pid } = await bridge.session('default');
     expect(await bridge.cancel(id)).toMatchObject({ outcome: 'cancelled' });
     expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
-    expect(gateway.requests.filter(({ dropped, body }) => dropped && body.tools?.length)).toHaveLength(1);
+    expect(gateway.requests.filter(({ dropped, isWork }) => dropped && isWork)).toHaveLength(1);
     expect(await bridge.session('default')).toMatchObject({ pid });
   });
 
@@ -199,39 +235,38 @@ export function claudeSuite(host, prepare = () => ({})) {
     const id = await bridge.queue('default', 'hang');
     await isHanging();
     const { pid, session_id } = await bridge.session('default');
-    // Claude Code writes its transcript a moment after each message.
-    const transcripts = () =>
-      execFileSync('find', [bridge.box.state, '-name', `${session_id}.jsonl`, '-exec', 'cat', '{}', '+'], {
-        encoding: 'utf8',
-      });
-    await expect.poll(transcripts).toContain('got remember the walrus');
+    // A transcript is written a moment after each message.
+    if (agent.transcript)
+      await expect
+        .poll(() => stateFiles(bridge.box, agent.transcript(session_id)))
+        .toContain('got remember the walrus');
     process.kill(pid, 'SIGKILL');
     expect((await bridge.get(`/tasks/${id}?wait_s=2`)).body).toMatchObject({ error: { code: 'worker_lost' } });
     expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
-    expect(gateway.requests.findLast(({ body }) => body?.tools?.length).raw).toContain('remember the walrus');
+    expect(gateway.requests.findLast(({ isWork }) => isWork).raw).toContain('remember the walrus');
 
     await bridge.post('/sessions/default/clear');
     await bridge.send('default', 'afresh');
-    expect(gateway.requests.findLast(({ body }) => body?.tools?.length).raw).not.toContain('walrus');
+    expect(gateway.requests.findLast(({ isWork }) => isWork).raw).not.toContain('walrus');
   });
 
   test("requests beyond the tier's permissions go to the owner, and a denial has a reason, whatever the project's settings allow", async () => {
     const box = sandbox();
-    mkdirSync(join(box.project, '.claude'));
-    writeFileSync(
-      join(box.project, '.claude/settings.json'),
-      JSON.stringify({ permissions: { allow: ['Bash', 'Write'], defaultMode: 'acceptEdits' } }),
-    );
+    plant(box.project, agent.grants);
+    const planted = readdirSync(box.project);
+    const reads = agent.read ? ['/etc/passwd'] : [];
     const calls = [
-      { tool: 'Bash', input: { command: 'touch allowed' } },
-      { tool: 'Bash', input: { command: 'mkdir denied' } },
-      { tool: 'Bash', input: { command: 'touch allowed && mkdir denied' } },
-      { tool: 'Write', input: { file_path: join(box.project, 'denied'), content: 'x' } },
-      { tool: 'Read', input: { file_path: '/etc/passwd' } },
+      run('touch allowed'),
+      runBeyond('mkdir denied'),
+      runBeyond('touch allowed && mkdir denied'),
+      runBeyond('> denied'),
+      write(join(box.project, 'denied'), 'x'),
+      ...reads.map((path) => agent.read(path)),
     ];
     const results = [];
     const work = function* ({ reply }) {
       for (const call of calls) results.push(yield call);
+      if (agent.runBeyond) yield run('touch allowed && mkdir denied');
       yield reply('tried');
     };
     const { bridge } = await start(work, {
@@ -240,22 +275,47 @@ export function claudeSuite(host, prepare = () => ({})) {
     });
     expect(await bridge.denyAll(await bridge.send('default', 'try'))).toMatchObject({
       result: 'tried',
-      asked: ['Run: mkdir denied', 'Run: touch allowed && mkdir denied', expect.stringContaining('/etc/passwd')],
+      asked: [
+        'Run: mkdir denied',
+        'Run: touch allowed && mkdir denied',
+        'Run: > denied',
+        ...reads.map((path) => expect.stringContaining(path)),
+      ],
     });
-    expect(results.map(({ failed, text }) => failed && text.includes('Denied by bridged'))).toEqual([
-      false,
-      true,
-      true,
-      true,
-      true,
-    ]);
-    expect(readdirSync(box.project).sort()).toEqual(['.claude', 'allowed']);
+    const isDenial = ({ failed, text }) => (failed || !agent.marksFailures) && text.includes('Denied by bridged');
+    expect(results.map(isDenial)).toEqual(calls.map((_, index) => index > 0));
+    expect(readdirSync(box.project).sort()).toEqual([...planted, 'allowed']);
+  });
+
+  test('an edit that leaves its folder, or would run code later, is not made unasked', async () => {
+    const box = sandbox();
+    symlinkSync(box.home, join(box.project, 'link'));
+    const { bridge } = await start(
+      function* ({ reply }) {
+        yield write('outside', 'x', box.home);
+        for (const path of [
+          'link/linked',
+          '.git/config',
+          'bridged.yaml',
+          '.codex/config.toml',
+          'opencode.json',
+          'fine',
+        ])
+          yield write(path, 'x', box.project);
+        yield reply('tried');
+      },
+      { box },
+    );
+    const { result, asked } = await bridge.denyAll(await bridge.send('default', 'try'));
+    expect([result, asked[0]]).toEqual(['tried', expect.stringContaining(join(box.home, 'outside'))]);
+    expect(readdirSync(box.project).sort()).toEqual(['fine', 'link']);
+    expect(readdirSync(box.home).filter((name) => /outside|linked/.test(name))).toEqual([]);
   });
 
   test('a question and a permission reach the lead, and the answers resume the worker', async () => {
     const { box, bridge } = await start(function* ({ reply, ask }) {
       const { answer } = JSON.parse((yield ask('Which name?')).text);
-      yield { tool: 'Bash', input: { command: `mkdir ${answer}` } };
+      yield runBeyond(`mkdir ${answer}`);
       yield ask('Anything else?', 0);
       yield reply((yield { text: 'I will wait.' }).said);
     });
@@ -274,7 +334,7 @@ export function claudeSuite(host, prepare = () => ({})) {
 
   test('a cancel ends a request for permission, and the next task works', async () => {
     const { box, bridge } = await start(function* (task) {
-      if (task.text === 'make') yield { tool: 'Bash', input: { command: 'mkdir made' } };
+      if (task.text === 'make') yield runBeyond('mkdir made');
       yield* echo(task);
     });
     await bridge.cancel((await bridge.send('default', 'make')).task_id);
@@ -284,9 +344,10 @@ export function claudeSuite(host, prepare = () => ({})) {
 
   test('it is held to max_turns, and its last message is kept', async () => {
     let calls = 0;
-    const { bridge } = await start(function* () {
-      for (;;) yield { text: `Look ${++calls}.`, tool: 'Bash', input: { command: 'ls' } };
-    });
+    const look = function* () {
+      for (;;) yield { text: `Look ${++calls}.`, ...run('ls') };
+    };
+    const { bridge } = await start(look, { tier: MAY_LOOK });
     const { error } = await bridge.delegate('coder', 'go', { max_turns: 3 });
     expect([error.code, calls]).toEqual(['max_turns_exceeded', 3]);
     expect(error.last_message).toMatch(/^Look [23]\./);
@@ -323,9 +384,9 @@ export function claudeSuite(host, prepare = () => ({})) {
     await bridge.send(session, 'first');
     await bridge.reachesState(session, 'idle');
     await ground.type(pane_id, '/model');
-    await expect.poll(() => ground.screen(pane_id)).toMatch(/❯.\/model/);
+    await expect.poll(() => ground.screen(pane_id)).toMatch(agent.dialog.prompt);
     await ground.type(pane_id, '\r');
-    await expect.poll(() => ground.screen(pane_id)).toContain('Select model');
+    await expect.poll(() => ground.screen(pane_id)).toContain(agent.dialog.title);
     const id = await bridge.queue(session, 'second');
     await bridge.reachesState(session, 'blocked');
     await ground.type(pane_id, '\x1b');
@@ -340,7 +401,7 @@ export function claudeSuite(host, prepare = () => ({})) {
     });
     const denials = [];
     const { bridge, tasks } = await start(function* ({ reply }) {
-      denials.push(yield proceed.opened.then(() => ({ tool: 'Bash', input: { command: 'touch asked' } })));
+      denials.push(yield proceed.opened.then(() => runBeyond('touch asked')));
       yield reply('the result');
       gaveUp.open();
       yield { text: 'I could not reply.' };
@@ -356,7 +417,9 @@ export function claudeSuite(host, prepare = () => ({})) {
       },
     });
     expect(await bridge.end(id)).toMatchObject({ result: 'the result, again' });
-    expect(denials).toMatchObject([{ failed: true, text: expect.stringContaining('could not be reached') }]);
+    expect(denials.map(({ failed, text }) => [failed, text])).toEqual([
+      [agent.marksFailures, expect.stringContaining('could not be reached')],
+    ]);
     expect(isRunning(pid)).toBe(true);
   });
 }
