@@ -9,7 +9,14 @@ export default defineConfig({
     maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       { test: { name: 'main', include: ['test/**/*.test.ts'], exclude: ['test/contract/**'], ...patience } },
-      { test: { name: 'contract', include: ['test/contract/*.test.ts'], ...patience } },
+      {
+        test: {
+          name: 'contract',
+          include: ['test/contract/*.test.ts'],
+          globalSetup: 'test/contract/setup.ts',
+          ...patience,
+        },
+      },
     ],
   },
 });

@@ -1,23 +1,24 @@
-import { join } from 'node:path';
-import { lmdbStore } from '../../src/adapters/storage/lmdb.ts';
-import { memoryStore } from '../../src/adapters/storage/memory.ts';
 import { parseConfig } from '../../src/core/config.ts';
 import { startDaemon } from '../../src/entry/daemon.ts';
+import { openStore } from '../../src/entry/store.ts';
 import { mcpClient, restClient } from './client.ts';
 import { jumpingClock } from './clock.ts';
 import { OWNER_TOKEN, sandbox } from './sandbox.ts';
 
 /** The whole daemon in this process, on a real port, with a clock that can jump and a log that can be read. */
-export async function startBridge(settings = {}, { box = sandbox(), env = {}, clock = jumpingClock(), store } = {}) {
+export async function startBridge(
+  settings = {},
+  { box = sandbox(), env = {}, clock = jumpingClock(), store, role } = {},
+) {
   let opened;
   const logs = [];
   const record = (level) => (fields, message) => logs.push({ level, message, ...fields });
   const log = Object.fromEntries(['debug', 'info', 'warn', 'error'].map((level) => [level, record(level)]));
-  const start = (given, environment) => {
+  const start = async (given, environment) => {
     const config = parseConfig({ ...box.baseConfig, ...(typeof given === 'function' ? given(box) : given) });
     const project = { folder: box.project, env: { ...box.env, ...environment } };
-    opened = store ?? (config.storage.url === 'memory' ? memoryStore() : lmdbStore(join(box.state, 'store')));
-    return startDaemon({ config, project, clock, log, store: opened });
+    opened = store ?? (await openStore(config, project.env, box.state, log));
+    return startDaemon({ config, project, role, clock, log, store: opened });
   };
   let daemon = await start(settings, env);
   const api = restClient(() => daemon.url, OWNER_TOKEN);
@@ -55,7 +56,7 @@ export async function startBridge(settings = {}, { box = sandbox(), env = {}, cl
 
 export async function stopAllWorkers(api) {
   const signal = AbortSignal.timeout(10_000);
-  const listed = await api.get('/sessions', { signal }).catch(() => undefined);
+  const listed = await api.get('/workers', { signal }).catch(() => undefined);
   await Promise.all((listed?.body.sessions ?? []).map(({ session }) => api.stop(session)));
 }
 

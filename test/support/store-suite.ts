@@ -78,6 +78,11 @@ export function storeSuite(open) {
 
   test('a watcher is woken once the change can be read, and not after it has left', async () => {
     const store = await fresh();
+    // A store may wake everybody as it begins to listen.
+    await Promise.all([
+      new Promise((wake) => store.watch('first', wake)),
+      store.commit(change({ writes: { first: '' } })),
+    ]);
     const seen = [];
     const [onIndex, onOther, onLeft] = [vi.fn(), vi.fn(), vi.fn()];
     store.watch('a', async () => seen.push(await store.get('a')));

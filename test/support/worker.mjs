@@ -4,13 +4,26 @@ import { execFileSync, spawn } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-const { BRIDGE_URL, BRIDGE_TOKEN, JOURNAL, FAIL_IF_EXISTS, NEVER_READY, SWALLOWS_ENTER } = process.env;
+const { BRIDGE_URL, BRIDGE_TOKEN, JOURNAL, FAIL_IF_EXISTS, NEVER_READY, SWALLOWS_ENTER, RETRIES } = process.env;
 const events = new EventEmitter();
 const note = (entry) => JOURNAL && appendFileSync(JOURNAL, `${JSON.stringify(entry)}\n`);
 const forever = () => new Promise(() => setInterval(() => {}, 1e6));
 
+/** With RETRIES, it tries again where it is told to, or where nobody answers. */
 async function call(path, body) {
+  for (;;) {
+    try {
+      return await callOnce(path, body);
+    } catch (error) {
+      if (!RETRIES) throw error;
+      await sleep(50);
+    }
+  }
+}
+
+async function callOnce(path, body) {
   const response = await fetch(BRIDGE_URL + path, {
     method: body ? 'POST' : 'GET',
     headers: {
@@ -22,6 +35,7 @@ async function call(path, body) {
   });
   if (response.status === 401) process.exit(0);
   const text = await response.text();
+  if (RETRIES && response.status > 500) throw new Error(text);
   return text.startsWith('{') ? JSON.parse(text) : undefined;
 }
 

@@ -1,0 +1,211 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { startBridge } from '../support/bridge.ts';
+import { refusal } from '../support/client.ts';
+import { jumpingClock } from '../support/clock.ts';
+import { noTmux, suiteNeeding } from '../support/needs.ts';
+import { writeConfig } from '../support/process.ts';
+import { isRunning, sandbox } from '../support/sandbox.ts';
+import { noRedis, redisIn } from '../support/servers.ts';
+import { bridgedIn } from './deployment.ts';
+
+/** One Redis, and the ways to add processes to it: in this one, on a clock that jumps, or as real ones. */
+async function installation(tiers = () => ({})) {
+  const box = sandbox();
+  const redis = await redisIn(box);
+  const clock = jumpingClock();
+  const patient = { env: { RETRIES: '1' } };
+  const settings = {
+    storage: { url: redis.url },
+    tiers: {
+      remote: { host: 'attached' },
+      script: box.scripted('headless', patient),
+      pane: box.scripted('tmux', patient),
+      ...tiers(box),
+    },
+  };
+  writeConfig(box, settings);
+  return {
+    box,
+    redis,
+    clock,
+    api: (more) => startBridge({ ...settings, ...more }, { box, clock, role: 'api' }),
+    runner: (name) => startBridge({ ...settings, runner: { name } }, { box, clock, role: 'runner' }),
+    runnerProcess: (name) => bridgedIn(box, process.execPath, `--role runner --name ${name}`),
+    taken: (message) => expect.poll(() => box.journal('task')).toContain(message),
+    /** Lets the replicas' chores run once for each look. */
+    tickUntil: (look) =>
+      expect.poll(() => {
+        clock.jump(1000);
+        return look();
+      }),
+  };
+}
+
+suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
+  test('a send on one is completed by a reply on another, and streamed by a third', async () => {
+    const { api, runner } = await installation();
+    await runner('r');
+    const [first, second, third] = [await api(), await api(), await api()];
+    const { session, token } = await first.spawn('remote');
+    const events = await third.events();
+    const sending = first.send(session, 'across');
+    const { task_id } = await second.as(token).inbox();
+    await second.as(token).reply(task_id, 'and back');
+    expect(await sending).toMatchObject({ task_id, result: 'and back' });
+    const phases = () => events.seen().flatMap((seen) => (seen.task_id === task_id ? seen.phase : []));
+    await expect.poll(phases).toEqual(['queued', 'running', 'done']);
+
+    const resumed = await second.events('', { 'last-event-id': events.seen()[0].id });
+    await expect.poll(resumed.seen).toEqual(events.seen().slice(1));
+  });
+
+  test('a request_id that races on several makes one task', async () => {
+    const { api, runner } = await installation();
+    await runner('r');
+    const replicas = [await api(), await api(), await api()];
+    const { session } = await replicas[0].spawn('remote');
+    const ids = await Promise.all(replicas.map((replica) => replica.queue(session, 'once', { request_id: 'same' })));
+    expect([new Set(ids).size, (await replicas[0].session(session)).queued]).toEqual([1, 1]);
+  });
+
+  test('a tier runs only on the runners that it names, and the others go to the least busy', async () => {
+    const { api, runner } = await installation((box) => ({ gpu: box.scripted('headless', { runners: ['big'] }) }));
+    const bridge = await api();
+    expect(await bridge.post('/workers', { tier: 'script' })).toEqual(refusal(503, 'host_unavailable', /No runner/));
+    await runner('small');
+    expect(await bridge.post('/workers', { tier: 'gpu' })).toEqual(refusal(503, 'host_unavailable', /named big/));
+    await runner('big');
+    const runners = [];
+    for (const tier of ['gpu', 'gpu', 'script', 'script']) runners.push((await bridge.spawn(tier)).runner);
+    expect(runners).toEqual(['big', 'big', 'small', 'small']);
+    expect(await bridge.delegate('gpu', 'there')).toMatchObject({ result: 'there' });
+    await expect(runner('big')).rejects.toThrow(/running on this state already/);
+  });
+
+  test('sentinels appear in every folder that is configured, and go with the task', async () => {
+    const { box, api, runner, clock } = await installation();
+    await runner('r');
+    const desk = join(box.dir, 'desk');
+    const bridge = await api({ sentinels: { root: desk } });
+    const { task_id } = await bridge.send((await bridge.spawn('script')).session, 'signal');
+    const sentinels = () => [desk, join(box.state, 'logs')].flatMap((root) => readdirSync(join(root, 'async')));
+    await expect.poll(sentinels).toEqual([`${task_id}.done`, `${task_id}.done`]);
+    clock.jump(15 * 60_000);
+    await expect.poll(sentinels).toEqual([]);
+  });
+
+  test('a role is refused with a store of its own, and an api replica with no token', async () => {
+    const box = sandbox();
+    await expect(startBridge({}, { box, role: 'runner' })).rejects.toThrow(/needs a store that processes can share/);
+    const shared = { storage: { url: (await redisIn(box)).url } };
+    await expect(startBridge(shared, { box, role: 'api', env: { BRIDGED_TOKEN: '' } })).rejects.toThrow(
+      /BRIDGED_TOKEN/,
+    );
+  });
+
+  test('while the store is down nothing is acknowledged, and afterwards all goes on by itself', async () => {
+    const { box, api, runner, redis, taken } = await installation();
+    await runner('r');
+    const bridge = await api();
+    const { session, pid } = await bridge.spawn('script');
+    const [held, queued] = [await bridge.queue(session, 'hold'), await bridge.queue(session, 'queued')];
+    await taken('hold');
+    const waiting = bridge.end(queued);
+    await expect.poll(() => bridge.metric('open_waits')).toBe(1);
+
+    await redis.kill();
+    process.kill(pid, 'SIGUSR2');
+    const down = refusal(503, 'storage_unavailable');
+    expect(await bridge.post(`/sessions/${session}/messages`, { message: 'refused' })).toEqual(down);
+    expect(await bridge.get(`/tasks/${held}`)).toEqual(down);
+    const health = await fetch(`${bridge.url()}/healthz`);
+    expect([health.status, health.headers.get('retry-after')]).toEqual([503, '1']);
+    const called = await (await bridge.mcp()).callTool({ name: 'bridge_send', arguments: { session, message: 'no' } });
+    expect(called.structuredContent.error.code).toBe('storage_unavailable');
+
+    await redis.start();
+    expect(await waiting).toMatchObject({ result: 'queued' });
+    expect(await bridge.task(held)).toMatchObject({ result: 'held' });
+    expect([box.journal('task'), box.journal('started')]).toEqual([['hold', 'queued'], [pid]]);
+  });
+
+  test('a store that has stopped answering gives 503, and a retry afterwards makes one task', async () => {
+    const { box, api, runner, redis } = await installation();
+    await runner('r');
+    const bridge = await api();
+    const { session } = await bridge.spawn('script');
+    const send = () => bridge.post(`/sessions/${session}/messages`, { message: 'once', request_id: 'same' });
+    redis.signal('SIGSTOP');
+    expect(await send()).toEqual(refusal(503, 'storage_unavailable'));
+    redis.signal('SIGCONT');
+    await expect.poll(async () => (await send()).body.result).toBe('once');
+    expect(box.journal('task')).toEqual(['once']);
+  });
+
+  test("a dead runner's tasks fail after the grace, and it clears up when it comes back", async () => {
+    const { api, runnerProcess, clock, taken, tickUntil } = await installation();
+    const runner = await runnerProcess('r');
+    const bridge = await api();
+    const { session, pid } = await bridge.spawn('pane');
+    const ids = [await bridge.queue(session, 'hold'), await bridge.queue(session, 'queued')];
+    await taken('hold');
+    await runner.kill();
+    const diedAt = clock.now();
+    await tickUntil(async () => (await bridge.task(ids[0])).outcome).toBe('failed');
+    for (const task of await Promise.all(ids.map(bridge.task))) {
+      expect(task.error).toEqual({ code: 'worker_lost', message: expect.stringContaining('Its runner, r,') });
+      expect(Date.parse(task.finished_at) - diedAt).toBeGreaterThan(45_000);
+    }
+    expect(isRunning(pid)).toBe(true);
+    await runner.start();
+    await expect.poll(() => isRunning(pid)).toBe(false);
+  });
+
+  test('a runner that comes back within the grace adopts its terminal workers', async () => {
+    const { box, api, runnerProcess, clock, taken } = await installation();
+    const runner = await runnerProcess('r');
+    const bridge = await api();
+    const { session, pid } = await bridge.spawn('pane');
+    const ids = [await bridge.queue(session, 'hold'), await bridge.queue(session, 'queued')];
+    await taken('hold');
+    await runner.kill();
+    clock.jump(30_000);
+    expect((await bridge.get('/healthz')).body).toMatchObject({ status: 'degraded' });
+    clock.jump(-30_000);
+    await runner.start();
+    process.kill(pid, 'SIGUSR2');
+    expect((await Promise.all(ids.map(bridge.end))).map((task) => task.result)).toEqual(['held', 'queued']);
+    expect(box.journal('started')).toEqual([pid]);
+  });
+
+  test('a runner that lost its lease while it was paused delivers nothing, and exits', async () => {
+    const { box, api, runner, runnerProcess, clock } = await installation();
+    const paused = await runnerProcess('r');
+    const bridge = await api();
+    const { session, pid } = await bridge.spawn('script');
+    paused.signal('SIGSTOP');
+    const id = await bridge.queue(session, 'exactly once');
+    clock.jump(16_000);
+    await runner('r');
+    expect(await bridge.end(id)).toMatchObject({ result: 'exactly once' });
+
+    const [code] = await paused.kill('SIGCONT');
+    expect([code, paused.output]).toEqual([1, expect.stringContaining('lost its lease')]);
+    expect([box.journal('task'), isRunning(pid)]).toEqual([['exactly once'], false]);
+    expect(await bridge.send(session, 'still served')).toMatchObject({ result: 'still served' });
+  });
+
+  test("a dead runner's attached workers go on under another", async () => {
+    const { api, runner, runnerProcess, tickUntil } = await installation();
+    const dead = await runnerProcess('dead');
+    const bridge = await api();
+    const worker = await bridge.attach();
+    await dead.kill();
+    await runner('heir');
+    await tickUntil(async () => (await bridge.session(worker.name)).runner).toBe('heir');
+    const id = await bridge.queue(worker.name, 'still here');
+    expect(await worker.inbox()).toEqual({ task_id: id, message: 'still here' });
+  });
+});
