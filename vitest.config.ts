@@ -3,11 +3,20 @@ import { defineConfig } from 'vitest/config';
 
 const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000, interval: 20 } } };
 
+/** Every host, door and store, through the front door. */
+const ACCEPTANCE = [
+  'test/adapters/{attached,headless,tmux,herdr-new,socket,storage}.test.ts',
+  'test/core/{tasks,questions}.test.ts',
+  'test/handlers/{doors,entropic,events,mcp}.test.ts',
+  'test/runner/{recovery,sentinels}.test.ts',
+];
+
 export default defineConfig({
   test: {
     // The suites spend much of their time waiting on other processes, so even two cores can run two at once.
     maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
+      { test: { name: 'bun', include: ACCEPTANCE, setupFiles: 'test/support/on-bun.ts', ...patience } },
       { test: { name: 'main', include: ['test/**/*.test.ts'], exclude: ['test/contract/**'], ...patience } },
       {
         test: {

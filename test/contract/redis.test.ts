@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { redisStore } from '../../src/adapters/storage/redis.ts';
 import { parseConfig } from '../../src/core/config.ts';
+import { modelSuite } from '../model/suite.ts';
 import { startBridge } from '../support/bridge.ts';
 import { hostSuite } from '../support/host-suite.ts';
 import { suiteNeeding } from '../support/needs.ts';
@@ -13,6 +14,11 @@ const open = (storage, env) => redisStore(parseConfig({ storage }).storage, env)
 
 suiteNeeding(noRedis, 'the Redis store', () => {
   storeSuite(async () => open({ url: (await redisIn(sandbox())).url }));
+
+  modelSuite(async (box) => {
+    const { url } = await redisIn(box);
+    return () => open({ url, prefix: crypto.randomUUID() });
+  });
 
   describe('under headless workers', () =>
     hostSuite('headless', async (box) => ({

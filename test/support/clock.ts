@@ -26,3 +26,25 @@ export function jumpingClock() {
     },
   };
 }
+
+/** Moves only when it is told to. */
+export function stillClock() {
+  const timers = new Set();
+  let now = Date.UTC(2030, 0, 1);
+  const fireDue = () => {
+    for (const timer of [...timers]) if (timer.due <= now && timers.delete(timer)) timer.fire();
+  };
+  return {
+    now: () => now,
+    after(ms, fire) {
+      const timer = { due: now + ms, fire };
+      timers.add(timer);
+      if (ms <= 0) setImmediate(fireDue);
+      return () => timers.delete(timer);
+    },
+    jump(ms) {
+      now += ms;
+      fireDue();
+    },
+  };
+}
