@@ -54,7 +54,7 @@ export async function serverIn(box, [program, ...args], { port, ready, env, cwd 
   return server;
 }
 
-const REDIS = ['valkey-server', 'redis-server'].map((name) => which.sync(name, { nothrow: true })).find(Boolean);
+export const REDIS = ['valkey-server', 'redis-server'].map((name) => which.sync(name, { nothrow: true })).find(Boolean);
 
 export const noRedis = REDIS ? undefined : 'neither valkey-server nor redis-server is installed';
 
