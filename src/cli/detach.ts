@@ -1,5 +1,20 @@
 import { spawn } from 'node:child_process';
-import type { Project } from '../adapters/config/places.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { findConfig, type Project } from '../adapters/config/places.ts';
+import { hasOldConfig } from '../adapters/config/state.ts';
+import type { Client } from '../client.ts';
+import { messageOf } from '../core/errors.ts';
+import { connect, findProject, findTarget, NoDaemon, type Target } from './connection.ts';
+import { remark } from './output.ts';
+
+/** Two leads may start a daemon at the same moment, and the one that loses waits for the other's. */
+const RIVAL_MS = 10_000;
+
+export const OLD_CONFIG = {
+  detail: 'The config has changed since the daemon started.',
+  remedy:
+    'Run `bridged init` to approve it and `bridged down`, which also stops the workers. The next task starts it again.',
+};
 
 /** The words that run this very program again. */
 export const ownCommand = (): string[] => [process.execPath, ...process.execArgv, process.argv[1] as string];
@@ -27,4 +42,37 @@ export function serveDetached({ folder, env }: Project, flags: string[]): Promis
     });
     child.on('error', reject).on('close', () => reject(new Error(complained.replace(/^(.*\n)?bridged: /s, '').trim())));
   });
+}
+
+export async function startDaemon(): Promise<Target> {
+  const failure = await serveDetached(findProject(), ['--only-if-trusted']).then(
+    () => new Error('The daemon started, and could not be found.'),
+    (error: Error) => error,
+  );
+  for (
+    const deadline = Date.now() + (/is running on this state/.test(failure.message) ? RIVAL_MS : 0);
+    ;
+    await sleep(50)
+  ) {
+    const target = findTarget();
+    if (target) return target;
+    if (Date.now() >= deadline) throw failure;
+  }
+}
+
+/** For the commands that begin work, which start the daemon as a lead would. */
+export async function connectOrStart(): Promise<Client> {
+  const project = findProject();
+  const found = findTarget();
+  if (found?.running && hasOldConfig(project, found.running))
+    remark(`${OLD_CONFIG.detail} ${OLD_CONFIG.remedy}`, 'yellow');
+  if (!found) {
+    if (!findConfig(project))
+      throw new NoDaemon(
+        `No daemon is running for ${project.folder}, and it has no config. Run \`bridged init\` there.`,
+      );
+    const { url } = await startDaemon().catch((error) => Promise.reject(new NoDaemon(messageOf(error))));
+    remark(`Started the daemon at ${url}. \`bridged down\` stops it.`);
+  }
+  return connect().client;
 }

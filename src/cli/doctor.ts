@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { isTrusted } from '../adapters/config/state.ts';
+import { hasOldConfig, isTrusted } from '../adapters/config/state.ts';
 import { DIALECTS, type Dialect, dialectOf, faultOf, type Gateway, listModels, quote } from '../adapters/gateway.ts';
 import { allTiers, type Config, hostOf, type Tier } from '../core/config.ts';
 import { messageOf, problemOf } from '../core/errors.ts';
@@ -13,6 +13,7 @@ import { type Clearance, guard, leadBaseUrlVariable } from '../core/guard.ts';
 import { type AdmissionDeps, admit, probe } from '../runner/admission.ts';
 import type { RunnerDeps } from '../runner/deps.ts';
 import { connect, findProject, findTarget } from './connection.ts';
+import { OLD_CONFIG } from './detach.ts';
 import { EXIT, type JsonFlag, oneLine, paint, printJson } from './output.ts';
 
 export type Adapters = Pick<RunnerDeps, 'hosts' | 'agents' | 'worktrees'>;
@@ -136,11 +137,12 @@ async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Ch
   return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
 }
 
-async function checkDaemon(): Promise<Check> {
+async function checkDaemon(project: Project): Promise<Check> {
   try {
-    if (!findTarget()) return ok('daemon', 'not running; a lead starts it, and so does `bridged serve --detach`');
-    const { client, url } = connect();
+    if (!findTarget()) return ok('daemon', 'not running; a lead or the first task starts it');
+    const { client, url, running } = connect();
     await client.tiers();
+    if (running && hasOldConfig(project, running)) return warn('daemon', OLD_CONFIG.detail, OLD_CONFIG.remedy);
     return ok('daemon', `${(await client.health()).version} at ${url}`);
   } catch (error) {
     return refused('daemon', error, 'Restart it, or correct BRIDGED_URL and BRIDGED_TOKEN.');
@@ -165,7 +167,7 @@ async function checkAll(
     checks.push(
       warn(
         'config',
-        'It has not been approved, so `bridged mcp` will not load it.',
+        'It has not been approved, so only `bridged serve` will load it.',
         'Read it, and run `bridged init`.',
       ),
     );
@@ -176,7 +178,7 @@ async function checkAll(
     checks.push(warn('lead', `${variable} is set, which takes a lead off its subscription.`, `Unset ${variable}.`));
   const deps = { ...adaptersFor(config, project), core: { config }, env: project.env, projectFolder: project.folder };
   for (const tier of allTiers(config)) checks.push(...(await checkTier(deps, tier)));
-  return [...checks, await checkDaemon()];
+  return [...checks, await checkDaemon(project)];
 }
 
 export async function doctor(

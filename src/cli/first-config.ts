@@ -37,12 +37,19 @@ async function chooseModel(gateway: Gateway): Promise<string> {
   }
 }
 
+/** A bare name is a gateway's, whose token must not travel in the clear. A local server has a port of its own. */
+export function withScheme(given: string): string {
+  if (given.includes('://')) return given;
+  const { hostname = '', port = '' } = parseUrl(`https://${given}`) ?? {};
+  return `${isLoopback(hostname) || port ? 'http' : 'https'}://${given}`;
+}
+
 async function askEndpoint({ baseUrl, tokenEnv }: Wishes): Promise<{ baseUrl: string; tokenEnv?: string }> {
-  if (baseUrl !== undefined) return { baseUrl, tokenEnv };
+  if (baseUrl !== undefined) return { baseUrl: withScheme(baseUrl), tokenEnv };
   if (!process.stdin.isTTY)
     throw new Error(`Name your model server or gateway, as in \`bridged init --base-url ${OLLAMA}\`.`);
   const given = (await ask(`Your model server or gateway? [${OLLAMA}] `)) || OLLAMA;
-  const url = given.includes('://') ? given : `http://${given}`;
+  const url = withScheme(given);
   if (tokenEnv || isLoopback(parseUrl(url)?.hostname ?? '')) return { baseUrl: url, tokenEnv };
   return { baseUrl: url, tokenEnv: (await ask('The variable that holds its token? [none] ')) || undefined };
 }
@@ -68,7 +75,7 @@ export async function firstConfig(project: Project, installed: Installed, wishes
     : await chooseAgent(installed, gateway, model);
   remark(`The worker runs ${why}.`, 'reset');
   const lines = [
-    '# `bridged doctor` checks this file. After a change, run `bridged init` to approve it, and restart bridged.',
+    '# `bridged doctor` checks this file. After a change, run `bridged init` to approve it, and `bridged down`.',
     !isLoopback(gateway.host) && `guard:\n  allowlist: [${scalar(gateway.host)}] # the hosts that workers may call`,
     'tiers:',
     '  coder:',

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import which from 'which';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { trust } from '../adapters/config/state.ts';
+import { hasOldConfig, runningIn, trust } from '../adapters/config/state.ts';
 import { allTiers, type Config, providerOf, type Tier } from '../core/config.ts';
 import { providerLine } from '../format.ts';
 import { here } from './connection.ts';
@@ -15,18 +15,30 @@ import { type JsonFlag, print, printJson, remark } from './output.ts';
 
 export type InitFlags = JsonFlag & Wishes & { force?: true; lead?: LeadName; install?: LeadName | true };
 
+/** They tell the daemon where its state, its hosts and its certificates are. */
+const SURROUNDINGS = [
+  'BRIDGED_TOKEN',
+  'BRIDGED_URL',
+  'XDG_CONFIG_HOME',
+  'XDG_STATE_HOME',
+  'HERDR_SOCKET_PATH',
+  'HERDR_SESSION',
+  'TMUX_TMPDIR',
+  'NODE_EXTRA_CA_CERTS',
+  'SSL_CERT_FILE',
+  'SSL_CERT_DIR',
+];
+
 function serverOf({ env }: Project, config: Config): McpServer {
   const onPath = which.sync('bridged', { path: env.PATH ?? '', nothrow: true });
   // npx puts a folder on PATH that the lead will not have.
   const isThis =
     onPath && !onPath.includes('node_modules') && realpathSync(onPath) === realpathSync(process.argv[1] as string);
-  const placing = ['BRIDGED_TOKEN', 'BRIDGED_URL', 'XDG_CONFIG_HOME', 'XDG_STATE_HOME', 'HERDR_SOCKET_PATH'].filter(
-    (name) => env[name],
-  );
+  const placing = SURROUNDINGS.filter((name) => env[name]);
   const variables = allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat());
   return {
     argv: [...(isThis ? ['bridged'] : ownCommand()), 'mcp'],
-    variables: [...new Set([...variables, ...placing])],
+    variables: [...new Set([...variables, config.storage.password_env ?? [], ...placing].flat())],
   };
 }
 
@@ -67,6 +79,12 @@ export async function init(flags: InitFlags): Promise<void> {
   if (!existing) writeFileSync(file, await firstConfig(project, installed, flags), { flag: flags.force ? 'w' : 'wx' });
   const { config, bytes } = loadConfigFile(file);
   trust(project, bytes);
+  const running = runningIn(project);
+  if (running && hasOldConfig(project, running))
+    remark(
+      'The daemon still has its old config. Run `bridged down`, and the next task starts it with this one.',
+      'yellow',
+    );
 
   const server = serverOf(project, config);
   const entries = leads.map(

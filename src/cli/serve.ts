@@ -1,6 +1,7 @@
+import { resolve } from 'node:path';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { isTrusted, noteRunning, trust } from '../adapters/config/state.ts';
+import { digestOf, isTrusted, noteRunning, trust } from '../adapters/config/state.ts';
 import { identify } from '../adapters/processes.ts';
 import { shellQuote } from '../adapters/shell.ts';
 import { type Config, parseConfig, publicUrlOf } from '../core/config.ts';
@@ -44,9 +45,12 @@ function noting(note: () => void): void {
   }
 }
 
-function readConfig(project: Project, { config: named, onlyIfTrusted }: ServeFlags): Config {
+function readConfig(
+  project: Project,
+  { config: named, onlyIfTrusted }: ServeFlags,
+): { config: Config; digest?: string } {
   const file = named ?? findConfig(project);
-  if (file === undefined) return parseConfig({});
+  if (file === undefined) return { config: parseConfig({}) };
   const { config, bytes } = loadConfigFile(file);
   if (!onlyIfTrusted) noting(() => trust(project, bytes));
   else if (file === configIn(project.folder) && !isTrusted(project, bytes)) {
@@ -54,12 +58,11 @@ function readConfig(project: Project, { config: named, onlyIfTrusted }: ServeFla
       `${file} is new or has changed, and a config can run commands. The user must read it, and run \`bridged init\` there to approve it.`,
     );
   }
-  return config;
+  return { config, digest: digestOf(bytes) };
 }
 
-async function configOf(project: Project, flags: ServeFlags): Promise<{ config: Config; said?: string }> {
+async function configOf(project: Project, read: Config, flags: ServeFlags): Promise<{ config: Config; said?: string }> {
   const { port, baseUrl, model, tokenEnv } = flags;
-  const read = readConfig(project, flags);
   const config = {
     ...read,
     server: { ...read.server, port: port ?? read.server.port },
@@ -89,14 +92,16 @@ export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promis
         process.argv.slice(3).filter((word) => word !== '--detach'),
       ),
     );
-  const { config, said } = await configOf(project, flags);
+  const { config: read, digest } = readConfig(project, flags);
+  const { config, said } = await configOf(project, read, flags);
 
   const signalled = new Promise((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
   });
   const daemon = await startDaemon({ config, project, role: flags.role });
   const { url, runner, tokenFile } = daemon;
-  noting(() => noteRunning(project, { url, runner, tokenFile, process: identify(process.pid) }));
+  const note = { named: flags.config && resolve(flags.config), digest };
+  noting(() => noteRunning(project, { url, runner, tokenFile, config: note, process: identify(process.pid) }));
   if (flags.json) printJson({ message: `listening on ${url}`, url, pid: process.pid, token_file: tokenFile });
   else
     print([said, `listening on ${url}`, flags.role !== 'runner' && banner(daemon, config)].filter(Boolean).join('\n'));

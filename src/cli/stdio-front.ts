@@ -1,33 +1,14 @@
-import { PassThrough } from 'node:stream';
 // Passes MCP between the standard streams and the daemon's `/mcp`, a request at a time, so that it outlives any one daemon.
+import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JSONRPCMessage, type JSONRPCRequest, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { messageOf } from '../core/errors.ts';
-import { findProject, findTarget, type Target, unreachable } from './connection.ts';
-import { serveDetached } from './detach.ts';
+import { findTarget, type Target, unreachable } from './connection.ts';
+import { startDaemon } from './detach.ts';
 import { remark } from './output.ts';
 
-/** Two leads may start a daemon at the same moment, and the one that loses waits for the other's. */
-const RIVAL_MS = 10_000;
-
 const LAST_ANSWERS_MS = 5000;
-
-async function startDaemon(): Promise<Target> {
-  const failure = await serveDetached(findProject(), ['--only-if-trusted']).then(
-    () => new Error('The daemon started, and could not be found.'),
-    (error: Error) => error,
-  );
-  for (
-    const deadline = Date.now() + (/is running on this state/.test(failure.message) ? RIVAL_MS : 0);
-    ;
-    await sleep(50)
-  ) {
-    const target = findTarget();
-    if (target) return target;
-    if (Date.now() >= deadline) throw failure;
-  }
-}
 
 export async function frontStdio(): Promise<void> {
   const stdio = new StdioServerTransport(process.stdin.pipe(new PassThrough(), { end: false }));

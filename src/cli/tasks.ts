@@ -8,6 +8,7 @@ import type { FileReference } from '../core/records.ts';
 import type { TaskView } from '../core/shapes.ts';
 import { command, parseNumber } from './command.ts';
 import { connect, taskIdOf } from './connection.ts';
+import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded, showTask } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
 
@@ -56,12 +57,9 @@ export const sendCommand = (): Command =>
     .argument('[text...]', 'the task; `-` or nothing reads standard input')
     .option('-s, --session <name>', 'the worker', 'default')
     .action(async (words: string[], flags: MakeFlags & { session: string }) => {
-      const { client } = connect();
-      await seeThrough(
-        client,
-        await client.send({ session: flags.session, message: await textOf(words), ...common(flags) }),
-        flags,
-      );
+      const message = await textOf(words);
+      const client = await connectOrStart();
+      await seeThrough(client, await client.send({ session: flags.session, message, ...common(flags) }), flags);
     });
 
 export const delegateCommand = (): Command =>
@@ -72,8 +70,10 @@ export const delegateCommand = (): Command =>
     .option('--max-turns <number>', "lower the tier's limit on model calls", parseNumber)
     .action(
       async (target: string, words: string[], flags: MakeFlags & { context?: FileReference[]; maxTurns?: number }) => {
-        const { client } = connect();
+        if (/\s/.test(target))
+          throw new Error('Name the tier before the task, as in `bridged delegate coder "Fix it."`.');
         const job = { target, task: await textOf(words), context: flags.context, max_turns: flags.maxTurns };
+        const client = await connectOrStart();
         await seeThrough(client, await client.delegate({ ...job, ...common(flags) }), flags);
       },
     );

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { Command } from 'commander';
 import { command } from './command.ts';
-import { connect } from './connection.ts';
+import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
 
 function browser(): string | undefined {
@@ -15,7 +15,7 @@ export const uiCommand = (): Command =>
   command('ui', 'open the web page, through a link that is good once')
     .option('--no-open', 'only print the link')
     .action(async ({ open, json }: JsonFlag & { open: boolean }) => {
-      const link = await connect().client.link();
+      const link = await (await connectOrStart()).link();
       if (json) return printJson(link);
       print(link.url);
       const program = open && /^https?:/.test(link.url) && browser();

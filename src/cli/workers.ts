@@ -4,6 +4,7 @@ import type { SessionView } from '../core/shapes.ts';
 import { providerLine } from '../format.ts';
 import { command } from './command.ts';
 import { connect, shortId } from './connection.ts';
+import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
 
 export function showSessions(sessions: SessionView[]): void {
@@ -33,7 +34,7 @@ export const spawnCommand = (): Command =>
     .option('--name <name>', 'default: a new one')
     .option('--cwd <folder>', 'default: the project folder')
     .action(async (tier: string, { name, cwd, json }: JsonFlag & { name?: string; cwd?: string }) => {
-      const spawned = await connect().client.spawn({ tier, name, cwd: cwd && resolve(cwd) });
+      const spawned = await (await connectOrStart()).spawn({ tier, name, cwd: cwd && resolve(cwd) });
       if (json) printJson(spawned);
       else print([spawned.session, spawned.token].filter(Boolean).join('\n'));
     });

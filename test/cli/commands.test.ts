@@ -105,6 +105,7 @@ test('a misspelt flag or command is refused, and a daemon that needs BRIDGED_TOK
   const { bridged } = await start();
   for (const [args, options, message] of [
     [['send', 'x', '--sesion', 'a'], {}, 'Did you mean --session?'],
+    [['delegate', 'Fix the test.'], {}, 'Name the tier before the task'],
     [['stats'], {}, 'Did you mean status?'],
     [['send', 'x', '--timeout', 'soon'], {}, 'Give a number'],
     [['ps'], { env: { BRIDGED_TOKEN: '' } }, 'takes its token from BRIDGED_TOKEN'],

@@ -6,6 +6,7 @@ import { parse } from 'smol-toml';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadConfig } from '../../src/adapters/config/file.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
+import { withScheme } from '../../src/cli/first-config.ts';
 import { MODERN } from '../support/client.ts';
 import { endpointIn } from '../support/endpoint.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
@@ -57,9 +58,64 @@ test('init writes a config from what the server has, and never replaces one unas
   expect(loadConfig(file).tiers.coder.model).toBe('3.10');
 });
 
+test.each([
+  ['localhost:11434', 'http://localhost:11434'],
+  ['127.0.0.1/v1', 'http://127.0.0.1/v1'],
+  ['gpu.example:8080', 'http://gpu.example:8080'],
+  ['gateway.example/api', 'https://gateway.example/api'],
+  ['gateway.example:443', 'https://gateway.example:443'],
+  ['http://gateway.example', 'http://gateway.example'],
+])('init takes the address %s as %s', (given, url) => expect(withScheme(given)).toBe(url));
+
+test('a config that was copied from a web page is read, and a sound one keeps its no-break spaces', () => {
+  const { file } = start();
+  const [pasted, sound] = ['tiers:\n~~t:\n~~~~model:~small~#~mine\n', 'tiers: {t: {model: a~b}}'].map((text) => {
+    writeFileSync(file, text.replaceAll('~', '\u00a0'));
+    return loadConfig(file).tiers.t.model;
+  });
+  expect([pasted, sound]).toEqual(['small', 'a\u00a0b']);
+});
+
+test('a command that begins work starts the daemon, only on a config that was approved', async () => {
+  const { box, bridged } = start();
+  const refusal = (words) => ({ code: 6, stderr: expect.stringContaining(words) });
+  expect(await bridged(['send', 'x'])).toMatchObject(refusal('has no config. Run `bridged init`'));
+  writeConfig(box, { tiers: { t: box.scripted('headless') } });
+  expect(await bridged(['delegate', 't', 'x'])).toMatchObject(refusal('is new or has changed'));
+  await bridged(['init']);
+  for (const [args, stdout] of [
+    [['delegate', 't', 'hello'], /^hello\n$/],
+    [['spawn', 't', '--name', 'one'], /^one\n$/],
+    [['ui'], /\/ui#\w+\n$/],
+  ]) {
+    expect(await bridged(args)).toEqual({
+      code: 0,
+      stdout: expect.stringMatching(stdout),
+      stderr: expect.stringMatching(/^Started the daemon/),
+    });
+    expect((await bridged.json(['down'])).was_running).toBe(true);
+  }
+});
+
+test('init, doctor and a new task all tell of a daemon whose config has changed', async () => {
+  const { box, bridged, file } = start();
+  writeConfig(box, { tiers: { t: box.scripted('headless') } });
+  await bridged(['serve', '--detach']);
+  const warned = async () => {
+    const runs = await Promise.all([['init'], ['doctor'], ['send', 'x']].map((args) => bridged(args)));
+    return runs.map(({ stdout, stderr }) => (stdout + stderr).includes('`bridged down`'));
+  };
+  expect(await warned()).toEqual([false, false, false]);
+  writeFileSync(file, '# changed\n', { flag: 'a' });
+  expect(await warned()).toEqual([true, true, true]);
+});
+
 test("init --install adds to a lead's config, and keeps what is there", async () => {
   const { box, bridged } = start();
-  writeConfig(box, { tiers: { t: { base_url: 'http://127.0.0.1:9', token_env: 'GATEWAY' } } });
+  writeConfig(box, {
+    storage: { password_env: 'STORE' },
+    tiers: { t: { base_url: 'http://127.0.0.1:9', token_env: 'GATEWAY' } },
+  });
   const [codex, opencode] = [join(box.home, '.codex/config.toml'), join(box.project, 'opencode.jsonc')];
   mkdirSync(join(box.home, '.codex'));
   writeFileSync(codex, '# mine\nmodel = "m"');
@@ -75,7 +131,7 @@ test("init --install adds to a lead's config, and keeps what is there", async ()
   }
   expect(parse(readFileSync(codex, 'utf8'))).toMatchObject({
     model: 'm',
-    mcp_servers: { bridged: { env_vars: ['GATEWAY'] } },
+    mcp_servers: { bridged: { env_vars: ['GATEWAY', 'STORE', 'TMUX_TMPDIR'] } },
   });
 });
 

@@ -5,7 +5,7 @@ import type { Environment } from '../../core/guard.ts';
 import { newToken } from '../../core/hashing.ts';
 import type { ProcessId } from '../../core/records.ts';
 import { isAlive } from '../processes.ts';
-import { type Project, usualStateDir } from './places.ts';
+import { findConfig, type Project, usualStateDir } from './places.ts';
 
 function writePrivately(path: string, text: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
@@ -51,6 +51,21 @@ export interface Running {
   process: ProcessId;
   runner?: string;
   tokenFile?: string;
+  config?: ConfigNote;
+}
+
+/** `named` is the file that `--config` gave. There is no `digest` if it started with no config. */
+export interface ConfigNote {
+  named?: string;
+  digest?: string;
+}
+
+export const digestOf = (config: Buffer): string => createHash('sha256').update(config).digest('hex');
+
+export function hasOldConfig(project: Project, { config }: Running): boolean {
+  if (!config) return false;
+  const file = config.named ?? findConfig(project);
+  return config.digest !== (file && existsSync(file) ? digestOf(readFileSync(file)) : undefined);
 }
 
 const runningFile = (project: Project): string => join(usualStateDir(project), 'running.json');
@@ -65,7 +80,7 @@ export function runningIn(project: Project): Running | undefined {
 }
 
 const trustFile = (project: Project, config: Buffer): string =>
-  join(usualStateDir(project), 'trusted', createHash('sha256').update(config).digest('hex'));
+  join(usualStateDir(project), 'trusted', digestOf(config));
 
 /** A config can run commands and name gateways, and a project's may have come with a clone. */
 export const trust = (project: Project, config: Buffer): void => writePrivately(trustFile(project, config), '');

@@ -28,6 +28,16 @@ const NUMBER = /^\s*-?\d[\d_]*(\.\d+)?\s*$/;
 const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 
 export function readConfig(text: string, name: string): Config {
+  try {
+    return readAsWritten(text, name);
+  } catch (error) {
+    // Text from a web page has no-break spaces, which look like the spaces that YAML wants.
+    if (!text.includes('\u00a0')) throw error;
+    return readAsWritten(text.replaceAll('\u00a0', ' '), name);
+  }
+}
+
+function readAsWritten(text: string, name: string): Config {
   const lineCounter = new LineCounter();
   // Every scalar is read as text and the schema says what it means, so `model: 3.10` does not become 3.1.
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
