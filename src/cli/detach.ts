@@ -21,8 +21,8 @@ export const ownCommand = (): string[] => [process.execPath, ...process.execArgv
 
 /** Starts `serve` as a process that outlives this one. Gives what it printed, once it is ready. */
 export function serveDetached({ folder, env }: Project, flags: string[]): Promise<string> {
-  const [file = '', ...args] = ownCommand();
-  const child = spawn(file, [...args, 'serve', ...flags], {
+  // OpenCode ends all that descends from an MCP server, so the shell leaves the daemon with no parent.
+  const child = spawn('/bin/sh', ['-c', '"$@" &', 'sh', ...ownCommand(), 'serve', ...flags], {
     cwd: folder,
     env,
     detached: true,

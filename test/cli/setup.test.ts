@@ -131,7 +131,14 @@ test("init --install adds to a lead's config, and keeps what is there", async ()
   }
   expect(parse(readFileSync(codex, 'utf8'))).toMatchObject({
     model: 'm',
+    mcp_optional_startup_grace_ms: 0,
     mcp_servers: { bridged: { env_vars: ['GATEWAY', 'STORE', 'TMUX_TMPDIR'] } },
+  });
+  writeFileSync(codex, 'mcp_optional_startup_grace_ms = 5');
+  await bridged(['init', '--install', 'codex']);
+  expect(parse(readFileSync(codex, 'utf8'))).toMatchObject({
+    mcp_optional_startup_grace_ms: 5,
+    mcp_servers: { bridged: {} },
   });
 });
 
