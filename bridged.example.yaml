@@ -1,4 +1,5 @@
-# Copy this to bridged.yaml in your project. docs/configuration.md has every key.
+# Copy this to bridged.yaml in your project, edit it, and run `bridged init` to approve it.
+# docs/configuration.md has every key.
 guard:
   allowlist: [gateway.example] # the hosts that workers may call; loopback always may
 
@@ -7,12 +8,12 @@ default_tier: coder
 tiers:
   coder:
     description: Writes and fixes code.
-    agent: claude
+    agent: claude # or codex, opencode, builtin or custom
     base_url: https://gateway.example
     token_env: GATEWAY_TOKEN # the variable that holds the gateway's token
     model: some-coder
     context_tokens: 131072
-    allow_commands: [[npm, test]]
+    allow_commands: [[npm, test]] # these run without asking you
     delegates_to: [reader]
     isolation: worktree # its work comes back as a branch
     setup: [npm, ci]
