@@ -17,7 +17,14 @@ export default defineConfig({
     maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       { test: { name: 'bun', include: ACCEPTANCE, setupFiles: 'test/support/on-bun.ts', ...patience } },
-      { test: { name: 'main', include: ['test/**/*.test.ts'], exclude: ['test/contract/**'], ...patience } },
+      {
+        test: {
+          name: 'main',
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/contract/**', 'test/package/**'],
+          ...patience,
+        },
+      },
       {
         test: {
           name: 'contract',
@@ -26,6 +33,7 @@ export default defineConfig({
           ...patience,
         },
       },
+      { test: { name: 'package', include: ['test/package/*.test.ts'], ...patience } },
     ],
   },
 });
