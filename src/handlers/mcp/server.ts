@@ -25,6 +25,10 @@ import { INSTRUCTIONS, toolsFor } from './tools.ts';
 /** Claude Code moves a longer answer into a file, unless the tool says how much it may return. */
 const TOOL_META = { 'anthropic/maxResultSizeChars': 500_000 };
 
+const ONLY_TOOLS = { tools: { listChanged: false } };
+/** There are none, but the conformance suite lists them on every server. A client may give its model tools for them. */
+const WITH_RESOURCES = { ...ONLY_TOOLS, resources: { listChanged: false } };
+
 /** Bounds are still enforced. They would cost the lead's context, and llama.cpp cannot make a grammar of a long one. */
 const UNSHOWN = ['minLength', 'maxLength', 'minItems', 'maxItems', 'not'];
 
@@ -83,7 +87,7 @@ export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller
     const server = new McpServer(
       { name: 'bridged', version: manifest.version },
       {
-        capabilities: { tools: { listChanged: false } },
+        capabilities: caller.role === 'owner' && !called ? WITH_RESOURCES : ONLY_TOOLS,
         ...(caller.role === 'owner' && { instructions: INSTRUCTIONS, extensions: [tasksExtension(call)] }),
       },
     );
