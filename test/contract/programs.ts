@@ -17,6 +17,7 @@ export const WORKERD = join(
   `@cloudflare/workerd-${process.platform}-${process.arch.replace('x64', '64')}/bin/workerd`,
 );
 export const WRANGLER = join(modules, 'wrangler/bin/wrangler.js');
+export const CONFORMANCE = join(modules, '@modelcontextprotocol/conformance/dist/index.js');
 
 /** These are made by setup.ts. */
 export const BUILT = join(import.meta.dirname, '../../dist/bridged.js');
