@@ -5,7 +5,7 @@ import { BridgeError, messageOf } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 
 export function limitBody({ limits }: Config): MiddlewareHandler {
-  return bodyLimit({
+  const limit = bodyLimit({
     maxSize: limits.request_bytes,
     onError(c) {
       // The rest of the body is never read, so the connection cannot carry another request.
@@ -14,6 +14,11 @@ export function limitBody({ limits }: Config): MiddlewareHandler {
       throw new BridgeError('too_large', `The request is over ${limits.request_bytes} bytes.`, hint);
     },
   });
+  // It reads a body of unknown length itself, and throws if the caller hangs up.
+  return (c, next) =>
+    limit(c, next).catch((error) => {
+      throw error instanceof BridgeError ? error : new BridgeError('invalid_request', 'The body was cut short.');
+    });
 }
 
 /** Gives `undefined` for an empty body. */
