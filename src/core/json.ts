@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import { BridgeError } from './errors.ts';
 
-/** A tool's own input is held to the configured depth, where the refusal can be a tool error. This protects the SDK. */
+/** A tool's own input is held to the configured depth, where the refusal can be a tool error. This protects the SDK and the hooks. */
 export const ENVELOPE_DEPTH = 1024;
 
 // Fatal, because replacing bad bytes would change a caller's text without a word.

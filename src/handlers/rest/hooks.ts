@@ -1,6 +1,7 @@
 import { Hono } from 'hono';
 import { BridgeError } from '../../core/errors.ts';
 import type { HookDialect } from '../../core/hosts.ts';
+import { checkDepth, ENVELOPE_DEPTH } from '../../core/json.ts';
 import { hook } from '../../core/operations/hooks.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
@@ -10,6 +11,8 @@ export function hookRoutes(dialects: Record<string, HookDialect>): Hono<AppEnv> 
     const agent = c.req.param('agent');
     const dialect = Object.hasOwn(dialects, agent) ? dialects[agent] : undefined;
     if (!dialect) throw new BridgeError('unknown_route', `There are no hooks for ${JSON.stringify(agent)}.`);
-    return c.json(await hook(callOf(c), agent, dialect, await readJson(c.req)));
+    const payload = await readJson(c.req);
+    checkDepth(payload, ENVELOPE_DEPTH);
+    return c.json(await hook(callOf(c), agent, dialect, payload));
   });
 }
