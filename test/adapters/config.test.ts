@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { loadConfig } from '../../src/adapters/config/file.ts';
 import { findConfig, stateDirOf } from '../../src/adapters/config/places.ts';
 import { readConfig } from '../../src/adapters/config/yaml.ts';
@@ -82,6 +82,12 @@ test.each([
   ['tiers: *nowhere', 'f: Unresolved alias'],
 ])('%j is an error that names the place and the cause', (text, message) => {
   expect(() => readConfig(text, 'f')).toThrow(message);
+});
+
+test('a list as a key is refused with no warning from the parser', () => {
+  const warn = vi.spyOn(process, 'emitWarning');
+  expect(() => readConfig('tiers: {[a, b]: {}}', 'f')).toThrow("a tier's name");
+  expect(warn).not.toHaveBeenCalled();
 });
 
 test('a secret written where its name belongs is not repeated in the error', () => {

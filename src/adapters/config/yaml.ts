@@ -45,6 +45,7 @@ function readAsWritten(text: string, name: string): Config {
     merge: true,
     lineCounter,
     prettyErrors: false,
+    logLevel: 'error',
   });
   const at = (offset: number): string => `${name}:${lineCounter.linePos(offset).line}`;
   const [syntax] = document.errors;
