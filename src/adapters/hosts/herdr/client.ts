@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import { BridgeError } from '../../../core/errors.ts';
 import type { Environment } from '../../../core/guard.ts';
 import type { Unsubscribe } from '../../../core/ports.ts';
+import { shortened } from '../../../core/task.ts';
 import { splitLines } from '../../lines.ts';
 import { EVENTS, type Method, RESULTS, Reply, type Result } from './schema.ts';
 
@@ -12,6 +13,8 @@ const DEADLINE_MS = 5000;
 /** `ping` is answered outside herdr's main loop, and a hung server must not hold up the choice of another host. */
 const PING_DEADLINE_MS = 1500;
 const MAX_REPLY_BYTES = 16 * 1024 * 1024;
+/** An error goes into the log, the store and the lead's context. */
+const MAX_QUOTED_CHARS = 500;
 
 export const NOT_RUNNING = 'not_running';
 
@@ -104,7 +107,10 @@ function resultOf<M extends Method>(method: M, line: string): Result<M> {
   const reply = v.safeParse(Reply, line);
   if (!reply.success) throw unreadable(reply.issues);
   const { error, result } = reply.output;
-  if (error) throw new HerdrError(`herdr ${method} failed: ${error.message} (${error.code}).`, error.code);
+  if (error) {
+    const [message, code] = [error.message, error.code].map((words) => shortened(words, MAX_QUOTED_CHARS));
+    throw new HerdrError(`herdr ${method} failed: ${message} (${code}).`, error.code);
+  }
   const parsed = v.safeParse(RESULTS[method] as v.GenericSchema, result);
   if (!parsed.success) throw unreadable(parsed.issues);
   return parsed.output as Result<M>;

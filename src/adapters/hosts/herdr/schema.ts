@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 
 const id = v.pipe(v.string(), v.nonEmpty());
+const whole = v.pipe(v.number(), v.safeInteger());
 const text = v.nullish(v.string());
 
 const Pane = v.object({
@@ -18,13 +19,13 @@ const Workspace = v.object({
   workspace_id: id,
   label: v.string(),
   active_tab_id: id,
-  pane_count: v.number(),
+  pane_count: whole,
   focused: v.optional(v.boolean()),
 });
 const Ok = v.object({});
 
 export const RESULTS = {
-  ping: v.object({ version: v.string(), protocol: v.number() }),
+  ping: v.object({ version: v.string(), protocol: whole }),
   'workspace.list': v.object({ workspaces: v.array(Workspace) }),
   'workspace.create': v.object({ root_pane: Pane }),
   'workspace.focus': Ok,
