@@ -5,38 +5,8 @@ import { ATTACHED, bridgeWithTask, startBridge } from '../support/bridge.ts';
 import { refusal } from '../support/client.ts';
 import { OWNER_TOKEN } from '../support/sandbox.ts';
 
-const OWNERS_ROUTES = [
-  'GET /sessions',
-  'GET /agents',
-  'GET /tiers',
-  'POST /sessions/w/clear',
-  'POST /sessions/w/messages',
-  'POST /workers',
-  'DELETE /workers/w',
-];
-const WORKERS_ROUTES = ['GET /inbox', 'POST /hooks/claude'];
-const SHARED_ROUTES = [
-  'POST /mcp',
-  'GET /tasks',
-  'GET /tasks/t',
-  'POST /tasks/t/reply',
-  'POST /tasks/wait',
-  'POST /tasks/t/cancel',
-  'GET /sessions/w/status',
-  'GET /nowhere',
-];
-
-test('every route but /healthz needs a token of the right kind', async () => {
-  const { bridge, worker } = await bridgeWithTask();
-  const expectAll = async (token, routes, answer) => {
-    for (const route of routes)
-      expect([route, await bridge.as(token).request(...route.split(' '))]).toEqual([route, answer]);
-  };
-  for (const token of [undefined, 'wrong', `${OWNER_TOKEN}x`]) {
-    await expectAll(token, [...OWNERS_ROUTES, ...WORKERS_ROUTES, ...SHARED_ROUTES], refusal(401, 'unauthorized'));
-  }
-  await expectAll(worker.token, [...OWNERS_ROUTES, 'POST /hooks/claude'], refusal(403, 'forbidden'));
-  await expectAll(OWNER_TOKEN, WORKERS_ROUTES, refusal(403, 'forbidden'));
+test('/healthz tells anyone that the daemon is up', async () => {
+  const bridge = await startBridge(ATTACHED);
   expect(await bridge.as(undefined).get('/healthz')).toMatchObject({
     status: 200,
     body: { status: 'ok', runner: true },

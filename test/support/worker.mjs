@@ -163,6 +163,7 @@ function acp() {
       note({ resumed: sessionId });
       return {};
     },
+    'session/set_mode': () => ({}),
     'session/cancel': interrupt,
     async 'session/prompt'({ sessionId, prompt: [{ text }], _meta }) {
       note({ prompt: text.slice(0, 400), turnsLeft: _meta.bridged.turnsLeft });
