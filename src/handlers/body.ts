@@ -1,24 +1,26 @@
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Config } from '../core/config.ts';
 import { BridgeError, messageOf } from '../core/errors.ts';
 import { parseJson } from '../core/json.ts';
 
 export function limitBody({ limits }: Config): MiddlewareHandler {
-  const limit = bodyLimit({
-    maxSize: limits.request_bytes,
-    onError(c) {
-      // The rest of the body is never read, so the connection cannot carry another request.
-      c.header('Connection', 'close');
-      const hint = 'Put long text in a file and name the file, or raise limits.request_bytes.';
-      throw new BridgeError('too_large', `The request is over ${limits.request_bytes} bytes.`, hint);
-    },
-  });
-  // It reads a body of unknown length itself, and throws if the caller hangs up.
-  return (c, next) =>
-    limit(c, next).catch((error) => {
+  function onError(c: Context): never {
+    // The rest of the body is never read, so the connection cannot carry another request.
+    c.header('Connection', 'close');
+    const hint = 'Put long text in a file and name the file, or raise limits.request_bytes.';
+    throw new BridgeError('too_large', `The request is over ${limits.request_bytes} bytes.`, hint);
+  }
+  const limit = bodyLimit({ maxSize: limits.request_bytes, onError });
+  return (c, next) => {
+    // bodyLimit opens the body's stream. On Node, one that is then left unread blocks its connection.
+    const length = c.req.header('transfer-encoding') ? undefined : c.req.header('content-length');
+    if (length) return Number(length) > limits.request_bytes ? onError(c) : next();
+    // It reads a body of unknown length itself, and throws if the caller hangs up.
+    return limit(c, next).catch((error) => {
       throw error instanceof BridgeError ? error : new BridgeError('invalid_request', 'The body was cut short.');
     });
+  };
 }
 
 /** Gives `undefined` for an empty body. */

@@ -1,6 +1,7 @@
 // What the fuzzers have found at the HTTP door.
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import { expect, test, vi } from 'vitest';
 import { ATTACHED, startBridge } from '../support/bridge.ts';
 import { refusal } from '../support/client.ts';
@@ -42,3 +43,16 @@ test('a caller that hangs up in the middle of a chunked body is not logged as a 
   await bridge.get('/tasks');
   expect(bridge.logs.filter(({ level }) => level === 'error')).toEqual([]);
 });
+
+test.each(['POST /nowhere', 'POST /hooks/none', 'DELETE /workers/none'])(
+  'a large body that %s never reads does not cost the next request on its connection',
+  async (route) => {
+    const bridge = await startBridge(ATTACHED);
+    const { hostname, port } = new URL(bridge.url());
+    const socket = connect(port, hostname);
+    const head = `HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${OWNER_TOKEN}\r\n`;
+    socket.write(`${route} ${head}Content-Length: 600000\r\n\r\n${'x'.repeat(600_000)}`);
+    socket.write(`GET /healthz ${head}Connection: close\r\n\r\n`);
+    expect((await text(socket)).match(/HTTP\/1.1 \d+/g)).toEqual(['HTTP/1.1 404', 'HTTP/1.1 200']);
+  },
+);
