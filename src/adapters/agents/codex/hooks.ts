@@ -20,8 +20,9 @@ function permissionRequest({ tool_name: tool, tool_input, patch }: v.InferOutput
   const command = tool_input?.command;
   if (tool?.startsWith('mcp__bridge__')) return { kind: 'bridge' };
   if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
-  if (patch) return { kind: 'edit', insideFolder: patch.insideFolder, what: `${patch.paths.join(' ')}\n${command}` };
-  return { kind: 'other', what: `${tool} ${JSON.stringify(tool_input)}` };
+  if (!patch) return { kind: 'other', what: `${tool} ${JSON.stringify(tool_input)}` };
+  const change = typeof command === 'string' ? command : JSON.stringify(tool_input);
+  return { kind: 'edit', insideFolder: patch.insideFolder, what: `${patch.paths.join(' ')}\n${change}` };
 }
 
 function read(raw: unknown): HookEvent {
