@@ -90,6 +90,10 @@ test('a list as a key is refused with no warning from the parser', () => {
   expect(warn).not.toHaveBeenCalled();
 });
 
+test('nesting that overflows the parser is an error that names the file', () => {
+  expect(() => readConfig(`${'- '.repeat(20_000)}x\ny`, 'f')).toThrow(/^f: /);
+});
+
 test('a secret written where its name belongs is not repeated in the error', () => {
   expect(() => readConfig('tiers: {t: {token_env: sk-live-123}}', 'f')).toThrow(
     /^(?!.*sk-live).*name of an environment variable/,

@@ -40,13 +40,8 @@ export function readConfig(text: string, name: string): Config {
 function readAsWritten(text: string, name: string): Config {
   const lineCounter = new LineCounter();
   // Every scalar is read as text and the schema says what it means, so `model: 3.10` does not become 3.1.
-  const document = parseDocument(text.replace(/\r\n?/g, '\n'), {
-    schema: 'failsafe',
-    merge: true,
-    lineCounter,
-    prettyErrors: false,
-    logLevel: 'error',
-  });
+  const options = { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false, logLevel: 'error' } as const;
+  const document = naming(name, () => parseDocument(text.replace(/\r\n?/g, '\n'), options));
   const at = (offset: number): string => `${name}:${lineCounter.linePos(offset).line}`;
   const [syntax] = document.errors;
   if (syntax) throw new Error(`${at(syntax.pos[0])}: ${syntax.message}`);
@@ -55,12 +50,7 @@ function readAsWritten(text: string, name: string): Config {
   const complain: Complain = (path, message) => {
     complaints.push(`${at(offsetOf(document, path))}: ${path.length ? `${path.join('.')}: ` : ''}${message}`);
   };
-  let tree: unknown;
-  try {
-    tree = document.toJS();
-  } catch (error) {
-    throw new Error(`${name}: ${messageOf(error)}`);
-  }
+  const tree: unknown = naming(name, () => document.toJS());
   const input = conform(tree || {}, ConfigSchema as unknown as Shape, [], complain);
   const parsed = v.safeParse(ConfigSchema, input, { abortPipeEarly: true });
   // A misspelt key or a wrong shape explains the schema's own complaints, so it stands alone.
@@ -69,6 +59,15 @@ function readAsWritten(text: string, name: string): Config {
   }
   if (complaints.length || !parsed.success) throw new Error(complaints.join('\n'));
   return parsed.output;
+}
+
+/** The parser throws on a bad alias and on very deep nesting, and then knows no place. */
+function naming<T>(name: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    throw new Error(`${name}: ${messageOf(error)}`);
+  }
 }
 
 /** Gives the tree the schema's own keys and types. */
