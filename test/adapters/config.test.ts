@@ -84,6 +84,25 @@ test.each([
   expect(() => readConfig(text, 'f')).toThrow(message);
 });
 
+test.each([
+  ...['request_bytes', 'json_depth', 'queued_tasks', 'delegation_depth', 'open_waits'].map((name) => [
+    `limits: {${name}: @}`,
+    1,
+    0,
+  ]),
+  ['limits: {json_depth: @}', 1000, 1001],
+  ['worker: {max: @}', 1, 0],
+  ['server: {port: @}', 0, -1],
+  ['server: {port: @}', 65_535, 65_536],
+  ['tasks: {ttl: @}', '1ms', '0ms'],
+  ['tasks: {ttl: @}', '36500d', '36501d'],
+  ['runner: {name: @}', 'n'.repeat(64), 'n'.repeat(65)],
+  ['tiers: {@: {}}', 'n'.repeat(40), 'n'.repeat(41)],
+])('%s takes %s, and not %s', (text, last, next) => {
+  expect(() => readConfig(text.replace('@', last), 'f')).not.toThrow();
+  expect(() => readConfig(text.replace('@', next), 'f')).toThrow(/^f:1: /);
+});
+
 test('a list as a key is refused with no warning from the parser', () => {
   const warn = vi.spyOn(process, 'emitWarning');
   expect(() => readConfig('tiers: {[a, b]: {}}', 'f')).toThrow("a tier's name");

@@ -1,10 +1,15 @@
 import { join } from 'node:path';
-import { Writable } from 'node:stream';
+import { Duplex, Writable } from 'node:stream';
 import { expect, test, vi } from 'vitest';
 import { herdrClient } from '../../src/adapters/hosts/herdr/client.ts';
+import { serveConnection } from '../../src/adapters/socket/connection.ts';
 import { outboxOf } from '../../src/adapters/socket/outbox.ts';
+import { socketPathOf } from '../../src/adapters/socket/path.ts';
+import { mcpServers } from '../../src/handlers/mcp/server.ts';
+import { memoryStore, openCore, parseConfig, systemClock } from '../../src/index.ts';
 import { serveLines } from '../support/herdr/wire.ts';
 import { sandbox } from '../support/sandbox.ts';
+import { request } from '../support/socket.ts';
 
 const MIB = 1024 * 1024;
 
@@ -20,6 +25,27 @@ test.each([
   write('x'.repeat(bytes), kind);
   write('next', kind);
   expect([onDrop.mock.calls.length, stalled.destroyed]).toEqual([drops, drops > 0]);
+});
+
+test('a client is left unread at 1,000 calls in flight beyond limits.open_waits, until they are answered', async () => {
+  const config = parseConfig({ limits: { open_waits: 5 } });
+  const core = await openCore({ config, store: memoryStore(), clock: systemClock, log: console });
+  const socket = new Duplex({ read() {}, write: (_, __, written) => written() });
+  serveConnection(core, socket, () => mcpServers(core, 'socket')({ role: 'owner' }));
+  const pausedAfter = (calls) => {
+    socket.emit('data', Buffer.from(request(1, 'ping').repeat(calls)));
+    return socket.isPaused();
+  };
+  expect([pausedAfter(1004), pausedAfter(1)]).toEqual([false, true]);
+  await expect.poll(() => socket.isPaused()).toBe(false);
+});
+
+test('socket.path may be as long as the system can bind, and no longer', () => {
+  const most = process.platform === 'linux' ? 107 : 103;
+  const pathOf = (bytes) =>
+    socketPathOf({ folder: '/', env: {} }, parseConfig({ socket: { path: '/é'.padEnd(bytes - 1, 'x') } }));
+  expect(Buffer.byteLength(pathOf(most))).toBe(most);
+  expect(() => pathOf(most + 1)).toThrow(/shorter/);
 });
 
 /** A herdr that answers every call with the line that the call itself names. */
