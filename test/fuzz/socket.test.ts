@@ -43,14 +43,12 @@ function requestIds(bytes) {
     });
 }
 
-const conversations = fc
-  .constantFrom(['legacy'], ['modern'], ['legacy', 'modern'])
-  .chain((eras) =>
-    fc.array(fc.record({ message: fc.oneof(...eras.map(messages)), harm: seldom(damage) }), {
-      minLength: 12,
-      maxLength: 12,
-    }),
-  );
+const conversations = fc.constantFrom(['legacy'], ['modern'], ['legacy', 'modern']).chain((eras) =>
+  fc.array(fc.record({ message: fc.oneof(...eras.map(messages)), harm: seldom(damage) }), {
+    minLength: 12,
+    maxLength: 12,
+  }),
+);
 
 test('the socket answers every request among junk, and closes after the last', {
   timeout: propertyTimeout,
