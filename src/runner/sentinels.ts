@@ -53,8 +53,9 @@ export async function keepSentinels(core: Core, folder: SentinelFolder): Promise
   let checkedInAt = core.clock.now();
   await files.prepare().catch((error) => core.log.warn({ err: error }, 'could not make the sentinel folder'));
   await moveAll(core, failed, due);
-  /** By entry, whether it is to be tried again at the next start. */
+  /** By entry, whether it is to be tried again: once a later one has been written, or at the next start. */
   const handled = new Map<string, boolean>();
+  let health: 'sound' | 'failing' | 'mended' = 'sound';
 
   const isFileName = (entry: string): boolean => entry.includes('.');
 
@@ -62,10 +63,14 @@ export async function keepSentinels(core: Core, folder: SentinelFolder): Promise
     const task = isFileName(entry) ? undefined : await readerOf(core).get(KEYS.task(entry));
     const work = task ? files?.write(sentinelName(task)) : isFileName(entry) ? files?.remove(entry) : undefined;
     handled.set(entry, false);
-    await work?.catch((error) => {
+    try {
+      await work;
+      if (task && health === 'failing') health = 'mended';
+    } catch (error) {
       core.log.warn({ task_id: entry, err: error }, `could not ${task ? 'write' : 'delete'} a sentinel`);
       handled.set(entry, task !== undefined);
-    });
+      if (task) health = 'failing';
+    }
   }
 
   async function pass(settles: boolean): Promise<void> {
@@ -93,7 +98,12 @@ export async function keepSentinels(core: Core, folder: SentinelFolder): Promise
         return pass(false);
       })),
     async settle() {
-      await core.locks('sentinels', () => pass(true));
+      await core.locks('sentinels', async () => {
+        await pass(true);
+        if (health !== 'mended') return;
+        await moveAll(core, failed, due);
+        health = 'sound';
+      });
       if (core.clock.now() < checkedInAt + CHECK_IN_MS) return;
       await checkIn(core, folder);
       checkedInAt = core.clock.now();

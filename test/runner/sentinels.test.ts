@@ -78,6 +78,18 @@ test('one that cannot be written is a warning, and is written at the next start'
   await expect.poll(filesIn(folderOf(bridge))).toEqual([`${id}.done`]);
 });
 
+test('one that could not be written follows the next that can', async () => {
+  const { bridge, worker, id } = await bridgeWithTask();
+  rmSync(folderOf(bridge), { recursive: true });
+  writeFileSync(folderOf(bridge), 'in the way');
+  await worker.reply(id, 'r');
+  await expect.poll(() => bridge.logs).toContainEqual(expect.objectContaining({ level: 'warn', task_id: id }));
+  rmSync(folderOf(bridge));
+  const next = await bridge.queue(worker.name, 'next');
+  await bridge.cancel(next);
+  await expect.poll(filesIn(folderOf(bridge))).toEqual([`${id}.done`, `${next}.cancelled`].sort());
+});
+
 test('promise 2: one that a daemon never got to is written at the next start', async () => {
   const box = sandbox();
   const store = lmdbStore(join(box.state, 'store'));

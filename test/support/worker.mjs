@@ -88,7 +88,7 @@ async function perform(id, message, turn = {}) {
       return reply('bred', { data: { pids } });
     }
     default:
-      return reply(message);
+      return note({ acknowledged: (await reply(message))?.task_id });
   }
 }
 

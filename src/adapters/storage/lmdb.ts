@@ -7,8 +7,15 @@ import { localStore } from './store.ts';
 const entryKey = (index: string, entry: string): string => `~${index} ${entry}`;
 
 export function lmdbStore(path: string): Store {
-  // With overlappingSync, a commit would resolve before it had reached the disk.
-  const db = open<string, string>({ path, noSubdir: false, encoding: 'string', overlappingSync: false });
+  const db = open<string, string>({
+    path,
+    noSubdir: false,
+    encoding: 'string',
+    // A commit would resolve before it had reached the disk.
+    overlappingSync: false,
+    // Each batch would have a promise that nobody can handle, and a full disk would end the process.
+    eventTurnBatching: false,
+  });
   const read = async (key: string): Promise<string | null> => db.get(key) ?? null;
   const driver: Driver = {
     name: 'lmdb',
