@@ -42,7 +42,7 @@ export function createApp({ core, ownerToken, hooks, socketPath, page }: AppDeps
   return new Hono<AppEnv>({ getPath: pathOf })
     .use(checkHostAndOrigin(core.config))
     .get('/healthz', async (c) => {
-      const toOwner = (await sha256(bearerToken(c) ?? '')) === (await ownerHash);
+      const toOwner = sha256(bearerToken(c) ?? '') === ownerHash;
       return c.json({
         ...(await health(core, toOwner)),
         version: manifest.version,
@@ -52,7 +52,7 @@ export function createApp({ core, ownerToken, hooks, socketPath, page }: AppDeps
     .route('/', page ? pageRoutes(core, ownerHash, page) : new Hono())
     .use(async (c, next) => {
       c.set('core', core);
-      c.set('caller', await authenticate(core, await ownerHash, bearerToken(c)));
+      c.set('caller', await authenticate(core, ownerHash, bearerToken(c)));
       await next();
     })
     .use(limitBody(core.config))

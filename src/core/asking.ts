@@ -30,7 +30,7 @@ export interface Outcome {
 
 /** Asking again rejoins the same question, until its answer has been collected. */
 async function put(core: Core, session: string, taskId: string, { kind, text, identity }: Asked): Promise<string> {
-  const key = (await sha256(`${kind} ${identity}`)).slice(0, 32);
+  const key = sha256(`${kind} ${identity}`).slice(0, 32);
   let id = '';
   await changeDesk(core, session, (before, at) => {
     const desk = confirmDelivery(before, at);

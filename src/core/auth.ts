@@ -26,7 +26,7 @@ export function renewLease(desk: Desk, { now }: Moment): Desk {
 /** Tokens are compared as hashes, so the time that it takes tells nothing about them. */
 export async function authenticate(core: Core, ownerHash: string, token: string | undefined): Promise<Caller> {
   if (!token) throw new BridgeError('unauthorized', 'This call needs a token.', 'Send Authorization: Bearer <token>.');
-  const hash = await sha256(token);
+  const hash = sha256(token);
   if (hash === ownerHash) return { role: 'owner', tokenHash: hash };
 
   const reader = readerOf(core);

@@ -25,6 +25,7 @@ export async function openCore({ newId, secrets = [], ...rest }: CoreOptions): P
     waits: createWaits(rest.config.limits.open_waits),
     locks: createLocks(),
     metrics: createMetrics(),
+    readMarks: new Set(),
   };
   await transact(core, KEYS.format, async (tx) => {
     const format = await tx.get(KEYS.format);

@@ -1,7 +1,7 @@
-const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+// Every request hashes its token, and Web Crypto would take that to another thread and back.
+import { sha256 as digest } from '@noble/hashes/sha2.js';
+import { bytesToHex, randomBytes, utf8ToBytes } from '@noble/hashes/utils.js';
 
-export const newToken = (): string => hex(crypto.getRandomValues(new Uint8Array(32)));
+export const newToken = (): string => bytesToHex(randomBytes(32));
 
-export async function sha256(text: string): Promise<string> {
-  return hex(new Uint8Array(await crypto.subtle.digest('SHA-256', new TextEncoder().encode(text))));
-}
+export const sha256 = (text: string): string => bytesToHex(digest(utf8ToBytes(text)));

@@ -9,15 +9,11 @@ import { type Reader, type Tx, transact } from './transaction.ts';
 const LIFE_MS: Record<Pass['kind'], number> = { link: 5 * 60_000, page: 24 * 3_600_000 };
 
 /** A new owner's token voids every pass. */
-const idOf = (ownerHash: string, secret: string): Promise<string> => sha256(ownerHash + secret);
+const idOf = (ownerHash: string, secret: string): string => sha256(ownerHash + secret);
 
-export async function issuePass(
-  tx: Tx,
-  ownerHash: string,
-  kind: Pass['kind'],
-): Promise<{ secret: string; expiresAt: number }> {
+export function issuePass(tx: Tx, ownerHash: string, kind: Pass['kind']): { secret: string; expiresAt: number } {
   const [secret, expiresAt] = [newToken(), tx.now + LIFE_MS[kind]];
-  const id = await idOf(ownerHash, secret);
+  const id = idOf(ownerHash, secret);
   tx.put(KEYS.pass(id), { kind, expiresAt });
   tx.index(INDEXES.passExpiry, timedEntry(expiresAt, id), true);
   return { secret, expiresAt };
@@ -30,7 +26,7 @@ export async function holdsPass(
   kind: Pass['kind'],
   now: number,
 ): Promise<boolean> {
-  const pass = await reader.get(KEYS.pass(await idOf(ownerHash, secret)));
+  const pass = await reader.get(KEYS.pass(idOf(ownerHash, secret)));
   return pass?.kind === kind && pass.expiresAt > now;
 }
 
@@ -43,7 +39,7 @@ export function redeemLink(core: Core, ownerHash: string, code: string): Promise
         'This link has been used, or is too old.',
         'Run `bridged ui` for a new one.',
       );
-    tx.remove(KEYS.pass(await idOf(ownerHash, code)));
-    return (await issuePass(tx, ownerHash, 'page')).secret;
+    tx.remove(KEYS.pass(idOf(ownerHash, code)));
+    return issuePass(tx, ownerHash, 'page').secret;
   });
 }

@@ -74,6 +74,8 @@ export interface Core {
   waits: Waits;
   locks: Locks;
   metrics: Metrics;
+  /** The commits under way that mark results as read. */
+  readMarks: Set<Promise<void>>;
   /** A record that must keep this value for any commit to pass: a runner's claim on its name. */
   fence?: { key: string; value: string };
 }

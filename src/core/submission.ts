@@ -37,9 +37,9 @@ const titleOf = (text: string): string =>
   );
 
 /** `input` is all that a retry must repeat. A worker's ids count only within its `scope`, the task that it is at. */
-export async function retryOf(requestId: string | undefined, input: unknown[], scope = ''): Promise<Retry | undefined> {
+export function retryOf(requestId: string | undefined, input: unknown[], scope = ''): Retry | undefined {
   if (requestId === undefined) return undefined;
-  return { hash: await sha256(scope + JSON.stringify(requestId)), fingerprint: await sha256(JSON.stringify(input)) };
+  return { hash: sha256(scope + JSON.stringify(requestId)), fingerprint: sha256(JSON.stringify(input)) };
 }
 
 export async function firstTask(reader: Reader, retry: Retry | undefined, now: number): Promise<string | undefined> {
@@ -58,11 +58,10 @@ export async function firstTask(reader: Reader, retry: Retry | undefined, now: n
 export function submit(
   core: Core,
   session: string,
-  making: Promise<Submission>,
+  submission: Submission,
   findWorker: () => Promise<string>,
 ): Promise<string> {
   return core.locks(`submit ${session}`, async () => {
-    const submission = await making;
     // Asked before the worker is looked for, because a task outlives its worker.
     const first = await firstTask(readerOf(core), submission.retry, core.clock.now());
     if (first) return first;

@@ -90,10 +90,11 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
   const store = options.store ?? (await openStore(config, env, stateDir, log));
   onStop(() => store.close());
   const core = await openCore({ config, store, clock, log, secrets: secretsOf(config, env) });
+  onStop(() => Promise.all(core.readMarks));
   const ground: Ground = { core, project, role, stateDir, onStop };
 
   const lease = role === 'api' ? undefined : await takeLease(ground);
-  onStop(await startUpkeep(core, await sentinelFolder(ground), lease?.name));
+  onStop(await startUpkeep(core, sentinelFolder(ground), lease?.name));
   const socket = role === 'runner' ? undefined : await openSocket(ground);
   const app = createApp({
     core,
@@ -137,10 +138,10 @@ async function takeLease({ core, onStop }: Ground): Promise<Lease> {
 }
 
 /** An api replica may be one of many that come and go, so it keeps sentinels only if its config names a place. */
-async function sentinelFolder({ core: { config }, project, role }: Ground): Promise<SentinelFolder> {
+function sentinelFolder({ core: { config }, project, role }: Ground): SentinelFolder {
   const path = sentinelDirOf(project, config);
   const isWanted = path !== undefined && (role !== 'api' || (config.sentinels.root ?? config.log_dir) !== undefined);
-  const id = isShared(config) ? (await sha256(`${hostname()} ${isWanted && path}`)).slice(0, 16) : LOCAL;
+  const id = isShared(config) ? sha256(`${hostname()} ${isWanted && path}`).slice(0, 16) : LOCAL;
   return { id, files: isWanted ? sentinelFiles(path) : undefined };
 }
 

@@ -20,12 +20,10 @@ const FILES = [
 ] as const;
 
 /** The files hold no data, so they need no token. */
-export function pageRoutes(core: Core, ownerHash: Promise<string>, files: () => Promise<PageFiles>): Hono {
+export function pageRoutes(core: Core, ownerHash: string, files: () => Promise<PageFiles>): Hono {
   const routes = new Hono()
     .get('/ui/', (c) => c.redirect('../ui'))
-    .post('/ui/sessions', async (c) =>
-      c.json({ token: await redeemLink(core, await ownerHash, bearerToken(c) ?? '') }, 201),
-    );
+    .post('/ui/sessions', async (c) => c.json({ token: await redeemLink(core, ownerHash, bearerToken(c) ?? '') }, 201));
   for (const [path, name, type] of FILES)
     routes.get(path, async (c) =>
       c.body((await files())[name], 200, { ...HEADERS, 'Content-Type': `${type}; charset=utf-8` }),

@@ -68,7 +68,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Held 
   const hooked = launcher.mode === 'terminal' && agent.terminal.observer !== undefined;
   const run: Run = {
     id: core.newId(),
-    tokenHash: await sha256(token),
+    tokenHash: sha256(token),
     startedAt: core.clock.now(),
     url,
     provider: providerOf(tier),

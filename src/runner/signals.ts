@@ -15,6 +15,8 @@ import type { RunnerDeps } from './deps.ts';
 const RETRY_MS = 1000;
 /** How long text is gathered before it is committed. */
 const GATHER_MS = 500;
+/** The start of a turn waits this long for another signal to share its commit with. */
+const SHARE_MS = 5;
 
 type Item = Signal | { kind: 'note'; taskId: string; note: Note };
 
@@ -73,11 +75,18 @@ export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: 
     }
   }
 
-  const committed = (): Promise<void> => core.locks(`signals ${runId}`, drain);
+  let upcoming: Promise<void> | undefined;
+  const committed = (): Promise<void> =>
+    (upcoming ??= core.locks(`signals ${runId}`, () => {
+      upcoming = undefined;
+      return drain();
+    }));
 
   function push(item: Item): void {
     if (item.kind === 'note' && queue.length >= ENTRIES_KEPT) return;
-    if (queue.push(item) === 1) void committed();
+    queue.push(item);
+    if (item.kind === 'turn_opened') core.clock.after(SHARE_MS, committed);
+    else void committed();
   }
 
   /** While more may come, the last word is held back, since it could be the first half of a secret. */

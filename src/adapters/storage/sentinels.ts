@@ -8,10 +8,12 @@ export function sentinelFiles(folder: string): Sentinels {
   return {
     prepare,
     async write(name) {
-      await prepare();
-      await writeFile(join(folder, name), '', { flag: 'wx' }).catch((error) => {
-        if (error.code !== 'EEXIST') throw error;
-      });
+      const create = (): Promise<void> => writeFile(join(folder, name), '', { flag: 'wx' });
+      await create()
+        .catch((error) => (error.code === 'ENOENT' ? prepare().then(create) : Promise.reject(error)))
+        .catch((error) => {
+          if (error.code !== 'EEXIST') throw error;
+        });
     },
     remove: (name) => rm(join(folder, name), { force: true }),
   };

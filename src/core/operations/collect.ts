@@ -1,4 +1,5 @@
 import { type Caller, isMaker, isOwn, requireReach } from '../auth.ts';
+import { isShared } from '../config.ts';
 import { outputTopic } from '../events.ts';
 import { canonicalJson } from '../json.ts';
 import { newsOf } from '../news.ts';
@@ -68,7 +69,7 @@ export async function present(call: Call, task: Task, page: Page = {}): Promise<
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
   const isNews = seen.parent !== undefined && seen.questions?.some(({ kind }) => kind === 'question');
   if (signal?.aborted || !(isNews || (isSettled(seen) && isOutstanding(seen)))) return;
-  await transact(core, KEYS.task(seen.id), async (tx) => {
+  const marking = transact(core, KEYS.task(seen.id), async (tx) => {
     const task = await tx.get(KEYS.task(seen.id));
     if (!task || task.hasLateReply !== seen.hasLateReply || isFinal(task) !== isFinal(seen)) return;
     saveTask(tx, task, markRead(task, momentOf(tx)));
@@ -76,6 +77,10 @@ async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
     if (task.parent) await amendTask(tx, task.parent, (parent) => dropNews(parent, { kind: 'child', id: task.id }));
     // A store that cannot be written must not keep a result from its caller.
   }).catch((error) => core.log.warn({ task_id: seen.id, err: error }, 'could not mark a task as read'));
+  // A lost mark only keeps the result longer, so the answer goes first, unless a parent or another process could see the gap.
+  if (seen.parent !== undefined || isShared(core.config)) return marking;
+  core.readMarks.add(marking);
+  void marking.then(() => core.readMarks.delete(marking));
 }
 
 export async function collect(call: Call, id: string, seconds: number, page?: Page): Promise<TaskView> {

@@ -37,13 +37,11 @@ export const askSession = operation(
     const name = session || DEFAULT_SESSION;
     const wait = async ? 0 : (wait_s ?? (call.patient ? Number.POSITIVE_INFINITY : DEFAULT_WAIT_S));
     return blocking(call, wait, async () => {
-      const making = retryOf(request_id, [name, prompt, timeout_s, tier, workspace]).then((retry) => ({
-        message: prompt,
-        timeoutS: timeout_s,
-        async: wait === 0,
-        retry,
-      }));
-      const taskId = await submit(call.core, name, making, () => workerFor(call.core, name, { tier, cwd: workspace }));
+      const retry = retryOf(request_id, [name, prompt, timeout_s, tier, workspace]);
+      const submission = { message: prompt, timeoutS: timeout_s, async: wait === 0, retry };
+      const taskId = await submit(call.core, name, submission, () =>
+        workerFor(call.core, name, { tier, cwd: workspace }),
+      );
       // An async answer never shows a result, so it must not count as reading one.
       return async ? follow({ ...call, glances: true }, taskId, 0) : follow(call, taskId, wait);
     });

@@ -44,11 +44,7 @@ export const delegate = operation(
       const parent = caller.role === 'worker' ? caller.worker : undefined;
       const context = input.context.flatMap(({ path, ...rest }) => (path ? [{ path, ...rest }] : []));
       const tier = requireTarget(core.config, caller, target, context);
-      const retry = await retryOf(
-        request_id,
-        ['delegate', target, task, context, max_turns, timeout_s],
-        parent?.current,
-      );
+      const retry = retryOf(request_id, ['delegate', target, task, context, max_turns, timeout_s], parent?.current);
 
       let taskId = await firstTask(readerOf(core), retry, core.clock.now());
       if (!taskId) {

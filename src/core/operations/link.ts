@@ -8,7 +8,9 @@ import { OWNER, operation } from './operation.ts';
 export const pageLink = operation(OWNER, {}, async ({ core, caller, baseUrl }) => {
   const ownerHash = caller.role === 'owner' ? caller.tokenHash : undefined;
   if (!ownerHash) throw new BridgeError('forbidden', "Only the owner's own token makes a link.");
-  const { secret, expiresAt } = await transact(core, INDEXES.passExpiry, (tx) => issuePass(tx, ownerHash, 'link'));
+  const { secret, expiresAt } = await transact(core, INDEXES.passExpiry, async (tx) =>
+    issuePass(tx, ownerHash, 'link'),
+  );
   // In the fragment, which no server, proxy or log ever sees.
   return { url: `${baseUrl?.() ?? ''}/ui#${secret}`, expires_at: iso(expiresAt) };
 });

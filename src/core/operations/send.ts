@@ -23,13 +23,9 @@ export const send = operation(
   },
   (call, { message, session, wait_s, timeout_s, request_id }) =>
     blocking(call, wait_s, async () => {
-      const making = retryOf(request_id, [session, message, timeout_s]).then((retry) => ({
-        message,
-        timeoutS: timeout_s,
-        async: wait_s === 0,
-        retry,
-      }));
-      return follow(call, await submit(call.core, session, making, () => workerFor(call.core, session)), wait_s);
+      const retry = retryOf(request_id, [session, message, timeout_s]);
+      const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry };
+      return follow(call, await submit(call.core, session, submission, () => workerFor(call.core, session)), wait_s);
     }),
 );
 

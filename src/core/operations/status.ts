@@ -54,6 +54,7 @@ async function ownTask(call: Call, current: string | undefined, page: Page): Pro
 async function outstanding({ core, pageBytes }: Call, offset = 0, limit?: number): Promise<TaskList> {
   const reader = readerOf(core);
   const end = offset + Math.min(limit ?? (pageBytes ? Math.floor(pageBytes / SUMMARY_BYTES) : LIST_LIMIT), LIST_LIMIT);
+  await Promise.all(core.readMarks);
   const entries = await core.store.list(INDEXES.outstanding, Math.min(end + 1, Number.MAX_SAFE_INTEGER));
   const found = await Promise.all(
     entries.slice(offset, end).map((entry) => reader.get(KEYS.task(readTimedEntry(entry).id))),

@@ -34,7 +34,7 @@ export const spawn = operation(
     const recipe = requireTier(core.config, tier);
     // Made here, so that only its hash passes through the store.
     const token = hostOf(core.config, recipe) === 'attached' ? newToken() : undefined;
-    const tokenHash = token && (await sha256(token));
+    const tokenHash = token && sha256(token);
     const namesake = name === undefined ? undefined : await readerOf(core).get(KEYS.worker(name));
     const runner = await runnerFor(core, recipe);
     if (namesake && namesake.runner !== runner) await dismissIfGone(core, namesake);

@@ -1,6 +1,10 @@
-import { createMcpHandler } from '@modelcontextprotocol/server';
+import {
+  createMcpHandler,
+  isLegacyRequest,
+  type McpServer,
+  WebStandardStreamableHTTPServerTransport,
+} from '@modelcontextprotocol/server';
 import type { Handler } from 'hono';
-import type { Caller } from '../../core/auth.ts';
 import { messageOf } from '../../core/errors.ts';
 import { checkDepth, ENVELOPE_DEPTH } from '../../core/json.ts';
 import { noteToolsListed } from '../../core/operations/hooks.ts';
@@ -9,18 +13,34 @@ import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 import { mcpServers } from './server.ts';
 
+/** These answer at once unless they are given a `wait_s`. */
+const PROMPT_TOOLS = ['bridge_status', 'bridge_reply', 'bridge_cancel'];
+
+interface Message {
+  method?: unknown;
+  params?: { name?: string; arguments?: { wait_s?: unknown } };
+}
+
+const isPrompt = ({ method, params }: Message): boolean =>
+  method === 'tools/call' && (params?.arguments?.wait_s ?? (PROMPT_TOOLS.includes(params?.name ?? '') && 0)) === 0;
+
+/** The SDK's own handler always streams to a client of the handshake era. */
+async function answerLegacyAsJson(server: McpServer, request: Request, parsedBody: unknown): Promise<Response> {
+  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+  await server.connect(transport);
+  return transport.handleRequest(request, { parsedBody });
+}
+
 export function mcpOverHttp(core: Core): Handler<AppEnv> {
   const serverFor = mcpServers(core, 'http');
-  const requests = new WeakMap<Request, { caller: Caller; called?: string }>();
-  const mcp = createMcpHandler(
-    ({ requestInfo }) => {
-      const request = requestInfo && requests.get(requestInfo);
-      if (!request) throw new Error('The MCP SDK asked for a server for an unknown request.');
-      return serverFor(request.caller, request.called);
-    },
-    // SSE sends the headers at once. Otherwise a client would give up on a long wait.
-    { responseMode: 'sse', onerror: (error) => core.log.debug({ err: error }, 'MCP request refused') },
-  );
+  const servers = new WeakMap<Request, () => McpServer>();
+  const handlerOf = (responseMode: 'sse' | 'auto'): ReturnType<typeof createMcpHandler> =>
+    createMcpHandler(({ requestInfo }) => (servers.get(requestInfo as Request) as () => McpServer)(), {
+      responseMode,
+      onerror: (error) => core.log.debug({ err: error }, 'MCP request refused'),
+    });
+  // A stream sends its headers at once, so that no client gives up on a long wait. Plain JSON costs less.
+  const [streaming, plain] = [handlerOf('sse'), handlerOf('auto')];
 
   return async (c) => {
     let body: unknown;
@@ -30,10 +50,15 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     } catch (error) {
       return c.json({ jsonrpc: '2.0', id: null, error: { code: -32700, message: messageOf(error) } }, 400);
     }
-    const { method, params } = (body ?? {}) as { method?: unknown; params?: { name?: string } };
-    requests.set(c.req.raw, { caller: c.var.caller, called: method === 'tools/call' ? params?.name : undefined });
-    const response = await mcp.fetch(c.req.raw, { parsedBody: body ?? null });
-    if (method === 'tools/list' && response.ok) await noteToolsListed(callOf(c));
+    const request = c.req.raw;
+    const message: Message = body ?? {};
+    const newServer = (): McpServer =>
+      serverFor(c.var.caller, message.method === 'tools/call' ? message.params?.name : undefined);
+    if (isPrompt(message) && (await isLegacyRequest(request, body)))
+      return answerLegacyAsJson(newServer(), request, body);
+    servers.set(request, newServer);
+    const response = await (isPrompt(message) ? plain : streaming).fetch(request, { parsedBody: body ?? null });
+    if (message.method === 'tools/list' && response.ok) await noteToolsListed(callOf(c));
     return response;
   };
 }

@@ -84,14 +84,18 @@ export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller
   const tools = [...toolsFor(core.config), ...ENTROPIC_TOOLS].map((tool) => ({ tool, schema: schemaOf(tool) }));
   return (caller, called) => {
     const call: Call = { core, caller, pageBytes: PAGE_BYTES, patient: door === 'socket' };
+    const wanted = tools.filter(({ tool }) => tool.name === called);
+    const mayNeedTasks = wanted.every(({ tool }) => tool.handsOff);
     const server = new McpServer(
       { name: 'bridged', version: manifest.version },
       {
         capabilities: caller.role === 'owner' && !called ? WITH_RESOURCES : ONLY_TOOLS,
-        ...(caller.role === 'owner' && { instructions: INSTRUCTIONS, extensions: [tasksExtension(call)] }),
+        ...(caller.role === 'owner' && {
+          instructions: INSTRUCTIONS,
+          extensions: mayNeedTasks ? [tasksExtension(call)] : [],
+        }),
       },
     );
-    const wanted = tools.filter(({ tool }) => tool.name === called);
     const targets = wanted.length ? [] : targetsFor(core.config, caller);
     const isListed = ({ operation, unlistedOverHttp, listedFor }: Tool): boolean =>
       operation.roles.includes(caller.role) &&

@@ -1,0 +1,72 @@
+// `npm run test:breaks`: breaks one rule at a time in a copy of the source, and says whether the model test noticed.
+import { spawnSync } from 'node:child_process';
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+/** What goes wrong, the file under src, a piece of it, and what takes that piece's place. */
+const BREAKS = [
+  ['1: a last message counts as a reply', 'core/turns.ts', "?.reply === 'final_message'", '!== undefined'],
+  ['1: one nudge too few', 'core/turns.ts', 'MAX_NUDGES = 2', 'MAX_NUDGES = 1'],
+  ['1: a nudge during a question', 'core/task.ts', ' || task.questions !== undefined', ''],
+  ['2: the answer goes before the commit', 'core/transaction.ts', 'events })) {', 'events }).catch(() => true)) {'],
+  ['2: a late reply is dropped', 'core/operations/reply.ts', 'tx.put(KEYS.lateReply(task.id), reply);', ''],
+  ['2: a retry makes a second task', 'core/submission.ts', 'if (retry) tx.put(', 'if (!tx) tx.put('],
+  [
+    '3: the queue is last in, first out',
+    'core/submission.ts',
+    '[...worker.queue, task.id]',
+    '[task.id, ...worker.queue]',
+  ],
+  [
+    '3: a busy worker is prompted',
+    'core/turns.ts',
+    ' || isInTurn(run) || unsaved',
+    ' || run.prompt || (task && run.turn)',
+  ],
+  [
+    '3: a restart delivers again',
+    'core/turns.ts',
+    'const task = currentTask(desk);\n  return task && task.nudges',
+    'const task = currentTask(desk);\n  if (task) return withRun(withWorker(desk, { current: undefined, queue: [task.id, ...desk.worker.queue] }), IDLE);\n  return task && task.nudges',
+  ],
+  ['4: commits do not compare', 'adapters/storage/memory.ts', 'if (records.get(key) !== value) return false;', ';'],
+  ['4: a cancel does not interrupt', 'core/desk.ts', 'withRun(ended, { interruptedAt: at.now })', 'ended'],
+  ['4: a deaf worker is not restarted', 'core/timers.ts', 'INTERRUPT_MS = 10_000', 'INTERRUPT_MS = 1e9'],
+  ['4: a late signal ends the next turn', 'core/turns.ts', ' && turn.id !== end.id', ' && false'],
+  ['4: a question does not pause the deadline', 'core/timers.ts', 'task.pausedAt === undefined && ', ''],
+  ['5: the text is trimmed', 'core/submission.ts', '{ text: message }', '{ text: message.trim() }'],
+  ['6: the environment is inherited', 'core/guard.ts', ' && INHERITED.test(name)', ''],
+  ['6: any gateway is allowed', 'core/guard.ts', '!listed && !isLoopback(url.hostname)', 'false'],
+  ['6: the token is empty', 'core/guard.ts', "'bridged-no-token'", "''"],
+  ['7: a stopped process is left running', 'runner/runs.ts', 'await deps.hosts[worker.host].release(leftover);', ''],
+  ["7: a dead worker's task stays open", 'core/desk.ts', 'currentTask(desk)?.review ? desk', 'desk ? desk'],
+  ["7: a dead process's signal ends the next", 'runner/signals.ts', 'desk.worker.run?.id === runId', 'desk.worker.run'],
+  ['8: a queue has no bound', 'core/submission.ts', 'length >= core.config', 'length >= 9 * core.config'],
+  ['8: worker.max is not held', 'core/roster.ts', 'old.started.length >= max', 'false'],
+  ['8: a worker that has replied holds its queue', 'core/timers.ts', 'WIND_DOWN_MS = 60_000', 'WIND_DOWN_MS = 1e9'],
+];
+
+const root = join(import.meta.dirname, '../..');
+const copy = mkdtempSync(join(tmpdir(), 'br-breaks-'));
+for (const name of ['src', 'test/model', 'test/support', 'package.json', 'vitest.config.ts'])
+  cpSync(join(root, name), join(copy, name), { recursive: true });
+symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
+
+const run = () => spawnSync('npm', ['test', '--', 'test/model', '-t', 'memory'], { cwd: copy, encoding: 'utf8' });
+
+try {
+  if (run().status !== 0) throw new Error('The model test fails with nothing broken.');
+  for (const [name, file, sound, broken] of BREAKS) {
+    const path = join(copy, 'src', file);
+    const source = readFileSync(path, 'utf8');
+    if (source.split(sound).length !== 2) throw new Error(`${file} does not hold this exactly once: ${sound}`);
+    writeFileSync(path, source.replace(sound, broken));
+    const runs = /Property failed after (\d+)/.exec(run().stderr)?.[1];
+    writeFileSync(path, source);
+    console.log(`${runs ? `caught in run ${runs}` : 'MISSED'}`.padEnd(18), `promise ${name}`);
+    if (!runs) process.exitCode = 1;
+  }
+} finally {
+  rmSync(copy, { recursive: true });
+}
