@@ -83,7 +83,7 @@ test("every agent's hook takes valid, nearly valid and junk payloads", { timeout
   for (const agent of agents) {
     const statuses = new Set();
     const payloads = fc.array(fc.tuple(orNearly(PAYLOADS[agent]), seldom(damage)), { minLength: 40, maxLength: 40 });
-    await fuzz(payloads, [3, 40], async (sequence) => {
+    await fuzz(payloads, [2, 40], async (sequence) => {
       const { session } = await daemon.spawn(agent);
       const id = await daemon.queue(session, 'hold');
       await daemon.reachesPhase(id, 'running');

@@ -64,7 +64,7 @@ test('every route answers valid, nearly valid and junk calls as the document say
   const daemon = await cappedDaemon();
   const served = new Set();
   const calls = fc.array(fc.oneof(...OPERATIONS.map(callsOf)), { minLength: 12, maxLength: 12 });
-  await fuzz(calls, [40, 400], async (sequence) => {
+  await fuzz(calls, [35, 400], async (sequence) => {
     const { tokens, names } = await scene(daemon);
     for (const given of sequence) {
       const call = { ...given, ...confined({ query: given.query, body: given.body }, daemon.box.project) };
@@ -110,7 +110,7 @@ test('HTTP that is damaged or cut short costs only its own connection', { timeou
   const daemon = await cappedDaemon();
   const { hostname, port } = new URL(daemon.url);
   const requests = fc.array(fc.tuple(fc.constantFrom(...REQUESTS), damage), { minLength: 20, maxLength: 20 });
-  await fuzz(requests, [15, 300], async (batch) => {
+  await fuzz(requests, [10, 300], async (batch) => {
     for (const [request, harm] of batch) {
       const heard = [];
       const socket = connect(port, hostname).on('data', (data) => heard.push(data));

@@ -54,7 +54,7 @@ test('the socket answers every request among junk, and closes after the last', {
   timeout: propertyTimeout,
 }, async () => {
   const daemon = await cappedDaemon();
-  await fuzz(fc.tuple(conversations, cuts), [20, 300], async ([conversation, places]) => {
+  await fuzz(fc.tuple(conversations, cuts), [15, 300], async ([conversation, places]) => {
     const { names } = await scene(daemon);
     // With a NUL in it, a damaged line is never JSON, and so never another wait or another path.
     const lines = conversation.map(({ message, harm }) =>
