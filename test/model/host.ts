@@ -7,7 +7,7 @@ export function playedHost(lasting) {
   const [processes, offences] = [[], []];
 
   function handleOf(process, context) {
-    process.context = context;
+    Object.assign(process, { context, isAdrift: false });
     const outlives = process.name === lasting;
     return {
       place: { process: { pid: process.pid, started: '' } },
@@ -57,7 +57,8 @@ export function playedHost(lasting) {
     offences,
     processesOf: (name) => processes.filter((process) => process.name === name),
     endWithDaemon() {
-      for (const process of processes) process.isAlive &&= process.name === lasting;
+      for (const process of processes)
+        Object.assign(process, { isAlive: process.isAlive && process.name === lasting, isAdrift: true });
     },
   };
 }

@@ -6,6 +6,17 @@ import { expected, isOpen, newModel, settle } from './model.ts';
 import { anyStep, take } from './steps.ts';
 import { NAMES, startWorld } from './world.ts';
 
+const PATIENCE_MS = 10_000;
+
+/** The clock stands still, so a call that has missed its wake-up would wait for ever. */
+function orHang(name, work) {
+  let timer;
+  const hung = new Promise((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`The step "${name}" hangs.`)), 2 * PATIENCE_MS);
+  });
+  return Promise.race([work, hung]).finally(() => clearTimeout(timer));
+}
+
 async function play(box, store, steps, delays) {
   const world = await startWorld(box, store, delays);
   const model = newModel(NAMES);
@@ -13,12 +24,12 @@ async function play(box, store, steps, delays) {
     await take(step, world, model);
     settle(model);
     await world.signalsCommitted();
-    await expect.poll(() => world.observe(model.tasks), { interval: 1, timeout: 10_000 }).toEqual(expected(model));
+    await expect.poll(() => world.observe(model.tasks), { interval: 1, timeout: PATIENCE_MS }).toEqual(expected(model));
     await world.signalsCommitted();
   }
   try {
     for (const name of NAMES) await world.call('POST /workers', { tier: 'good', name });
-    for (const step of steps) await takeAndCompare(step);
+    for (const step of steps) await orHang(step.name, takeAndCompare(step));
     // However it got here, workers that do their part leave no task open.
     for (const [on, worker] of model.workers.entries()) {
       while (model.tasks.some((task) => task.worker === worker && isOpen(task)))

@@ -81,7 +81,7 @@ export async function startWorld(box, store, delays) {
     const all = played.processesOf(name);
     const alive = all.filter(({ isAlive }) => isAlive);
     return {
-      state: pid === alive[0]?.pid ? state : 'not the process that is running',
+      state: pid === alive[0]?.pid && !alive[0]?.isAdrift ? state : 'not in hand',
       queued,
       starts: all.length,
       processes: alive.length,
@@ -104,7 +104,9 @@ export async function startWorld(box, store, delays) {
     /** A host's question is answered only once its signals so far have been committed. */
     signalsCommitted: () =>
       Promise.all(
-        NAMES.flatMap(played.processesOf).map(({ isAlive, context }) => isAlive && context.awaitsPermission()),
+        NAMES.flatMap(played.processesOf).map(
+          ({ isAlive, isAdrift, context }) => isAlive && !isAdrift && context.awaitsPermission(),
+        ),
       ),
     async whileFull(work) {
       life.isFull = true;
