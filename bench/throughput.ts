@@ -4,6 +4,7 @@ import { type Era, fetchText, toolCall } from './support/http.ts';
 import { launch, startBridged } from './support/programs.ts';
 
 const CONNECTIONS = 32;
+const WARM_TURNS = 2;
 const TURNS = 4;
 const TURN_MS = 2500;
 
@@ -25,18 +26,25 @@ export async function throughput(): Promise<void> {
       const answer = await fetchText(`${url}/mcp`, ...request);
       if (!answer.includes('"outcome":"replied"')) throw new Error(answer);
     };
-    const [ours, theirs]: [number[], number[]] = [[], []];
-    for (let turn = -1; turn < TURNS; turn++) {
-      for (const [url, times] of [
-        [daemon.url, ours],
-        [standardUrl, theirs],
-      ] as const) {
-        const took = await saturate(CONNECTIONS, callTo(url), after(TURN_MS));
+    const contenders = Object.entries({
+      'the standard recipe': `${standardUrl}/standard`,
+      'that, with its schemas built once': `${standardUrl}/hoisted`,
+      bridged: daemon.url,
+    }).map(([name, url]) => ({ name, call: callTo(url), times: [] as number[] }));
+    for (let turn = -WARM_TURNS; turn < TURNS; turn++) {
+      for (const { call, times } of contenders) {
+        const took = await saturate(CONNECTIONS, call, after(TURN_MS));
         if (turn >= 0) times.push(...took);
       }
     }
-    const rate = (times: number[]): string => `${Math.round((1000 * times.length) / (TURNS * TURN_MS))} calls/s`;
-    show(`${era}, the standard recipe`, rate(theirs), asTimes(percentiles(theirs)));
-    show(`${era}, bridged`, rate(ours), asTimes(percentiles(ours)), asRatio(ours.length, theirs.length));
+    for (const { name, times } of contenders) {
+      const rate = `${Math.round((1000 * times.length) / (TURNS * TURN_MS))} calls/s`;
+      show(
+        `${era}, ${name}`,
+        rate,
+        asTimes(percentiles(times)),
+        asRatio(times.length, Number(contenders[0]?.times.length)),
+      );
+    }
   }
 }

@@ -2,6 +2,7 @@ import {
   createMcpHandler,
   isLegacyRequest,
   type McpServer,
+  PROTOCOL_VERSION_META_KEY,
   WebStandardStreamableHTTPServerTransport,
 } from '@modelcontextprotocol/server';
 import type { Handler } from 'hono';
@@ -18,7 +19,7 @@ const PROMPT_TOOLS = ['bridge_status', 'bridge_reply', 'bridge_cancel'];
 
 interface Message {
   method?: unknown;
-  params?: { name?: string; arguments?: { wait_s?: unknown } };
+  params?: { name?: string; arguments?: { wait_s?: unknown }; _meta?: Record<string, unknown> };
 }
 
 const isPrompt = ({ method, params }: Message): boolean =>
@@ -54,7 +55,8 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     const message: Message = body ?? {};
     const newServer = (): McpServer =>
       serverFor(c.var.caller, message.method === 'tools/call' ? message.params?.name : undefined);
-    if (isPrompt(message) && (await isLegacyRequest(request, body)))
+    const saysModern = message.params?._meta?.[PROTOCOL_VERSION_META_KEY] !== undefined;
+    if (isPrompt(message) && !saysModern && (await isLegacyRequest(request, body)))
       return answerLegacyAsJson(newServer(), request, body);
     servers.set(request, newServer);
     const response = await (isPrompt(message) ? plain : streaming).fetch(request, { parsedBody: body ?? null });

@@ -58,6 +58,9 @@ function advertised(schema: Record<string, unknown>): StandardSchemaWithJSON {
   };
 }
 
+/** For a call, in which no schema is shown, though the SDK would walk it. */
+const ANY_INPUT = advertised({ type: 'object' });
+
 async function callTool(call: Call, tool: Tool, input: Input, context: ServerContext): Promise<CallToolResult> {
   const { core } = call;
   const { onOutput, stop } = reportProgress(core, context, tool, call.patient === true);
@@ -103,7 +106,8 @@ export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller
       (!listedFor || targets.length > 0 || (listedFor === 'makers' && caller.role === 'owner'));
     for (const { tool, schema } of wanted.length ? wanted : tools.filter(({ tool }) => isListed(tool))) {
       const { name, description, annotations, listedFor } = tool;
-      const inputSchema = advertised(listedFor === 'delegators' ? withTargets(schema, targets) : schema);
+      const listed = listedFor === 'delegators' ? withTargets(schema, targets) : schema;
+      const inputSchema = wanted.length ? ANY_INPUT : advertised(listed);
       server.registerTool(name, { description, annotations, inputSchema, _meta: TOOL_META }, (input, context) =>
         callTool(call, tool, (input ?? {}) as Input, context),
       );
