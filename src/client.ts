@@ -2,7 +2,7 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import type * as v from 'valibot';
 import { BridgeError, errorFrom, type Problem } from './core/errors.ts';
-import type { Health, SessionView, TaskView } from './core/shapes.ts';
+import type { HealthView, SessionView, TaskView } from './core/shapes.ts';
 import { methodAndPath, PATHS, type RouteName } from './handlers/rest/paths.ts';
 import type { ROUTES } from './handlers/rest/routes.ts';
 
@@ -41,7 +41,7 @@ export type BridgeEvent = { id?: string } & (
 
 /** A refusal is thrown as a `BridgeError`. */
 export type Client = { [Name in RouteName]: Method<Name> } & {
-  health(options?: CallOptions): Promise<v.InferOutput<typeof Health>>;
+  health(options?: CallOptions): Promise<HealthView>;
   /** Resolves once the stream is open, so that nothing after that is missed. */
   events(
     filter?: { task_id?: string; session?: string; after?: string },
@@ -92,5 +92,5 @@ export function createClient({ url, token, fetch: send = (...call) => fetch(...c
   };
 }
 
-export const serverSentEvents = ({ body }: Response): ReadableStream<{ id?: string; event?: string; data: string }> =>
+const serverSentEvents = ({ body }: Response): ReadableStream<{ id?: string; event?: string; data: string }> =>
   (body as ReadableStream).pipeThrough(new TextDecoderStream()).pipeThrough(new EventSourceParserStream());

@@ -1,7 +1,7 @@
 // Words for figures, which the command line and the web page share.
 import type { TaskView, UsageView } from './core/shapes.ts';
 
-export function duration(seconds: number): string {
+function duration(seconds: number): string {
   const whole = Math.max(0, Math.floor(seconds));
   if (whole < 60) return `${whole}s`;
   if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;

@@ -1,4 +1,3 @@
-export { claudeHooks } from './adapters/agents/claude/hooks.ts';
 export { hookDialects } from './adapters/agents/dialects.ts';
 export { systemClock } from './adapters/clock.ts';
 export { memoryStore } from './adapters/storage/memory.ts';

@@ -8,7 +8,7 @@ import { fetchJson, fetchText, TOKEN } from './http.ts';
 
 export const AGENT = join(import.meta.dirname, 'agent.mjs');
 const BUILT = join(import.meta.dirname, '../../dist/bridged.js');
-export const PROBED = ['--expose-gc', '--import', join(import.meta.dirname, 'probe.mjs')];
+const PROBED = ['--expose-gc', '--import', join(import.meta.dirname, 'probe.mjs')];
 
 const cleanups: (() => unknown)[] = [];
 

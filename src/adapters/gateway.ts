@@ -2,8 +2,7 @@
 import { messageOf } from '../core/errors.ts';
 import type { Clearance } from '../core/guard.ts';
 import { redact } from '../core/secrets.ts';
-import { shortened } from '../core/task.ts';
-import { openAiBase } from './agents/builtin/agent.ts';
+import { shortened } from '../core/text.ts';
 
 export type Gateway = NonNullable<Clearance['gateway']>;
 
@@ -11,10 +10,16 @@ export type Gateway = NonNullable<Clearance['gateway']>;
 const DEADLINE_MS = 60_000;
 const HELLO = [{ role: 'user', content: 'Hi' }];
 
+/** A URL with no path means the usual one. */
+export const openAiBase = (url: string): string => (new URL(url).pathname === '/' ? `${url}/v1` : url);
+
+/** Clients of this API add the /v1 themselves. */
+export const anthropicBase = (url: string): string => url.replace(/\/v1$/, '');
+
 export const DIALECTS = {
   messages: {
     name: 'the Anthropic Messages API',
-    url: (base: string) => `${base.replace(/\/v1$/, '')}/v1/messages`,
+    url: (base: string) => `${anthropicBase(base)}/v1/messages`,
     body: { max_tokens: 1, messages: HELLO },
     sign: /"type":\s*"message(_start)?"/,
   },

@@ -15,10 +15,13 @@ export const PROTECTED = new Set([
 ]);
 
 export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
-  const real = await realTarget(isAbsolute(path) ? path : `${folder}${sep}${path}`);
-  if (!real) return false;
-  const parts = relative(folder, real).split(sep);
-  return parts[0] !== '..' && !(editing && parts.some((part) => PROTECTED.has(part.toLowerCase())));
+  const absolute = isAbsolute(path) ? path : `${folder}${sep}${path}`;
+  // Agents drop a ".." before they follow links, and the system after.
+  const targets = await Promise.all([absolute, join(absolute)].map(realTarget));
+  return targets.every((real) => {
+    const parts = real ? relative(folder, real).split(sep) : ['..'];
+    return parts[0] !== '..' && !(editing && parts.some((part) => PROTECTED.has(part.toLowerCase())));
+  });
 }
 
 /** Where a path leads through symlinks, though its last parts may not exist yet. A dangling link leads nowhere known. */

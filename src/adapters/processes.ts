@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -40,6 +40,9 @@ function signal(pid: number, name: NodeJS.Signals | 0): boolean {
 }
 
 const BOOT = HAS_PROC ? readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').slice(0, 8) : '';
+
+/** The same for processes that can see each other's pids. Containers and cloned machines may share a host name. */
+export const pidSpace = (): string => (HAS_PROC ? `${BOOT} ${readlinkSync('/proc/self/ns/pid')}` : '');
 
 /** With no /proc, `started` is empty, and a process is known by its pid alone. */
 export function identify(pid: number): ProcessId {

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { configIn, type Project } from '../adapters/config/places.ts';
-import { type Running, runningIn } from '../adapters/config/state.ts';
+import { type Running, runningIn } from '../adapters/config/running.ts';
 import { type Client, createClient } from '../client.ts';
 import { BridgeError, messageOf } from '../core/errors.ts';
 
@@ -41,6 +41,13 @@ export function findTarget(): Target | undefined {
   );
 }
 
+/** A path as the daemon is to read it. One that was named by its URL may have the project in another folder. */
+export function pathFor(given: string): string {
+  const inProject = relative(findProject().folder, given);
+  const isRemote = process.env.BRIDGED_URL && !process.env.BRIDGE_URL;
+  return isRemote && !isAbsolute(given) && inProject.split(sep)[0] !== '..' ? inProject || '.' : resolve(given);
+}
+
 export const unreachable = (url: string, error: unknown): NoDaemon =>
   new NoDaemon(`The daemon at ${url} could not be reached: ${messageOf((error as Error).cause ?? error)}.`);
 
@@ -54,17 +61,3 @@ export function connect(): Target & { client: Client } {
     fetch(url, init).catch((error) => Promise.reject(unreachable(target.url, error)));
   return { ...target, client: createClient({ ...target, fetch: send }) };
 }
-
-const ID_LENGTH = 36;
-
-/** The start of an id will do, if only one recent task has it. */
-export async function taskIdOf(client: Client, given: string): Promise<string> {
-  if (given.length >= ID_LENGTH || !/^[\da-f-]{4,}$/.test(given)) return given;
-  const ids = (await client.recent({ limit: 1000 })).tasks
-    .map(({ task_id }) => task_id)
-    .filter((id) => id.startsWith(given));
-  if (ids.length > 1) throw new Error(`${given} is the start of ${ids.length} tasks' ids. Give more of it.`);
-  return ids[0] ?? given;
-}
-
-export const shortId = (id: string): string => id.slice(0, 8);

@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findConfig, type Project } from '../adapters/config/places.ts';
-import { hasOldConfig } from '../adapters/config/state.ts';
+import { hasOldConfig } from '../adapters/config/running.ts';
 import type { Client } from '../client.ts';
-import { messageOf } from '../core/errors.ts';
+import { messageOf, RUNNING_ALREADY } from '../core/errors.ts';
 import { connect, findProject, findTarget, NoDaemon, type Target } from './connection.ts';
 import { remark } from './output.ts';
 
@@ -49,11 +49,7 @@ export async function startDaemon(): Promise<Target> {
     () => new Error('The daemon started, and could not be found.'),
     (error: Error) => error,
   );
-  for (
-    const deadline = Date.now() + (/is running on this state/.test(failure.message) ? RIVAL_MS : 0);
-    ;
-    await sleep(50)
-  ) {
+  for (const deadline = Date.now() + (failure.message.includes(RUNNING_ALREADY) ? RIVAL_MS : 0); ; await sleep(50)) {
     const target = findTarget();
     if (target) return target;
     if (Date.now() >= deadline) throw failure;

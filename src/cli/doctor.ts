@@ -5,18 +5,16 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { hasOldConfig, isTrusted } from '../adapters/config/state.ts';
+import { hasOldConfig } from '../adapters/config/running.ts';
+import { isTrusted } from '../adapters/config/trust.ts';
 import { DIALECTS, type Dialect, dialectOf, faultOf, type Gateway, listModels, quote } from '../adapters/gateway.ts';
-import { allTiers, type Config, hostOf, type Tier } from '../core/config.ts';
+import { allTiers, type Config, hostOf, isShared, type Tier } from '../core/config.ts';
 import { messageOf, problemOf } from '../core/errors.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/guard.ts';
-import { type AdmissionDeps, admit, probe } from '../runner/admission.ts';
-import type { RunnerDeps } from '../runner/deps.ts';
 import { connect, findProject, findTarget } from './connection.ts';
 import { OLD_CONFIG } from './detach.ts';
 import { EXIT, type JsonFlag, oneLine, paint, printJson } from './output.ts';
-
-export type Adapters = Pick<RunnerDeps, 'hosts' | 'agents' | 'worktrees'>;
+import type { Machine, Wiring } from './wiring.ts';
 
 interface Check {
   name: string;
@@ -93,13 +91,12 @@ async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<C
   );
 }
 
-async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Check[]> {
-  const { config } = deps.core;
+async function checkTier(machine: Machine, config: Config, project: Project, tier: Tier): Promise<Check[]> {
   const about = (part: string): string => `${tier.name}: ${part}`;
   if (hostOf(config, tier) === 'attached') return [ok(about('host'), 'attached, so not guarded')];
   let clearance: Clearance;
   try {
-    clearance = guard(config, tier, deps.env);
+    clearance = guard(config, tier, project.env);
   } catch (error) {
     return [refused(about('guard'), error, 'Correct the tier.')];
   }
@@ -107,11 +104,11 @@ async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Ch
     ok(about('guard'), `it may call ${clearance.gateway ? new URL(clearance.gateway.url).host : 'no model'}`),
   ];
   try {
-    const { host, command } = await admit(deps, tier, undefined);
-    checks.push(ok(about('host'), [host, (await probe(deps.hosts[host])).version].filter(Boolean).join(' ')));
+    const { host, command } = await machine.admit(tier);
+    checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
     // A custom program may not know the flag, and would start its work.
     checks.push(
-      deps.agents[tier.agent].programs
+      machine.agents[tier.agent].programs
         ? await checkVersion(about('agent'), command, clearance)
         : ok(about('agent'), tier.agent),
     );
@@ -126,7 +123,7 @@ async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Ch
     );
   }
   if (tier.isolation === 'worktree') {
-    const inspecting = deps.worktrees.inspect(deps.projectFolder);
+    const inspecting = machine.worktrees.inspect(project.folder);
     checks.push(
       await inspecting.then(
         () => ok(about('worktree'), 'git can make one'),
@@ -137,9 +134,22 @@ async function checkTier(deps: AdmissionDeps & Adapters, tier: Tier): Promise<Ch
   return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
 }
 
-async function checkDaemon(project: Project): Promise<Check> {
+const checkStore = (machine: Machine): Promise<Check> =>
+  machine.storeRisks().then(
+    (risks) =>
+      risks.length
+        ? warn('store', risks.join('; '), 'Correct that, or tasks could be lost.')
+        : ok('store', 'it answers, and keeps every commit'),
+    (error) => refused('store', error, 'Correct `storage`.'),
+  );
+
+async function checkDaemon(project: Project, config: Config): Promise<Check> {
   try {
-    if (!findTarget()) return ok('daemon', 'not running; a lead or the first task starts it');
+    if (!findTarget())
+      return ok(
+        'daemon',
+        `not running; ${isShared(config) ? '`bridged serve`' : 'a lead or the first task'} starts it`,
+      );
     const { client, url, running } = connect();
     await client.tiers();
     if (running && hasOldConfig(project, running)) return warn('daemon', OLD_CONFIG.detail, OLD_CONFIG.remedy);
@@ -149,11 +159,7 @@ async function checkDaemon(project: Project): Promise<Check> {
   }
 }
 
-async function checkAll(
-  project: Project,
-  file: string | undefined,
-  adaptersFor: (config: Config, project: Project) => Adapters,
-): Promise<Check[]> {
+async function checkAll(project: Project, file: string | undefined, wiring: Wiring): Promise<Check[]> {
   if (!file) return [fail('config', 'There is no bridged.yaml.', 'Run `bridged init`.')];
   let loaded: ReturnType<typeof loadConfigFile>;
   try {
@@ -176,17 +182,15 @@ async function checkAll(
   const variable = leadBaseUrlVariable(project.env);
   if (variable)
     checks.push(warn('lead', `${variable} is set, which takes a lead off its subscription.`, `Unset ${variable}.`));
-  const deps = { ...adaptersFor(config, project), core: { config }, env: project.env, projectFolder: project.folder };
-  for (const tier of allTiers(config)) checks.push(...(await checkTier(deps, tier)));
-  return [...checks, await checkDaemon(project)];
+  const machine = await wiring.machine(config, project);
+  if (isShared(config)) checks.push(await checkStore(machine));
+  for (const tier of allTiers(config)) checks.push(...(await checkTier(machine, config, project, tier)));
+  return [...checks, await checkDaemon(project, config)];
 }
 
-export async function doctor(
-  adaptersFor: Parameters<typeof checkAll>[2],
-  { config, json }: JsonFlag & { config?: string },
-): Promise<void> {
+export async function doctor(wiring: Wiring, { config, json }: JsonFlag & { config?: string }): Promise<void> {
   const project = findProject();
-  const checks = await checkAll(project, config ?? findConfig(project), adaptersFor);
+  const checks = await checkAll(project, config ?? findConfig(project), wiring);
   const isSound = checks.every(({ status }) => status !== 'fail');
   process.exitCode = isSound ? EXIT.ok : EXIT.error;
   if (json) return printJson({ ok: isSound, checks });

@@ -1,22 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { allRunningIn, type Running } from '../adapters/config/running.ts';
 import { isAlive } from '../adapters/processes.ts';
+import type { Client } from '../client.ts';
 import { counted } from '../format.ts';
 import { command } from './command.ts';
-import { connect, findTarget } from './connection.ts';
-import { type JsonFlag, print, printJson } from './output.ts';
+import { connect, findProject, findTarget } from './connection.ts';
+import { type JsonFlag, print, printJson, remark } from './output.ts';
 
 const EXIT_MS = 30_000;
 
 /** Gives the workers that it stopped. Other runners on the same store keep theirs. */
-async function stopAll(): Promise<string[]> {
-  const { client, running, url } = connect();
-  if (!running) throw new Error(`Only a daemon on this machine can be stopped, and ${url} was named by a variable.`);
+async function stopWorkers(client: Client, daemons: Running[]): Promise<string[]> {
   const stopped = new Set<string>();
   // A worker may delegate while the others are being stopped.
   for (;;) {
     const own = (await client.workers()).sessions
-      .filter(({ runner }) => runner === running.runner)
+      .filter(({ runner }) => daemons.some((daemon) => daemon.runner === runner))
       .map(({ session }) => session);
     if (own.length === 0) break;
     await Promise.all(
@@ -26,10 +26,26 @@ async function stopAll(): Promise<string[]> {
     );
     for (const session of own) stopped.add(session);
   }
-  process.kill(running.process.pid, 'SIGTERM');
-  for (const deadline = Date.now() + EXIT_MS; isAlive(running.process); await sleep(20))
-    if (Date.now() > deadline) throw new Error(`The daemon, process ${running.process.pid}, has not ended yet.`);
   return [...stopped];
+}
+
+async function end({ process: daemon }: Running): Promise<void> {
+  process.kill(daemon.pid, 'SIGTERM');
+  for (const deadline = Date.now() + EXIT_MS; isAlive(daemon); await sleep(20))
+    if (Date.now() > deadline) throw new Error(`The daemon, process ${daemon.pid}, has not ended yet.`);
+}
+
+async function stopAll(): Promise<string[]> {
+  const { client, running, url } = connect();
+  if (!running) throw new Error(`Only a daemon on this machine can be stopped, and ${url} was named by a variable.`);
+  const daemons = allRunningIn(findProject());
+  const stopped = await stopWorkers(client, daemons).catch((error) => {
+    if (error.code !== 'storage_unavailable') throw error;
+    remark('The store is down, so workers in terminals are left running, for the next start to adopt.', 'yellow');
+    return [];
+  });
+  await Promise.all(daemons.map(end));
+  return stopped;
 }
 
 export const downCommand = (): Command =>

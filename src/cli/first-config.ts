@@ -5,7 +5,7 @@ import type { Project } from '../adapters/config/places.ts';
 import { type Gateway, listModels, quote } from '../adapters/gateway.ts';
 import { type AgentName, parseConfig } from '../core/config.ts';
 import { isLoopback, parseUrl } from '../core/guard.ts';
-import { hostFor, type Installed } from './installed.ts';
+import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
 import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';
 
@@ -69,7 +69,7 @@ export async function firstConfig(project: Project, installed: Installed, wishes
   const { agent, host, why } = wishes.agent
     ? {
         agent: wishes.agent,
-        host: ['claude', 'codex'].includes(wishes.agent) ? hostFor(installed, wishes.agent as 'claude') : undefined,
+        host: installed.hostFor(wishes.agent),
         why: wishes.agent,
       }
     : await chooseAgent(installed, gateway, model);

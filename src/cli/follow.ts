@@ -2,12 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client.ts';
 import { BridgeError } from '../core/errors.ts';
+import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
 import type { TaskView } from '../core/shapes.ts';
 import { elapsed, usageLine } from '../format.ts';
-import { NoDaemon, shortId } from './connection.ts';
+import { NoDaemon } from './connection.ts';
 import { EXIT, liveLine, printResult, remark } from './output.ts';
+import { shortId } from './task-ids.ts';
 
-const WAIT_S = 50;
 const RETRY_MS = 250;
 /** Long enough for the daemon to be restarted. */
 const RETRIES = 120;
@@ -38,7 +39,9 @@ function showProgress(client: Client, tasks: Map<string, TaskView>): () => void 
   const watch = async (): Promise<void> => {
     for (let after = 0; !hasEnded(task); ) {
       const page = await throughRestarts(async () =>
-        over.signal.aborted ? undefined : client.activity({ task_id: task.task_id, after, wait_s: WAIT_S }, over),
+        over.signal.aborted
+          ? undefined
+          : client.activity({ task_id: task.task_id, after, wait_s: DEFAULT_WAIT_S }, over),
       );
       if (!page) return;
       const last = page.entries.findLast(({ kind }) => kind !== 'phase');
@@ -75,7 +78,7 @@ export async function follow(
     for (;;) {
       const all = [...tasks.values()];
       const task_ids = all.filter((task) => !hasEnded(task)).map(({ task_id }) => task_id);
-      const wait_s = Math.min(WAIT_S, (deadline - Date.now()) / 1000);
+      const wait_s = Math.min(DEFAULT_WAIT_S, (deadline - Date.now()) / 1000);
       const isOver = task_ids.length === 0 || (mode === 'any' && task_ids.length < all.length);
       if (isOver || wait_s <= 0 || all.some(({ question }) => question)) return all;
       for (const task of (await throughRestarts(() => client.wait({ task_ids, wait_s }))).tasks)

@@ -3,8 +3,10 @@ import { join } from 'node:path';
 import which from 'which';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { hasOldConfig, runningIn, trust } from '../adapters/config/state.ts';
+import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
+import { trust } from '../adapters/config/trust.ts';
 import { allTiers, type Config, providerOf, type Tier } from '../core/config.ts';
+import { variablesOf } from '../core/secrets.ts';
 import { providerLine } from '../format.ts';
 import { here } from './connection.ts';
 import { ownCommand } from './detach.ts';
@@ -12,6 +14,7 @@ import { firstConfig, type Wishes } from './first-config.ts';
 import { findInstalled } from './installed.ts';
 import { LEADS, type LeadName, type McpServer } from './leads.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
+import type { Wiring } from './wiring.ts';
 
 export type InitFlags = JsonFlag & Wishes & { force?: true; lead?: LeadName; install?: LeadName | true };
 
@@ -35,10 +38,9 @@ function serverOf({ env }: Project, config: Config): McpServer {
   const isThis =
     onPath && !onPath.includes('node_modules') && realpathSync(onPath) === realpathSync(process.argv[1] as string);
   const placing = SURROUNDINGS.filter((name) => env[name]);
-  const variables = allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat());
   return {
     argv: [...(isThis ? ['bridged'] : ownCommand()), 'mcp'],
-    variables: [...new Set([...variables, config.storage.password_env ?? [], ...placing].flat())],
+    variables: [...new Set([...variablesOf(config), ...placing])],
   };
 }
 
@@ -56,9 +58,9 @@ function describe(tier: Tier): string {
   return `  ${tier.name}: ${facts.filter(Boolean).join(', ')}`;
 }
 
-export async function init(flags: InitFlags): Promise<void> {
+export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
   const project = here();
-  const installed = await findInstalled(project);
+  const installed = await findInstalled(wiring, project);
   remark(
     `Agents: ${[...installed.agents, 'builtin'].join(', ')}. Hosts: ${[...installed.hosts, 'headless'].join(', ')}.`,
     'reset',

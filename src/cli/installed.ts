@@ -1,28 +1,31 @@
 import which from 'which';
 import type { Project } from '../adapters/config/places.ts';
-import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
-
-const AGENTS = ['claude', 'claude-agent-acp', 'codex', 'codex-acp', 'opencode'];
+import { AGENT_NAMES, type AgentName, parseConfig } from '../core/config.ts';
+import type { Wiring } from './wiring.ts';
 
 export interface Installed {
+  /** The programs on PATH. */
   agents: string[];
   /** The terminal hosts that can be used now. */
   hosts: string[];
+  /** The host on which a tier of that agent would run here, if there is one. */
+  hostFor(agent: AgentName): 'auto' | 'headless' | undefined;
 }
 
-export async function findInstalled({ env }: Project): Promise<Installed> {
-  const has = (program: string): boolean => Boolean(which.sync(program, { path: env.PATH ?? '', nothrow: true }));
-  const herdr = await herdrClient(findSocket(env))
-    .call('ping')
-    .then(
-      () => ['herdr'],
-      () => [],
-    );
-  return { agents: AGENTS.filter(has), hosts: [...herdr, ...['tmux'].filter(has)] };
-}
-
-/** The host on which a tier of that agent would run here, if there is one. */
-export function hostFor({ agents, hosts }: Installed, agent: 'claude' | 'codex'): 'auto' | 'headless' | undefined {
-  if (agents.includes(agent) && hosts.length > 0) return 'auto';
-  return agents.includes(agent === 'claude' ? 'claude-agent-acp' : 'codex-acp') ? 'headless' : undefined;
+export async function findInstalled(wiring: Wiring, project: Project): Promise<Installed> {
+  const { agents, probe } = await wiring.machine(parseConfig({}), project);
+  const has = (program?: { name: string }): boolean =>
+    Boolean(program && which.sync(program.name, { path: project.env.PATH ?? '', nothrow: true }));
+  const programs = AGENT_NAMES.flatMap((name) => Object.values(agents[name].programs ?? {})).filter(has);
+  const probed = (['herdr', 'tmux'] as const).map(async (host) => ((await probe(host)).available ? [host] : []));
+  const hosts = (await Promise.all(probed)).flat();
+  return {
+    agents: [...new Set(programs.map(({ name }) => name))],
+    hosts,
+    hostFor(agent) {
+      const { terminal, acp } = agents[agent].programs ?? {};
+      if (has(terminal) && hosts.length > 0) return 'auto';
+      return has(acp) ? 'headless' : undefined;
+    },
+  };
 }

@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
+import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
 import type { ActivityView } from '../core/shapes.ts';
 import { visible } from '../format.ts';
 import { command } from './command.ts';
-import { connect, taskIdOf } from './connection.ts';
+import { connect } from './connection.ts';
 import { hasEnded, throughRestarts } from './follow.ts';
 import { type JsonFlag, paint, printJson, remark } from './output.ts';
+import { taskIdOf } from './task-ids.ts';
 
 type Entry = ActivityView['entries'][number];
 
@@ -37,7 +39,7 @@ export const logsCommand = (): Command =>
         }
         if (!follow || hasEnded(page.task)) break;
         const after = page.next;
-        page = await throughRestarts(() => client.activity({ task_id, after, wait_s: 50 }));
+        page = await throughRestarts(() => client.activity({ task_id, after, wait_s: DEFAULT_WAIT_S }));
       }
       if (isInText) process.stdout.write('\n');
     });

@@ -31,7 +31,7 @@ export const remark = (text: string, style: Parameters<typeof styleText>[0] = 'd
 /** JSON has the escape that `visible` uses, so the value stays the same. */
 export const printJson = (value: unknown): void => print(JSON.stringify(value));
 
-/** A pipe gets it byte for byte. */
+/** A pipe gets it unescaped. */
 export function printResult(text: string): void {
   process.stdout.write((process.stdout.isTTY ? visible(text) : text) + (text.endsWith('\n') ? '' : '\n'));
 }

@@ -1,26 +1,18 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Project } from '../adapters/config/places.ts';
-import { type Config, RUNNER_NAME } from '../core/config.ts';
-import { problemOf } from '../core/errors.ts';
+import { NAME } from '../core/config.ts';
+import { problemOf, withHint } from '../core/errors.ts';
 import { attachCommand } from './attach.ts';
 import { command } from './command.ts';
 import { NoDaemon } from './connection.ts';
-import type { Adapters } from './doctor.ts';
 import { downCommand } from './down.ts';
 import { logsCommand } from './logs.ts';
 import { EXIT, EXIT_HELP, printJson, remark } from './output.ts';
-import type { StartDaemon } from './serve.ts';
 import { statusCommand } from './status.ts';
 import { answerCommand, cancelCommand, delegateCommand, sendCommand, waitCommand } from './tasks.ts';
 import { uiCommand } from './ui.ts';
+import type { Wiring } from './wiring.ts';
 import { psCommand, spawnCommand, stopCommand } from './workers.ts';
-
-/** Loaded only by the commands that need it, so that the others start quickly. */
-export interface Wiring {
-  startDaemon: StartDaemon;
-  adapters(): Promise<(config: Config, project: Project) => Adapters>;
-}
 
 const LEADS = ['claude', 'codex', 'opencode'];
 
@@ -31,8 +23,7 @@ function parsePort(text: string): number {
 }
 
 function parseName(name: string): string {
-  if (!RUNNER_NAME.test(name))
-    throw new InvalidArgumentError('Give up to 64 letters, digits, dots, dashes or underscores.');
+  if (!NAME.test(name)) throw new InvalidArgumentError('Give up to 64 letters, digits, dots, dashes or underscores.');
   return name;
 }
 
@@ -45,7 +36,7 @@ const withEndpoint = (base: Command, purpose: string): Command =>
     .option('--model <name>', 'the model to ask it for')
     .option('--token-env <name>', "the variable that holds the endpoint's token");
 
-function setUpCommands({ startDaemon, adapters }: Wiring): Command[] {
+function setUpCommands(wiring: Wiring): Command[] {
   return [
     withEndpoint(command('init', 'write or approve bridged.yaml, and connect a lead'), 'your model server or gateway')
       .addOption(
@@ -54,10 +45,10 @@ function setUpCommands({ startDaemon, adapters }: Wiring): Command[] {
       .addOption(new Option('--lead <lead>', 'show only its MCP entry').choices(LEADS))
       .addOption(new Option('--install [lead]', 'add the MCP entry to its config').choices(LEADS))
       .option('--force', 'replace bridged.yaml')
-      .action(async (flags) => (await import('./init.ts')).init(flags)),
+      .action(async (flags) => (await import('./init.ts')).init(wiring, flags)),
     command('doctor', 'check the config, hosts and agents, and ask each model for one token')
       .addOption(configOption())
-      .action(async (flags) => (await import('./doctor.ts')).doctor(await adapters(), flags)),
+      .action(async (flags) => (await import('./doctor.ts')).doctor(wiring, flags)),
     withEndpoint(
       command('serve', 'run the daemon for the project in this folder'),
       'with --model, serve a default tier on this endpoint',
@@ -72,7 +63,7 @@ function setUpCommands({ startDaemon, adapters }: Wiring): Command[] {
       )
       .option('--detach', 'run it in the background')
       .addOption(new Option('--only-if-trusted').hideHelp())
-      .action(async (flags) => (await import('./serve.ts')).serve(startDaemon, flags)),
+      .action(async (flags) => (await import('./serve.ts')).serve(wiring, flags)),
     new Command('mcp')
       .description("speak MCP on the standard streams, and start the project's daemon if none is running")
       .action(async () => (await import('./stdio-front.ts')).frontStdio()),
@@ -115,7 +106,7 @@ export async function runCli(wiring: Wiring): Promise<void> {
   } catch (thrown) {
     const error = problemOf(thrown, thrown instanceof NoDaemon ? 'host_unavailable' : 'invalid_request');
     if (json) printJson({ error });
-    remark(`bridged: ${[error.message, error.hint].filter(Boolean).join(' ')}`, 'red');
+    remark(`bridged: ${withHint(error)}`, 'red');
     process.exit(thrown instanceof NoDaemon ? EXIT.noDaemon : EXIT.error);
   }
 }

@@ -1,8 +1,9 @@
 import type { Project } from '../adapters/config/places.ts';
 import { faultOf, type Gateway } from '../adapters/gateway.ts';
-import { type Config, parseConfig, requireTier } from '../core/config.ts';
+import { type Config, parseConfig, requireTier, VARIABLE } from '../core/config.ts';
 import { guard, parseUrl } from '../core/guard.ts';
-import { findInstalled, hostFor, type Installed } from './installed.ts';
+import { findInstalled, type Installed } from './installed.ts';
+import type { Wiring } from './wiring.ts';
 
 const NAME = 'default';
 
@@ -21,7 +22,7 @@ export function clearEndpoint(
 ): Gateway & { host: string } {
   const host = parseUrl(baseUrl)?.hostname;
   if (!host) throw new Error('--base-url must be an http or https URL, such as http://127.0.0.1:11434.');
-  if (tokenEnv !== undefined && !/^[A-Za-z_]\w*$/.test(tokenEnv))
+  if (tokenEnv !== undefined && !VARIABLE.test(tokenEnv))
     throw new Error('--token-env must be the name of a variable, not the token.');
   const alone = parseConfig({
     guard: { ...config.guard, allowlist: [host] },
@@ -35,7 +36,7 @@ export async function chooseAgent(
   gateway: Gateway,
   model: string,
 ): Promise<{ agent: 'claude' | 'builtin'; host?: 'auto' | 'headless'; why: string }> {
-  const host = hostFor(installed, 'claude');
+  const host = installed.hostFor('claude');
   if (host && !(await faultOf(gateway, 'messages', model)))
     return { agent: 'claude', host, why: 'Claude Code, since the endpoint speaks its API' };
   const reason = host
@@ -46,12 +47,13 @@ export async function chooseAgent(
 
 /** Adds the default tier that the flags describe, and says which agent it runs and why. */
 export async function withQuickTier(
+  wiring: Wiring,
   config: Config,
   project: Project,
   flags: QuickFlags,
 ): Promise<{ config: Config; said: string }> {
   const gateway = clearEndpoint(config, project, flags);
-  const { why, ...runs } = await chooseAgent(await findInstalled(project), gateway, flags.model);
+  const { why, ...runs } = await chooseAgent(await findInstalled(wiring, project), gateway, flags.model);
   const tier = { ...runs, base_url: flags.baseUrl, model: flags.model, token_env: flags.tokenEnv };
   return {
     config: {

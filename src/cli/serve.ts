@@ -1,30 +1,17 @@
 import { resolve } from 'node:path';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
-import { digestOf, isTrusted, noteRunning, trust } from '../adapters/config/state.ts';
+import { noteRunning } from '../adapters/config/running.ts';
+import { digestOf, isTrusted, trust } from '../adapters/config/trust.ts';
 import { identify } from '../adapters/processes.ts';
 import { shellQuote } from '../adapters/shell.ts';
-import { type Config, parseConfig, publicUrlOf } from '../core/config.ts';
+import { type Config, isShared, parseConfig, publicUrlOf } from '../core/config.ts';
 import { messageOf } from '../core/errors.ts';
 import { here } from './connection.ts';
 import { serveDetached } from './detach.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
 import { type QuickFlags, withQuickTier } from './quick-tier.ts';
-
-export type Role = 'all' | 'api' | 'runner';
-
-export interface Daemon {
-  url: string;
-  /** The name of its runner, if it has one. */
-  runner?: string;
-  /** Where the owner's token is kept, unless it came from BRIDGED_TOKEN. */
-  tokenFile?: string;
-  /** Resolves if another daemon takes over this one's state. */
-  superseded: Promise<void>;
-  stop(): Promise<void>;
-}
-
-export type StartDaemon = (options: { config: Config; project: Project; role?: Role }) => Promise<Daemon>;
+import type { Daemon, Role, Wiring } from './wiring.ts';
 
 export type ServeFlags = JsonFlag &
   Partial<QuickFlags> & {
@@ -61,14 +48,19 @@ function readConfig(
   return { config, digest: digestOf(bytes) };
 }
 
-async function configOf(project: Project, read: Config, flags: ServeFlags): Promise<{ config: Config; said?: string }> {
+async function configOf(
+  wiring: Wiring,
+  project: Project,
+  read: Config,
+  flags: ServeFlags,
+): Promise<{ config: Config; said?: string }> {
   const { port, baseUrl, model, tokenEnv } = flags;
   const config = {
     ...read,
     server: { ...read.server, port: port ?? read.server.port },
     runner: { ...read.runner, name: flags.name ?? read.runner.name },
   };
-  if (baseUrl && model) return withQuickTier(config, project, { baseUrl, model, tokenEnv });
+  if (baseUrl && model) return withQuickTier(wiring, config, project, { baseUrl, model, tokenEnv });
   if ((baseUrl ?? model ?? tokenEnv) !== undefined)
     throw new Error('A tier from flags needs both --base-url and --model.');
   return { config };
@@ -83,7 +75,7 @@ function banner({ url, tokenFile }: Daemon, config: Config): string {
   return `Connect Claude Code with:\n  claude mcp add --transport http bridged ${publicUrlOf(config) ?? url}/mcp --header "Authorization: Bearer ${token}"${advice}`;
 }
 
-export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promise<void> {
+export async function serve(wiring: Wiring, flags: ServeFlags): Promise<void> {
   const project = here();
   if (flags.detach)
     return print(
@@ -93,12 +85,16 @@ export async function serve(startDaemon: StartDaemon, flags: ServeFlags): Promis
       ),
     );
   const { config: read, digest } = readConfig(project, flags);
-  const { config, said } = await configOf(project, read, flags);
+  const { config, said } = await configOf(wiring, project, read, flags);
+
+  // It would join as a runner, and take other people's work.
+  if (flags.onlyIfTrusted && isShared(config))
+    throw new Error('On a shared store, a daemon never starts by itself. Set BRIDGED_URL, or run `bridged serve`.');
 
   const signalled = new Promise((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
   });
-  const daemon = await startDaemon({ config, project, role: flags.role });
+  const daemon = await wiring.startDaemon({ config, project, role: flags.role });
   const { url, runner, tokenFile } = daemon;
   const note = { named: flags.config && resolve(flags.config), digest };
   noting(() => noteRunning(project, { url, runner, tokenFile, config: note, process: identify(process.pid) }));

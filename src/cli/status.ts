@@ -3,9 +3,10 @@ import type { Client } from '../client.ts';
 import { BridgeError } from '../core/errors.ts';
 import { asTree, elapsed, USAGE_COLUMNS, usageRow } from '../format.ts';
 import { command } from './command.ts';
-import { connect, shortId, taskIdOf } from './connection.ts';
+import { connect } from './connection.ts';
 import { exitCodeOf, showTask } from './follow.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
+import { shortId, taskIdOf } from './task-ids.ts';
 import { showSessions } from './workers.ts';
 
 async function overview(client: Client, json: boolean | undefined): Promise<void> {

@@ -1,16 +1,17 @@
+import { pathFor } from './connection.ts';
 // The commands that make a task, or move one on.
 
-import { resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import type { Client } from '../client.ts';
 import type { FileReference } from '../core/records.ts';
 import type { TaskView } from '../core/shapes.ts';
 import { command, parseNumber } from './command.ts';
-import { connect, taskIdOf } from './connection.ts';
+import { connect } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded, showTask } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
+import { taskIdOf } from './task-ids.ts';
 
 type WaitFlags = JsonFlag & { wait?: number | false };
 type MakeFlags = WaitFlags & { timeout?: number; requestId?: string };
@@ -45,11 +46,15 @@ async function seeThrough(client: Client, first: TaskView, { wait, json }: WaitF
   process.exitCode = wait === false && !hasEnded(task) ? EXIT.ok : exitCodeOf([task]);
 }
 
-const common = ({ timeout, requestId }: MakeFlags) => ({ wait_s: 0, timeout_s: timeout, request_id: requestId });
+const common = ({ timeout, requestId }: MakeFlags): { wait_s: 0; timeout_s?: number; request_id?: string } => ({
+  wait_s: 0,
+  timeout_s: timeout,
+  request_id: requestId,
+});
 
 function addReference(given: string, references: FileReference[] = []): FileReference[] {
   const [, path = given, lines] = /^(.+):(\d[\d,-]*)$/s.exec(given) ?? [];
-  return [...references, { path: resolve(path), lines }];
+  return [...references, { path: pathFor(path), lines }];
 }
 
 export const sendCommand = (): Command =>
@@ -89,7 +94,10 @@ export const answerCommand = (): Command =>
       async (id: string, words: string[], flags: WaitFlags & { allow?: true; deny?: true; question?: string }) => {
         const { client } = connect();
         const task_id = await taskIdOf(client, id);
-        const { question } = await client.task({ task_id });
+        const task = await client.task({ task_id });
+        // Reading it has started its expiry, so its result must not go unseen.
+        if (task.finished_at) (flags.json ? printJson : showTask)(task);
+        const { question } = task;
         if (!question?.id.startsWith(flags.question ?? ''))
           throw new Error(question ? 'That question is not open.' : 'The task has no open question.');
         const allow = flags.deny ? false : flags.allow;

@@ -1,11 +1,11 @@
-import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { SessionView } from '../core/shapes.ts';
 import { providerLine } from '../format.ts';
 import { command } from './command.ts';
-import { connect, shortId } from './connection.ts';
+import { connect, pathFor } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
+import { shortId } from './task-ids.ts';
 
 export function showSessions(sessions: SessionView[]): void {
   const rows = sessions.map((one) => [
@@ -34,7 +34,7 @@ export const spawnCommand = (): Command =>
     .option('--name <name>', 'default: a new one')
     .option('--cwd <folder>', 'default: the project folder')
     .action(async (tier: string, { name, cwd, json }: JsonFlag & { name?: string; cwd?: string }) => {
-      const spawned = await (await connectOrStart()).spawn({ tier, name, cwd: cwd && resolve(cwd) });
+      const spawned = await (await connectOrStart()).spawn({ tier, name, cwd: cwd && pathFor(cwd) });
       if (json) printJson(spawned);
       else print([spawned.session, spawned.token].filter(Boolean).join('\n'));
     });

@@ -1,6 +1,6 @@
 // Each task's bounded log of what its worker said and did.
 import { type Activity, type Entry, INDEXES, KEYS, type Key, type Note, type Task, timedEntry } from './records.ts';
-import { shortened } from './task.ts';
+import { shortened } from './text.ts';
 import type { Reader, Tx } from './transaction.ts';
 import { progressOf } from './views.ts';
 

@@ -1,27 +1,15 @@
-import { type Desk, withRun } from './desk.ts';
 import { BridgeError } from './errors.ts';
 import { sha256 } from './hashing.ts';
+import { renewLease } from './leases.ts';
 import { holdsPass } from './passes.ts';
 import type { Core } from './ports.ts';
 import { KEYS, type Task, type Worker } from './records.ts';
 import { changeRun } from './registry.ts';
-import type { Moment } from './task.ts';
 import { readerOf } from './transaction.ts';
 
 export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string; token: string };
 /** `tokenHash` is set where the owner showed its own token, and `onPage` where it came through the web page. */
 export type Caller = { role: 'owner'; tokenHash?: string; onPage?: true } | WorkerCaller;
-
-export function startLease(desk: Desk, from: number): Desk {
-  const { run, current } = desk.worker;
-  return run?.lease && current ? withRun(desk, { lease: { ...run.lease, until: from + run.lease.ms } }) : desk;
-}
-
-/** Never shortens the lease, which a call that is still open may have extended. */
-export function renewLease(desk: Desk, { now }: Moment): Desk {
-  const { ms = 0, until = 0 } = desk.worker.run?.lease ?? {};
-  return until > now + ms ? desk : startLease(desk, now);
-}
 
 /** Tokens are compared as hashes, so the time that it takes tells nothing about them. */
 export async function authenticate(core: Core, ownerHash: string, token: string | undefined): Promise<Caller> {

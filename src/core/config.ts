@@ -8,7 +8,9 @@ export type AgentName = (typeof AGENT_NAMES)[number];
 
 const ONLY_HEADLESS: AgentName[] = ['opencode', 'builtin'];
 
-export const RUNNER_NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+/** Of a worker or a runner. */
+export const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
+export const VARIABLE = /^[A-Za-z_]\w*$/;
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$/;
@@ -29,7 +31,7 @@ const duration = v.pipe(
 const withoutNul = v.pipe(v.string(), v.excludes('\0', 'must not hold a NUL character'));
 const text = v.pipe(withoutNul, v.nonEmpty('must not be empty'));
 const count = v.pipe(v.number(), v.safeInteger(), v.minValue(1));
-const variable = v.pipe(v.string(), v.regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable'));
+const variable = v.pipe(v.string(), v.regex(VARIABLE, 'expected the name of an environment variable'));
 const argv = v.pipe(v.array(withoutNul, 'expected a list of words, such as [npm, test]'), v.nonEmpty());
 const hostChoice = v.picklist(['auto', ...HOST_NAMES]);
 const tierName = v.pipe(
@@ -62,7 +64,7 @@ const basePath = v.pipe(
 
 const runnerName = v.pipe(
   v.string(),
-  v.regex(RUNNER_NAME, "a runner's name has up to 64 letters, digits, dots, dashes or underscores"),
+  v.regex(NAME, "a runner's name has up to 64 letters, digits, dots, dashes or underscores"),
 );
 // The message never quotes it, since it may hold a password.
 const NO_STORE = 'expected lmdb, memory, or a URL such as redis://127.0.0.1:6379';
@@ -206,7 +208,7 @@ export const allTiers = (config: Config): Tier[] =>
   Object.entries(config.tiers).map(([name, tier]) => ({ ...tier, name }));
 
 export const tierNamed = (config: Config, name: string): Tier | undefined =>
-  allTiers(config).find((tier) => tier.name === name);
+  Object.hasOwn(config.tiers, name) ? { ...(config.tiers[name] as Omit<Tier, 'name'>), name } : undefined;
 
 /** Who is paid for a tier's work, and for which model. */
 export function providerOf({ base_url = '', model }: Tier): { gateway?: string; model?: string } {

@@ -3,7 +3,7 @@ import { createLocks } from './locks.ts';
 import { createMetrics } from './metrics.ts';
 import type { Clock, Core, Log, Store } from './ports.ts';
 import { KEYS, STORE_FORMAT } from './records.ts';
-import { redact } from './secrets.ts';
+import { redact, safeLength } from './secrets.ts';
 import { transact } from './transaction.ts';
 import { createWaits } from './waits.ts';
 
@@ -22,6 +22,7 @@ export async function openCore({ newId, secrets = [], ...rest }: CoreOptions): P
     ...rest,
     newId: newId ?? (() => crypto.randomUUID()),
     redact: (text, token = '') => [...secrets, token].reduce(redact, text),
+    safeLength: (text, token = '') => Math.min(...[...secrets, token].map((secret) => safeLength(text, secret))),
     waits: createWaits(rest.config.limits.open_waits),
     locks: createLocks(),
     metrics: createMetrics(),

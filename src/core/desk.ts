@@ -1,4 +1,5 @@
 import type { Problem } from './errors.ts';
+import { withHint } from './errors.ts';
 import type { Ending, Run, Task, Worker } from './records.ts';
 import { CANCELLED, failure, finish, type Moment } from './task.ts';
 
@@ -105,7 +106,7 @@ export function loseRun(desk: Desk, problem: Problem, at: Moment): Desk {
 export function refuseStart(desk: Desk, problem: Problem, at: Moment): Desk {
   const refused = withWorker(desk, { wanted: undefined, lost: { at: at.now, problem } });
   const code = ['subscription_boundary', 'setup_failed'].includes(problem.code) ? problem.code : 'worker_lost';
-  return { ...refused, endQueue: failure(code, [problem.message, problem.hint].join(' ').trim()) };
+  return { ...refused, endQueue: failure(code, withHint(problem)) };
 }
 
 export function restartRun(desk: Desk): Desk {

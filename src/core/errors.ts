@@ -48,3 +48,8 @@ export function problemOf(error: unknown, fallback: ErrorCode = 'internal'): Pro
   if (!(error instanceof BridgeError)) return { code: fallback, message: messageOf(error) };
   return { code: error.code, message: error.message, ...(error.hint && { hint: error.hint }) };
 }
+
+export const withHint = ({ message, hint }: Problem): string => (hint ? `${message} ${hint}` : message);
+
+/** How a second daemon's refusal begins. The command line knows by it that a rival has won the start. */
+export const RUNNING_ALREADY = 'bridged is running on this state already';

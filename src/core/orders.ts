@@ -1,12 +1,22 @@
 import { BridgeError, errorFrom } from './errors.ts';
 import type { Survey } from './hosts.ts';
 import type { Core } from './ports.ts';
-import { type FileReference, INDEXES, type Instruction, KEYS, timedEntry, type Worker } from './records.ts';
-import { liveRunners, noRunner } from './runners.ts';
+import {
+  type FileReference,
+  INDEXES,
+  type Instruction,
+  KEYS,
+  type Key,
+  type Order,
+  timedEntry,
+  type Worker,
+} from './records.ts';
+import { liveRunners, noRunner, type Runner } from './runners.ts';
 import { readerOf, type Tx, transact } from './transaction.ts';
 import { waitFor } from './waits.ts';
 
 const ORDER_MS = 45_000;
+const LOOK_MS = 3000;
 
 export interface HostSurvey extends Survey {
   host: Worker['host'];
@@ -34,13 +44,27 @@ export function dropOrder(tx: Tx, runner: string, entry: string, id: string): vo
   tx.index(INDEXES.orders(runner), entry, false);
 }
 
+/** Gives up early on a runner that has died. */
+async function awaitAnswer(core: Core, key: Key<Order>, { name, instance }: Runner): Promise<Order | undefined> {
+  const isOver = (placed: Order | undefined): boolean => !placed || placed.answer !== undefined;
+  for (let looks = ORDER_MS / LOOK_MS; ; ) {
+    const placed = await waitFor(core, {
+      keys: [key],
+      ms: LOOK_MS,
+      read: () => readerOf(core).get(key),
+      until: isOver,
+    });
+    if (isOver(placed) || --looks === 0 || core.clock.now() >= Number(placed?.expiresAt)) return placed;
+    if ((await liveRunners(core, [name]))[0]?.instance !== instance) return placed;
+  }
+}
+
 /** Asks a runner for something through the store, and gives its answer or throws its error. */
 export async function order<I extends Instruction>(
   core: Core,
   runner: string,
   instruction: I,
 ): Promise<OrderAnswers[I['kind']]> {
-  const reader = readerOf(core);
   const [lease] = await liveRunners(core, [runner]);
   if (!lease) throw noRunner([runner]);
 
@@ -51,12 +75,7 @@ export async function order<I extends Instruction>(
     tx.put(key, { instruction, instance: lease.instance, expiresAt: tx.now + ORDER_MS });
     tx.index(INDEXES.orders(runner), entry, true);
   });
-  const placed = await waitFor(core, {
-    keys: [key],
-    ms: ORDER_MS,
-    read: () => reader.get(key),
-    until: (placed) => !placed || placed.answer !== undefined,
-  });
+  const placed = await awaitAnswer(core, key, lease);
   // The runner drops it when it expires, so a store that has begun to fail need not cost the caller the answer.
   await transact(core, key, async (tx) => dropOrder(tx, runner, entry, id)).catch(() => {});
 

@@ -1,3 +1,4 @@
+import { squeezed } from './text.ts';
 /** What a host is asked to send: a task's `text`, its `news`, or with neither, a reminder of it. */
 export interface Prompt {
   taskId: string;
@@ -20,8 +21,6 @@ const NEWS = 'bridge_status has news. Finish with bridge_reply.';
 /** The only thing ever typed into a terminal. Nothing in it comes from a caller. */
 export const lineOf = ({ taskId, generation, text, news }: Prompt): string =>
   `[bridged] task ${taskId} #${generation}: ${text === undefined ? (news === undefined ? REMINDER : NEWS) : DELIVERY}`;
-
-const squeezed = (text: string): string => text.replace(/\s+/g, '');
 
 export interface TypedLine {
   taskId: string;

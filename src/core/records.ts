@@ -78,7 +78,7 @@ export interface Provider {
   model?: string;
 }
 
-/** By tier. */
+/** By account, which is the JSON of a tier, a gateway and a model. */
 export type Totals = Record<string, Spent & { tasks?: number; ms?: number }>;
 
 export interface Note {
@@ -198,8 +198,8 @@ export interface Run {
   repliedAt?: number;
   /** Why it cannot be given a prompt now, though it is between turns. */
   obstacle?: string;
-  /** Attached workers only. */
-  lease?: { ms: number; until?: number };
+  /** Attached workers only. `calls` has when each open one ends at the latest. */
+  lease?: { ms: number; until?: number; calls?: Record<string, number> };
 }
 
 /** It is committed before git hears of it, and `ready` follows. */
@@ -281,6 +281,8 @@ export interface HostHealth {
 export interface RunnerLease {
   instance: string;
   machine: string;
+  /** On a shared store: where `process` means something. */
+  pidSpace?: string;
   process: ProcessId;
   expiresAt: number;
   hosts: Partial<Record<HostName, HostHealth>>;

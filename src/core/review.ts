@@ -1,7 +1,8 @@
 // Between a reply and the task's end: its tier's command checks the work, and its worktree is committed.
-import { startLease } from './auth.ts';
+
 import { type Config, tierNamed } from './config.ts';
 import { currentTask, type Desk, endTask } from './desk.ts';
+import { renewLease } from './leases.ts';
 import { withQuestions } from './questions.ts';
 import type { Reply, Task, Verification } from './records.ts';
 import { addNews, endingOf, failure, type Moment } from './task.ts';
@@ -33,6 +34,6 @@ export function concludeReview(desk: Desk, check: Omit<Verification, 'revisions'
   }
   const revising = { ...checked, phase: 'revising' as const, review: undefined, revisions: revisions + 1 };
   const told = { ...desk, task: addNews(revising, { kind: 'revision', id: task.id }) };
-  if (desk.worker.run) return startLease(told, at.now);
+  if (desk.worker.run) return renewLease(told, at);
   return endTask(told, failure('worker_lost', 'The reply failed verification, and its worker had ended.'), at);
 }

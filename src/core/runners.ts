@@ -51,8 +51,8 @@ export async function runnerFor(core: Core, tier: Tier): Promise<string> {
   const serving = (await liveRunners(core, tier.runners)).filter(({ tiers }) => tiers?.includes(tier.name) ?? true);
   const roster = serving.length > 1 ? await readerOf(core).get(KEYS.roster) : undefined;
   // Calls that come together see the same roster, so chance settles a tie.
-  const loads = serving.map(({ name }) => ({ name, load: workersOf(roster, name).length + Math.random() }));
-  const [least] = loads.sort((a, b) => a.load - b.load);
+  const loads = serving.map(({ name }) => ({ name, load: workersOf(roster, name).length, lot: core.newId() }));
+  const [least] = loads.sort((a, b) => a.load - b.load || (a.lot < b.lot ? -1 : 1));
   if (!least) throw noRunner(tier.runners, tier);
   return least.name;
 }

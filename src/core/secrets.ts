@@ -1,12 +1,11 @@
 import { allTiers, type Config } from './config.ts';
 import type { Environment } from './guard.ts';
+import { squeezed } from './text.ts';
 
 /** Shorter values would blank ordinary words. */
 const MIN_LENGTH = 8;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
-
-const squeezed = (text: string): string => text.replace(/\s+/g, '');
 
 function isSecret(config: Config, name: string, value = ''): boolean {
   return (
@@ -17,14 +16,13 @@ function isSecret(config: Config, name: string, value = ''): boolean {
   );
 }
 
+/** The daemon's variables that the config asks for by name. */
+export const variablesOf = (config: Config): string[] =>
+  [...allTiers(config).map((tier) => [tier.token_env ?? [], tier.pass_env]), config.storage.password_env ?? []].flat(2);
+
 /** The values that a worker is given, or that unlock the daemon, and that must never be quoted. */
 export function secretsOf(config: Config, env: Environment): string[] {
-  const names = [
-    'BRIDGED_TOKEN',
-    config.storage.password_env ?? '',
-    ...allTiers(config).flatMap((tier) => [tier.token_env ?? [], tier.pass_env].flat()),
-  ];
-  return names
+  return ['BRIDGED_TOKEN', ...variablesOf(config)]
     .filter((name) => isSecret(config, name, env[name]))
     .map((name) => env[name] ?? '')
     .filter((value) => squeezed(value).length >= MIN_LENGTH);
@@ -52,4 +50,11 @@ export function redact(text: string, secret: string): string {
     return before;
   });
   return kept.join('[secret]');
+}
+
+/** How much of a text that goes on cannot turn out to be a part of the secret. */
+export function safeLength(text: string, secret: string): number {
+  for (let at = Math.max(0, text.length - secret.length); at < text.length; at++)
+    if (text[at] === secret[0] && secret.startsWith(text.slice(at))) return at;
+  return text.length;
 }

@@ -193,3 +193,5 @@ export type TaskView = v.InferOutput<typeof Task>;
 export type SessionView = v.InferOutput<typeof Session>;
 export type UsageView = v.InferOutput<typeof Usage>;
 export type ActivityView = v.InferOutput<typeof Activity>;
+export type TaskList = v.InferOutput<typeof Tasks>;
+export type HealthView = v.InferOutput<typeof Health>;

@@ -6,7 +6,8 @@ import type { Core } from './ports.ts';
 import { KEYS, type Task } from './records.ts';
 import { loadDesk, saveDesk, saveTask } from './registry.ts';
 import { unknownSession } from './sessions.ts';
-import { isExpired, shortened } from './task.ts';
+import { isExpired } from './task.ts';
+import { shortened } from './text.ts';
 import { type Reader, readerOf, type Tx, transact } from './transaction.ts';
 
 export interface Retry {

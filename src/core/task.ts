@@ -1,5 +1,6 @@
 import type { Config } from './config.ts';
 import type { Ending, News, Reply, Task } from './records.ts';
+import { shortened } from './text.ts';
 
 /** All that a transition knows of the world. */
 export interface Moment {
@@ -11,9 +12,6 @@ export const CANCELLED: Ending = { phase: 'cancelled' };
 
 /** An error's message is never paged, and a gateway may answer with a whole web page. */
 const MAX_ERROR_CHARS = 2000;
-
-export const shortened = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
 
 export const failure = (code: string, message: string, lastMessage?: string): Ending => ({
   phase: 'failed',

@@ -3,11 +3,12 @@ import { abortTask, countMessage, currentTask, type Desk, endTask, isInTurn, wit
 import { isOwnPermission, withoutQuestions } from './questions.ts';
 import type { Ending, Reply, Task } from './records.ts';
 import { endOrReview } from './review.ts';
-import { endingOf, failure, isOnHold, isOutOfTurns, type Moment, markTold, shortened } from './task.ts';
+import { endingOf, failure, isOnHold, isOutOfTurns, type Moment, markTold } from './task.ts';
+import { shortened } from './text.ts';
 
-export const MAX_NUDGES = 2;
+const MAX_NUDGES = 2;
 
-const MAX_WORDS = 10_000;
+const MAX_SAID_CHARS = 10_000;
 
 const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined, repliedAt: undefined };
 
@@ -72,7 +73,9 @@ export function countModelCall(desk: Desk, at: Moment): Desk {
 /** Keeps what the worker says in the middle of a turn, for a task that may be cut off there. */
 export function noteWords(desk: Desk, text: string): Desk {
   const task = currentTask(desk);
-  return task?.maxTurns === undefined ? desk : { ...desk, task: { ...task, lastMessage: shortened(text, MAX_WORDS) } };
+  return task?.maxTurns === undefined
+    ? desk
+    : { ...desk, task: { ...task, lastMessage: shortened(text, MAX_SAID_CHARS) } };
 }
 
 /** The agent began a turn: on our prompt of that generation, or with none, on somebody else's. */

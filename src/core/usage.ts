@@ -1,5 +1,5 @@
-// Totals by tier, which outlive the tasks.
-import { KEYS, type Spent, type Task, type Totals } from './records.ts';
+// Totals, which outlive the tasks. A tier that is moved to another gateway or model begins a new one.
+import { KEYS, type Provider, type Spent, type Task, type Totals } from './records.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 /** With one record, every task that ends would make every other's commit retry. */
@@ -28,17 +28,29 @@ export function tally(tx: Tx, before: Task | undefined, after: Task): void {
   tx.later(async () => {
     const key = KEYS.totals(shardOf(after));
     const totals = new Map(Object.entries((await tx.get(key)) ?? {}));
-    tx.put(key, Object.fromEntries(totals.set(after.tier, sum(totals.get(after.tier), growth))));
+    const account = JSON.stringify([after.tier, after.provider?.gateway, after.provider?.model]);
+    tx.put(key, Object.fromEntries(totals.set(account, sum(totals.get(account), growth))));
   });
 }
 
-export async function readTotals(reader: Reader): Promise<Map<string, Amounts>> {
-  const shards = await Promise.all(Array.from({ length: SHARDS }, (_, at) => reader.get(KEYS.totals(String(at)))));
+function sumBy(entries: [string, Amounts][]): [string, Amounts][] {
   const totals = new Map<string, Amounts>();
-  for (const [tier, amounts] of shards.flatMap((shard) => Object.entries(shard ?? {})))
-    totals.set(tier, sum(totals.get(tier), amounts));
-  return totals;
+  for (const [name, amounts] of entries) totals.set(name, sum(totals.get(name), amounts));
+  return [...totals].sort(([a], [b]) => a.localeCompare(b));
 }
+
+export type Account = Provider & { tier: string; amounts: Amounts };
+
+export async function readAccounts(reader: Reader): Promise<Account[]> {
+  const shards = await Promise.all(Array.from({ length: SHARDS }, (_, at) => reader.get(KEYS.totals(String(at)))));
+  return sumBy(shards.flatMap((shard) => Object.entries(shard ?? {}))).map(([account, amounts]) => {
+    const [tier, gateway, model] = JSON.parse(account);
+    return { tier, gateway: gateway ?? undefined, model: model ?? undefined, amounts };
+  });
+}
+
+export const byTier = (accounts: Account[]): [string, Amounts][] =>
+  sumBy(accounts.map(({ tier, amounts }) => [tier, amounts]));
 
 /** A report is of the whole task so far, so a repeat changes nothing. Agents say zero for what they were not told. */
 export function withSpent(task: Task, report: Spent): Task {

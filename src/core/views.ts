@@ -1,7 +1,8 @@
 import { isAttached, stateOf } from './desk.ts';
 import type { Phase, Reply, Task, Worker } from './records.ts';
 import type { SessionView, TaskView, UsageView } from './shapes.ts';
-import { isFinal, isWorkOver, openChild, shortened } from './task.ts';
+import { isFinal, isWorkOver, openChild } from './task.ts';
+import { shortened } from './text.ts';
 
 const PROGRESS = {
   queued: { outcome: 'queued', status: 'queued' },

@@ -11,9 +11,12 @@ import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
 import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
-import type { Adapters } from '../cli/doctor.ts';
+import type { Machine } from '../cli/wiring.ts';
 import type { Config } from '../core/config.ts';
 import { withoutSecrets } from '../core/secrets.ts';
+import { admit, probe } from '../runner/admission.ts';
+import type { RunnerDeps } from '../runner/deps.ts';
+import { openShared } from './store.ts';
 
 /** The builtin agent's entry lies beside this file, in the source and in the build. */
 function builtinCommand(): string[] {
@@ -29,7 +32,7 @@ export function adaptersFor(
   project: Project,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Adapters {
+): Pick<RunnerDeps, 'hosts' | 'agents' | 'worktrees'> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
@@ -44,5 +47,16 @@ export function adaptersFor(
     },
     agents: allAgents(builtinCommand()),
     worktrees: gitWorktrees(project.env),
+  };
+}
+
+export function machineFor(config: Config, project: Project): Machine {
+  const adapters = adaptersFor(config, project);
+  const deps = { ...adapters, core: { config }, env: project.env, projectFolder: project.folder };
+  return {
+    ...adapters,
+    storeRisks: () => openShared(config, project.env).then((store) => store.risks().finally(store.close)),
+    probe: (host) => probe(adapters.hosts[host]),
+    admit: (tier) => admit(deps, tier, undefined),
   };
 }

@@ -7,19 +7,19 @@ import { childCommands } from '../adapters/commands.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
-import { identify, isAlive } from '../adapters/processes.ts';
+import { identify, isAlive, pidSpace } from '../adapters/processes.ts';
 import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
-import type { Daemon, Role } from '../cli/serve.ts';
+import type { Daemon, Role } from '../cli/wiring.ts';
 import { basePathOf, type Config, isShared, publicUrlOf } from '../core/config.ts';
 import { openCore } from '../core/create.ts';
 import { leadBaseUrlVariable } from '../core/guard.ts';
 import { sha256 } from '../core/hashing.ts';
 import type { Clock, Core, Log, Store } from '../core/ports.ts';
 import { LOCAL } from '../core/records.ts';
-import { secretsOf } from '../core/secrets.ts';
+import { secretsOf, variablesOf } from '../core/secrets.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
 import { claimLease, type Lease } from '../runner/lease.ts';
@@ -121,6 +121,8 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
     ? await run(ground, lease, publicUrlOf(config) ?? url)
     : { superseded: new Promise<void>(() => {}) };
   if (socket) onStop(socket.refuseNewClients);
+  const unknown = role === 'api' ? variablesOf(config).filter((name) => !env[name]) : [];
+  if (unknown.length) log.warn({ variables: unknown }, 'these are unset, so this replica cannot blank their values');
   const variable = leadBaseUrlVariable(env);
   if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
   log.info(
@@ -132,7 +134,13 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
 
 async function takeLease({ core, onStop }: Ground): Promise<Lease> {
   const name = isShared(core.config) ? (core.config.runner.name ?? hostname()) : LOCAL;
-  const lease = await claimLease(core, { name, machine: hostname(), process: identify(process.pid), isAlive });
+  const lease = await claimLease(core, {
+    name,
+    machine: hostname(),
+    pidSpace: isShared(core.config) ? pidSpace() : undefined,
+    process: identify(process.pid),
+    isAlive,
+  });
   onStop(() => lease.release().catch((error) => core.log.warn({ err: error }, 'the lease is left to run out')));
   return lease;
 }

@@ -3,5 +3,5 @@ import { runCli } from '../cli/program.ts';
 
 await runCli({
   startDaemon: async (options) => (await import('./daemon.ts')).startDaemon(options),
-  adapters: async () => (await import('./adapters.ts')).adaptersFor,
+  machine: async (config, project) => (await import('./adapters.ts')).machineFor(config, project),
 });

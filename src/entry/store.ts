@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
+import type { RedisStore } from '../adapters/storage/redis.ts';
 import { type Config, isShared } from '../core/config.ts';
 import { messageOf } from '../core/errors.ts';
 import type { Environment } from '../core/guard.ts';
@@ -14,13 +15,16 @@ export function inState<T>(stateDir: string, open: () => T): T {
   }
 }
 
+export const openShared = async (config: Config, env: Environment): Promise<RedisStore> =>
+  (await import('../adapters/storage/redis.ts')).redisStore(config.storage, env);
+
 /** Only the driver that is used gets loaded. */
 export async function openStore(config: Config, env: Environment, stateDir: string, log: Log): Promise<Store> {
   if (config.storage.url === 'memory') return (await import('../adapters/storage/memory.ts')).memoryStore();
   if (isShared(config)) {
-    const store = await (await import('../adapters/storage/redis.ts')).redisStore(config.storage, env);
+    const store = await openShared(config, env);
     const risks = await store.risks();
-    if (risks.length) log.warn({ risks }, "the store's persistence settings can lose tasks that were acknowledged");
+    if (risks.length) log.warn({ risks }, 'tasks that were acknowledged could be lost');
     return store;
   }
   const { lmdbStore } = await import('../adapters/storage/lmdb.ts');

@@ -1,4 +1,5 @@
 import { isShared } from '../core/config.ts';
+import { RUNNING_ALREADY } from '../core/errors.ts';
 import type { Core } from '../core/ports.ts';
 import { KEYS, type ProcessId, type RunnerLease } from '../core/records.ts';
 import { isLive } from '../core/runners.ts';
@@ -12,6 +13,7 @@ const LIFE = crypto.randomUUID();
 export interface Claimant {
   name: string;
   machine: string;
+  pidSpace?: string;
   process: ProcessId;
   isAlive(process: ProcessId): boolean;
 }
@@ -26,13 +28,17 @@ export interface Lease {
   release(): Promise<void>;
 }
 
-export async function claimLease(unfenced: Core, { name, machine, process, isAlive }: Claimant): Promise<Lease> {
+export async function claimLease(
+  unfenced: Core,
+  { name, machine, pidSpace, process, isAlive }: Claimant,
+): Promise<Lease> {
   const key = KEYS.lease(name);
   const instance = unfenced.newId();
   const tiers = Object.keys(unfenced.config.tiers);
   let lease: RunnerLease = {
     instance,
     machine,
+    pidSpace,
     process,
     life: LIFE,
     tiers,
@@ -44,10 +50,11 @@ export async function claimLease(unfenced: Core, { name, machine, process, isAli
     // A holder that was killed on this machine need not be waited for, nor one that this process was before it reloaded.
     const isOver =
       holder?.machine === machine &&
+      holder.pidSpace === pidSpace &&
       (holder.process.pid === process.pid ? holder.life !== LIFE : !isAlive(holder.process));
     if (holder && isLive(unfenced, holder) && !isOver) {
       throw new Error(
-        `bridged is running on this state already, as process ${holder.process.pid} on ${holder.machine}. Use that one, stop it, or set another ${isShared(unfenced.config) ? 'runner name with --name' : 'state_dir'}.`,
+        `${RUNNING_ALREADY}, as process ${holder.process.pid} on ${holder.machine}. Use that one, stop it, or set another ${isShared(unfenced.config) ? 'runner name with --name' : 'state_dir'}.`,
       );
     }
     tx.put(key, lease);

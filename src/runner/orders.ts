@@ -6,6 +6,7 @@ import { INDEXES, type Instruction, KEYS, type Order, readTimedEntry } from '../
 import { readerOf, transact } from '../core/transaction.ts';
 import { probe } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
+import { persist } from './persist.ts';
 import { clear, ensure, type Settle, spawn, stop } from './spawning.ts';
 import { vet } from './vetting.ts';
 
@@ -32,10 +33,12 @@ export function takeOrders(deps: RunnerDeps, settle: Settle): OrderDesk {
       );
     if ('problem' in answer)
       core.log.warn({ order: instruction.kind, session: subject, code: answer.problem.code }, 'refused');
-    await transact(core, KEYS.order(id), async (tx) => {
-      const order = await tx.get(KEYS.order(id));
-      if (order) tx.put(KEYS.order(id), { ...order, answer });
-    }).catch((error) => core.log.warn({ err: error }, 'could not answer an order'));
+    await persist(deps, () =>
+      transact(core, KEYS.order(id), async (tx) => {
+        const order = await tx.get(KEYS.order(id));
+        if (order) tx.put(KEYS.order(id), { ...order, answer });
+      }),
+    ).catch((error) => core.log.warn({ err: error }, 'could not answer an order'));
   }
 
   async function check(): Promise<void> {

@@ -1,6 +1,6 @@
-import { renewLease } from '../core/auth.ts';
 import { HOST_NAMES } from '../core/config.ts';
 import { isAttached, stopWorker } from '../core/desk.ts';
+import { renewLease } from '../core/leases.ts';
 import type { Core } from '../core/ports.ts';
 import { INDEXES, KEYS } from '../core/records.ts';
 import { changeDesk } from '../core/registry.ts';

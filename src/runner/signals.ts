@@ -1,8 +1,7 @@
 // What a host tells of a run, committed in order. All that has come by the time that a commit begins goes into it.
-import { ENTRIES_KEPT, TEXT_CHARS } from '../core/activity.ts';
+import { ENTRIES_KEPT } from '../core/activity.ts';
 import { type Desk, enterConversation, loseRun, withRun } from '../core/desk.ts';
 import { problemOf } from '../core/errors.ts';
-import { outputTopic } from '../core/events.ts';
 import type { RunContext, Signal } from '../core/hosts.ts';
 import { KEYS, type Note, type Worker } from '../core/records.ts';
 import { applyToDesk, keepTurnEnd } from '../core/registry.ts';
@@ -11,10 +10,9 @@ import type { Moment } from '../core/task.ts';
 import { type Tx, transact } from '../core/transaction.ts';
 import { becomeReady, noteWords, observeIdle, openTurn } from '../core/turns.ts';
 import type { RunnerDeps } from './deps.ts';
+import { narrate } from './narration.ts';
 
 const RETRY_MS = 1000;
-/** How long text is gathered before it is committed. */
-const GATHER_MS = 500;
 /** The start of a turn waits this long for another signal to share its commit with. */
 const SHARE_MS = 5;
 
@@ -47,7 +45,6 @@ function transition(signal: Exclude<Signal, { kind: 'spent' }>, desk: Desk, at: 
 
 export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: string, token?: string): Signals {
   let queue: Item[] = [];
-  let gathered: { taskId: string; text: string; continues?: true; cancel?(): void } | undefined;
 
   async function apply(tx: Tx, item: Item): Promise<unknown> {
     if (item.kind === 'note') return keepReport(tx, worker, { taskId: item.taskId, notes: [item.note] }, token);
@@ -89,37 +86,13 @@ export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: 
     else void committed();
   }
 
-  /** While more may come, the last word is held back, since it could be the first half of a secret. */
-  function flushText(isOver: boolean): void {
-    if (!gathered) return;
-    const { taskId, text, continues, cancel } = gathered;
-    cancel?.();
-    const lastWord = isOver ? '' : (/\S{0,500}$/.exec(text.slice(-500))?.[0] ?? '');
-    const whole = core.redact(text.slice(0, text.length - lastWord.length), token);
-    const pieces = whole.match(new RegExp(`.{1,${TEXT_CHARS / 2}}`, 'gsu')) ?? [];
-    for (const [at, piece] of pieces.entries())
-      push({ kind: 'note', taskId, note: { kind: 'text', text: piece, continues: at > 0 || continues } });
-    gathered = isOver ? undefined : { taskId, text: lastWord, continues: whole ? true : continues };
-  }
-
+  const narration = narrate(core, token, (taskId, note) => push({ kind: 'note', taskId, note }));
   return {
     committed,
+    note: narration.note,
     report(signal) {
-      if (signal.kind !== 'spent') flushText(true);
+      if (signal.kind !== 'spent') narration.end();
       push(signal);
-    },
-    note(taskId, note) {
-      if (note.kind !== 'text' || gathered?.taskId !== taskId) flushText(true);
-      if (note.kind !== 'text') return push({ kind: 'note', taskId, note });
-      core.store.publish(outputTopic(taskId), core.redact(note.text, token));
-      gathered ??= { taskId, text: '' };
-      // A pause in a stream means that its last word is whole.
-      gathered.cancel ??= core.clock.after(GATHER_MS, () => {
-        flushText(false);
-        const rest = gathered;
-        if (rest?.text) rest.cancel = core.clock.after(GATHER_MS, () => flushText(gathered?.text === rest.text));
-      });
-      gathered = { ...gathered, text: gathered.text + note.text };
     },
   };
 }

@@ -8,6 +8,7 @@ import { readerOf, transact } from '../core/transaction.ts';
 import { waitFor } from '../core/waits.ts';
 import { admit, existingFolder } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
+import { persist } from './persist.ts';
 
 /** Long enough to catch a program that fails as it starts. A slower one is reported as `starting`. */
 const READY_MS = 5000;
@@ -71,6 +72,10 @@ async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Prom
     throw new BridgeError('host_unavailable', `bridged stopped before ${name} had started.`);
 }
 
+/** A caller is about to hear of it, so no restart may take it for a spawn that was cut short. */
+const confirm = (deps: RunnerDeps, name: string): Promise<unknown> =>
+  persist(deps, () => changeDesk(deps.core, name, (desk) => withWorker(desk, { provisional: undefined })));
+
 export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, readyMs = READY_MS): Promise<string> {
   const { core } = deps;
   const tier = requireTier(core.config, request.tier);
@@ -88,10 +93,10 @@ export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, re
   const name = await transact(core, KEYS.roster, (tx) => enrol(tx, fields, request.name));
   try {
     await awaitStart(deps, name, readyMs);
-    await changeDesk(core, name, (desk) => withWorker(desk, { provisional: undefined }));
+    await confirm(deps, name);
     return name;
   } catch (error) {
-    await changeDesk(core, name, stopWorker);
+    await persist(deps, () => changeDesk(core, name, stopWorker));
     // A host that hangs is cleaned up when it answers again. The caller need not wait for that.
     await watchWorker(deps, name, CLEAN_UP_MS, () => false);
     throw error;
@@ -106,6 +111,7 @@ export async function ensure(deps: RunnerDeps, settle: Settle, request: Ensure):
   const cwd = request.cwd === undefined ? undefined : await existingFolder(request.cwd, 'workspace');
   const folder = worker?.worktree?.origin ?? worker?.cwd;
   const moves = cwd !== undefined && cwd !== folder;
+  if (worker?.provisional && worker.runner === deps.name) await confirm(deps, name);
   if (worker && stateOf(worker) !== 'gone') {
     if (!moves && (!tierIsRequired || worker.tier === tier)) return name;
     const message = `Session ${JSON.stringify(name)} runs tier "${worker.tier}" in ${folder}.`;

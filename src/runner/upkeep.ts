@@ -8,8 +8,8 @@ import { sweepExpired } from './expiry.ts';
 import { repeat } from './repeat.ts';
 import { keepSentinels, type SentinelFolder } from './sentinels.ts';
 
-/** When the store has been down, every lease has run out, and the runners need a moment to renew theirs. */
-const LOOKS = 5;
+/** A lease must stand still for longer than a renewal takes, since this clock may be wrong, or the store have been down. */
+const LOOKS = 8;
 
 function watchRunners(core: Core, own: string | undefined): () => Promise<void> {
   let looks = new Map<string, number>();
@@ -20,8 +20,9 @@ function watchRunners(core: Core, own: string | undefined): () => Promise<void> 
     const heir = runners.find((runner) => isLive(core, runner))?.name;
     for (const runner of runners) {
       if (runner.name === own || isLive(core, runner)) continue;
-      const count = (before.get(runner.name) ?? 0) + 1;
-      looks.set(runner.name, count);
+      const lease = `${runner.name} ${runner.expiresAt}`;
+      const count = (before.get(lease) ?? 0) + 1;
+      looks.set(lease, count);
       if (count >= LOOKS && core.clock.now() >= runner.expiresAt + core.config.runner.grace)
         await transact(core, KEYS.roster, (tx) => giveUpRunner(tx, runner, heir));
     }

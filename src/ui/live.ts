@@ -1,18 +1,26 @@
 // Hooks that keep the page in step with the daemon.
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import { BridgeError, messageOf } from '../core/errors.ts';
-import type { ActivityView } from '../core/shapes.ts';
+import { BridgeError, problemOf, withHint } from '../core/errors.ts';
+import type { ActivityView, SessionView, TaskView } from '../core/shapes.ts';
 
 const RETRY_MS = 1000;
 const SETTLE_MS = 150;
 /** Usage grows with no event. */
 const REFRESH_MS = 3000;
+const ACTIVITY_MS = 400;
 const ENTRIES_SHOWN = 1000;
 
 const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
-async function readOverview(client: Client) {
+export interface Overview {
+  tasks: TaskView[];
+  sessions: SessionView[];
+  tiers: Awaited<ReturnType<Client['tiers']>>['tiers'];
+  usage: Awaited<ReturnType<Client['usage']>>['tiers'];
+}
+
+async function readOverview(client: Client): Promise<Overview> {
   const [{ tasks }, { sessions }, { tiers }, usage] = await Promise.all([
     client.recent(),
     client.workers(),
@@ -22,7 +30,6 @@ async function readOverview(client: Client) {
   return { tasks, sessions, tiers, usage: usage.tiers };
 }
 
-export type Overview = Awaited<ReturnType<typeof readOverview>>;
 export type Link = 'connecting' | 'live' | 'offline' | 'signed out';
 
 export function useOverview(client: Client): { overview?: Overview; link: Link } {
@@ -30,10 +37,15 @@ export function useOverview(client: Client): { overview?: Overview; link: Link }
   useEffect(() => {
     let wake = (): void => {};
     let isSignedOut = false;
+    // A browser has six connections to one server for all its tabs, so only a tab in view holds one open.
+    let inView = new AbortController();
+    document.addEventListener('visibilitychange', () => inView.abort());
     async function listen(): Promise<void> {
       for (; !isSignedOut; await pause(RETRY_MS)) {
+        if (document.hidden) continue;
+        inView = new AbortController();
         await client
-          .events()
+          .events({}, inView)
           .then((events) => events.pipeTo(new WritableStream({ start: () => wake(), write: () => wake() })))
           .catch(() => {});
         wake();
@@ -51,7 +63,7 @@ export function useOverview(client: Client): { overview?: Overview; link: Link }
             setState((old) => ({ ...old, link: isSignedOut ? 'signed out' : 'offline' }));
           },
         );
-        await Promise.all([pause(SETTLE_MS), document.hidden ? woken : Promise.race([woken, pause(REFRESH_MS)])]);
+        await Promise.all([pause(SETTLE_MS), Promise.race([woken, pause(REFRESH_MS)])]);
       }
     }
     void Promise.all([listen(), refresh()]);
@@ -65,11 +77,11 @@ export function useActivity(client: Client, task_id: string): ActivityView['entr
     const over = new AbortController();
     async function follow(): Promise<void> {
       for (let after = 0; !over.signal.aborted; ) {
-        const page = await client.activity({ task_id, after, wait_s: 50 }, over).catch(() => undefined);
+        const page = await client.activity({ task_id, after }, over).catch(() => undefined);
         if (page?.entries.length) setEntries((old) => [...old, ...page.entries].slice(-ENTRIES_SHOWN));
-        // A task that has ended answers at once, and its worker may still have last words.
-        else await pause(REFRESH_MS);
         after = page?.next ?? after;
+        // The worker of a task that has ended may still have last words.
+        await pause(document.hidden || page?.task.finished_at ? REFRESH_MS : ACTIVITY_MS);
       }
     }
     void follow();
@@ -102,7 +114,7 @@ export function useAction(): Action {
       setState({ busy: true });
       work().then(
         () => setState({ busy: false }),
-        (error) => setState({ busy: false, problem: [messageOf(error), error.hint].filter(Boolean).join(' ') }),
+        (error) => setState({ busy: false, problem: withHint(problemOf(error)) }),
       );
     },
   };

@@ -44,6 +44,24 @@ describe('the attached host', () => {
     expect(await bridge.end(id)).toMatchObject({ error: { code: 'worker_lost' } });
   });
 
+  test('a short call does not cut the lease that a longer one holds', async () => {
+    const { bridge, worker, id } = await bridgeWithTask();
+    const asking = worker.post(`/tasks/${id}/questions`, { question: 'which?', wait_s: 200 });
+    await bridge.reachesPhase(id, 'waiting');
+    await worker.get(`/tasks/${id}?wait_s=0.01`);
+    bridge.clock.jump(150_000);
+    await bridge.answer(await bridge.task(id), { answer: 'that', wait_s: 0 });
+    expect((await asking).body.answer).toBe('that');
+  });
+
+  test("an MCP page leaves room for a result's other fields", async () => {
+    const { bridge, worker, id } = await bridgeWithTask();
+    await worker.reply(id, 'x'.repeat(30_000), { data: { note: 'y'.repeat(6000) } });
+    const [{ text }] = (await (await bridge.mcp()).callTool({ name: 'bridge_status', arguments: { task_id: id } }))
+      .content;
+    expect([text.slice(0, 15), text.length < 10_100]).toEqual(['{"next_offset":', true]);
+  });
+
   test('a reply that is repeated with its keys in another order is the same reply', async () => {
     const { worker, id } = await bridgeWithTask();
     await worker.reply(id, 'done', { data: { a: 1, b: { c: 2, d: 3 } } });

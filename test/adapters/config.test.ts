@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
-import { loadConfig } from '../../src/adapters/config/file.ts';
+import { loadConfigFile } from '../../src/adapters/config/file.ts';
 import { findConfig, stateDirOf } from '../../src/adapters/config/places.ts';
 import { readConfig } from '../../src/adapters/config/yaml.ts';
 import { parseConfig } from '../../src/core/config.ts';
@@ -25,7 +25,7 @@ tiers:
 function load(bytes) {
   const path = join(sandbox().dir, 'bridged.yaml');
   writeFileSync(path, bytes);
-  return loadConfig(path);
+  return loadConfigFile(path).config;
 }
 
 test('a config is read with its types, defaults and durations', () => {
@@ -120,7 +120,7 @@ test('a secret written where its name belongs is not repeated in the error', () 
 });
 
 test('the example config loads', () => {
-  expect(loadConfig(join(ROOT, 'bridged.example.yaml')).tiers.coder).toMatchObject({ agent: 'claude' });
+  expect(loadConfigFile(join(ROOT, 'bridged.example.yaml')).config.tiers.coder).toMatchObject({ agent: 'claude' });
 });
 
 test("the project's config comes before the user's, and each project has its own state", () => {

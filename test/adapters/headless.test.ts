@@ -110,7 +110,8 @@ describe('the headless host', () => {
       },
     }));
     const { project, home } = bridge.box;
-    mkdirSync(join(project, 'src'));
+    mkdirSync(join(project, 'src/a/b'), { recursive: true });
+    symlinkSync(join(project, 'src/a/b'), join(project, 'deep'));
     symlinkSync(home, join(project, 'link'));
     symlinkSync(join(home, 'new'), join(project, 'dangling'));
     const at = (kind, path) => ({ kind, locations: [{ path }] });
@@ -120,6 +121,8 @@ describe('the headless host', () => {
       ['edits', at('edit', join(home, 'file')), false],
       ['edits', at('edit', join(project, 'link/file')), false],
       ['edits', at('edit', `${project}/link/../outside`), false],
+      ['edits', at('edit', `${project}/deep/../../outside`), false],
+      ['edits', { kind: 'execute', rawInput: { command: [{ toString: 1 }] } }, false],
       ['edits', at('edit', join(project, 'dangling')), false],
       ['edits', at('edit', join(project, '.git/hooks/pre-commit')), false],
       ['edits', { kind: 'edit' }, false],

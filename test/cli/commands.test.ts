@@ -52,6 +52,12 @@ test('each way that a task can stand has its exit code', async () => {
   expect(await bridged(['wait'])).toMatchObject({ code: 0, stdout: 'next\n' });
 });
 
+test('an answer that comes too late shows the result that it has thereby read', async () => {
+  const { bridged } = await start();
+  const { task_id } = await bridged.json(['send', 'all done']);
+  expect(await bridged(['answer', task_id, 'late'])).toMatchObject({ code: 1, stdout: 'all done\n' });
+});
+
 test('a question and a permission end the wait, and are answered', async () => {
   const { bridged, box } = await start();
   const steps = script(

@@ -4,7 +4,7 @@ import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { parse } from 'smol-toml';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadConfig } from '../../src/adapters/config/file.ts';
+import { loadConfigFile } from '../../src/adapters/config/file.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { withScheme } from '../../src/cli/first-config.ts';
 import { MODERN } from '../support/client.ts';
@@ -50,12 +50,12 @@ test('init writes a config from what the server has, and never replaces one unas
     written: true,
     leads: { codex: expect.stringContaining('[mcp_servers.bridged]') },
   });
-  expect(loadConfig(file).tiers.coder).toMatchObject({ agent: 'builtin', base_url: url, model: odd });
+  expect(loadConfigFile(file).config.tiers.coder).toMatchObject({ agent: 'builtin', base_url: url, model: odd });
   const again = ['init', '--base-url', url, '--model', '3.10'];
   expect(await bridged(again)).toMatchObject({ code: 1, stderr: expect.stringContaining('--force') });
-  expect(loadConfig(file).tiers.coder.model).toBe(odd);
+  expect(loadConfigFile(file).config.tiers.coder.model).toBe(odd);
   await bridged([...again, '--force']);
-  expect(loadConfig(file).tiers.coder.model).toBe('3.10');
+  expect(loadConfigFile(file).config.tiers.coder.model).toBe('3.10');
 });
 
 test.each([
@@ -71,7 +71,7 @@ test('a config that was copied from a web page is read, and a sound one keeps it
   const { file } = start();
   const [pasted, sound] = ['tiers:\n~~t:\n~~~~model:~small~#~mine\n', 'tiers: {t: {model: a~b}}'].map((text) => {
     writeFileSync(file, text.replaceAll('~', '\u00a0'));
-    return loadConfig(file).tiers.t.model;
+    return loadConfigFile(file).config.tiers.t.model;
   });
   expect([pasted, sound]).toEqual(['small', 'a\u00a0b']);
 });
@@ -229,6 +229,6 @@ suiteNeeding(noTmux, 'in a terminal', () => {
       await expect.poll(() => box.tmux('capture-pane', '-p')).toContain(question);
       box.tmux('send-keys', answer, 'Enter');
     }
-    await expect.poll(() => loadConfig(file).tiers.coder).toMatchObject({ base_url: url, model: 'two' });
+    await expect.poll(() => loadConfigFile(file).config.tiers.coder).toMatchObject({ base_url: url, model: 'two' });
   });
 });

@@ -26,6 +26,20 @@ function* work(task) {
 }
 
 suiteNeeding(noBrowser, 'the web page in Chromium', () => {
+  test('a tab holds one connection open while it is in view, and none otherwise', async () => {
+    const { bridge, worker, id } = await bridgeWithTask();
+    const { page } = await openPage(bridge.box, await linkOf(bridge));
+    await page.getByText('the task').first().click();
+    await worker.post(`/tasks/${id}/activity`, { entries: [{ kind: 'text', text: 'said just now' }] });
+    await page.getByText('said just now').waitFor();
+    await expect.poll(() => bridge.metric('open_waits')).toBe(1);
+    await page.evaluate(() => {
+      Object.defineProperty(document, 'hidden', { value: true });
+      document.dispatchEvent(new Event('visibilitychange'));
+    });
+    await expect.poll(() => bridge.metric('open_waits')).toBe(0);
+  });
+
   test('it shows the work, and a keyboard sends a task and answers it', async () => {
     const box = sandbox();
     repoIn(box, { 'src/rate.js': 'export const allow = (count) => count <= 10;\n' });

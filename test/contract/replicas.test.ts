@@ -1,14 +1,15 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startBridge } from '../support/bridge.ts';
 import { refusal } from '../support/client.ts';
 import { jumpingClock } from '../support/clock.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { writeConfig } from '../support/process.ts';
+import { commandLine, writeConfig } from '../support/process.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { noRedis, redisIn } from '../support/servers.ts';
 import { bridgedIn } from './deployment.ts';
+import { BUILT } from './programs.ts';
 
 /** One Redis, and the ways to add processes to it: in this one, on a clock that jumps, or as real ones. */
 async function installation(tiers = () => ({})) {
@@ -142,6 +143,100 @@ suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
     redis.signal('SIGCONT');
     await expect.poll(async () => (await send()).body.result).toBe('once');
     expect(box.journal('task')).toEqual(['once']);
+  });
+
+  test('first sends that race on several replicas and runners start one worker', async () => {
+    const { api, runner } = await installation();
+    await Promise.all([runner('a'), runner('b')]);
+    const replicas = [await api({ default_tier: 'script' }), await api({ default_tier: 'script' })];
+    for (let round = 0; round < 6; round++) {
+      const tasks = await Promise.all(replicas.map((replica) => replica.send('default', 'first')));
+      expect(tasks.map(({ result }) => result)).toEqual(['first', 'first']);
+      await replicas[0].stop('default');
+    }
+  });
+
+  test('a spawn that an outage cuts across is answered, and its worker is kept', async () => {
+    const { box, api, runner, redis, clock } = await installation((box) => ({
+      slow: box.scripted('tmux', { env: { NEVER_READY: '1' } }),
+    }));
+    const running = await runner('r');
+    const bridge = await api();
+    const events = await bridge.events();
+    const spawning = bridge.post('/workers', { tier: 'slow', name: 'w' });
+    await expect.poll(async () => (await bridge.get('/sessions/w/status')).body.pid).toBeDefined();
+    await redis.kill();
+    clock.jump(11_000);
+    expect(await spawning).toEqual(refusal(503, 'storage_unavailable'));
+    await redis.start();
+    const isProvisional = async () => JSON.parse(await bridge.store.get('worker:w')).provisional;
+    await expect.poll(isProvisional).toBeUndefined();
+    await running.restart();
+    expect((await bridge.session('w')).state).toBe('starting');
+    await bridge.stop('w');
+    await expect.poll(events.seen).toContainEqual(expect.objectContaining({ session: 'w', removed: true }));
+    expect(box.panes()).toEqual([]);
+  });
+
+  test('a call to a runner that has died ends with its lease', async () => {
+    const { api, runnerProcess, clock, tickUntil } = await installation();
+    const dead = await runnerProcess('r');
+    const bridge = await api();
+    await dead.kill();
+    const began = clock.now();
+    let answer;
+    void bridge.post('/workers', { tier: 'script' }).then((given) => {
+      answer = given;
+    });
+    await tickUntil(() => answer).toEqual(refusal(503, 'host_unavailable'));
+    expect(clock.now() - began).toBeLessThan(45_000);
+  });
+
+  test('a replica whose clock is ahead does not give up on a runner that renews its lease', async () => {
+    const { box, redis, runner, clock } = await installation();
+    const running = await runner('r');
+    const ahead = jumpingClock();
+    ahead.jump(600_000);
+    const wrong = await startBridge({ storage: { url: redis.url } }, { box, clock: ahead, role: 'api' });
+    const expiry = async () => JSON.parse(await wrong.store.get('lease:r')).expiresAt;
+    for (let renewals = 0; renewals < 4; renewals++) {
+      for (let looks = 0; looks < 4; looks++) await wrong.get('/healthz').then(() => ahead.jump(1000));
+      const before = await expiry();
+      clock.jump(5000);
+      await expect.poll(expiry).toBeGreaterThan(before);
+    }
+    expect((await running.get('/healthz')).body.runners).toEqual(['r']);
+  });
+
+  test('the command line checks the store, starts no runner by itself, and stops every process of its folder', async () => {
+    const { box, redis, runnerProcess } = await installation();
+    const bridged = commandLine(box, { command: [process.execPath, BUILT] });
+    const storeCheck = async () => (await bridged.json(['doctor'])).checks.find(({ name }) => name === 'store').status;
+    expect(await storeCheck()).toBe('ok');
+    expect(await bridged(['send', 'x'])).toMatchObject({
+      code: 6,
+      stderr: expect.stringContaining('never starts by itself'),
+    });
+    const daemons = [await bridgedIn(box, process.execPath, '--role api'), await runnerProcess('r')];
+
+    writeFileSync(join(box.project, 'a.txt'), '');
+    const remote = { cwd: box.home, env: { BRIDGED_URL: /listening on (\S+)/.exec(daemons[0].output)[1] } };
+    const delegated = await bridged.json(['delegate', 'script', 'read', '--context', 'a.txt'], remote);
+    expect(delegated.result).toContain('a.txt');
+
+    await redis.kill();
+    expect(await storeCheck()).toBe('fail');
+    expect(await bridged(['down'])).toMatchObject({ code: 0, stderr: expect.stringContaining('store is down') });
+    expect(daemons.map(({ pid }) => isRunning(pid()))).toEqual([false, false]);
+  });
+
+  test('a namesake in another container is refused, though it cannot see the first one', async () => {
+    const { api, runner, redis } = await installation();
+    await runner('r');
+    const lease = JSON.parse(await (await api()).store.get('lease:r'));
+    const unseen = { ...lease, pidSpace: 'another', process: { pid: 1, started: 'elsewhere' } };
+    await redis.call('SET', 'bridged:lease:twin', JSON.stringify(unseen));
+    await expect(runner('twin')).rejects.toThrow(/running on this state already/);
   });
 
   test("a dead runner's tasks fail after the grace, and it clears up when it comes back", async () => {

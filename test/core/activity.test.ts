@@ -69,3 +69,18 @@ test("a headless worker's words show while it is still at work", async () => {
   await expect.poll(async () => (await said()).join('')).toBe('one two three');
   expect((await bridge.task(id)).status).toBe('running');
 });
+
+test('a tier that moves to another model keeps its earlier totals apart', async () => {
+  const settings = (model) => (box) => ({
+    tiers: { t: box.scripted('headless', { base_url: 'http://localhost:9', model }) },
+  });
+  const bridge = await startBridge(settings('first'));
+  await bridge.send('default', 'one');
+  await bridge.restart({ config: settings('second') });
+  for (const message of ['two', 'three']) await bridge.send('default', message);
+  expect((await bridge.get('/usage')).body.tiers).toMatchObject([
+    { tier: 't', gateway: 'localhost:9', model: 'first', tasks: 1 },
+    { tier: 't', gateway: 'localhost:9', model: 'second', tasks: 2 },
+  ]);
+  expect(await bridge.metric('tier_tasks_total{tier="t"}')).toBe(3);
+});

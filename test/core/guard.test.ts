@@ -55,6 +55,7 @@ test.each([
   [{ token_env: 'KEY' }, { KEY: ' ' }, /KEY, is unset or empty/],
   [{ token_env: 'KEY' }, { KEY: 'sk-ant-oat01-x' }, /subscription login/],
   [{ token_env: 'CLAUDE_CODE_OAUTH_TOKEN' }, { CLAUDE_CODE_OAUTH_TOKEN: 'any' }, /subscription login/],
+  [{ env: { BRIDGE_BUILTIN: '{}' } }, {}, /BRIDGE_BUILTIN/],
   [{ token_env: 'BRIDGED_TOKEN' }, { BRIDGED_TOKEN: 'any' }, /owner's token/],
   [{ pass_env: ['INNOCENT'] }, { INNOCENT: 'sk-ant-ort01-x' }, /subscription login/],
   [{ pass_env: ['CLAUDE_CODE_OAUTH_TOKEN'] }, {}, /sets CLAUDE_CODE_OAUTH_TOKEN/],

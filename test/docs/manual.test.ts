@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import which from 'which';
-import { loadConfig } from '../../src/adapters/config/file.ts';
+import { loadConfigFile } from '../../src/adapters/config/file.ts';
 import { configJsonSchema } from '../../src/adapters/config/json-schema.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { EXIT } from '../../src/cli/output.ts';
@@ -34,7 +34,11 @@ describe.each(PAGES)('%s', (page) => {
 });
 
 test('the example config is read', () => {
-  expect(Object.keys(loadConfig(join(ROOT, 'bridged.example.yaml')).tiers)).toEqual(['coder', 'reader', 'remote']);
+  expect(Object.keys(loadConfigFile(join(ROOT, 'bridged.example.yaml')).config.tiers)).toEqual([
+    'coder',
+    'reader',
+    'remote',
+  ]);
 });
 
 test('each heading of the troubleshooting page is a message in the source', () => {

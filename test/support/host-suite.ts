@@ -217,7 +217,7 @@ export function hostSuite(host, prepare = (box) => ({ panes: box.panes })) {
       BRIDGE_RUN: expect.any(String),
       ANTHROPIC_BASE_URL: 'http://127.0.0.1:9',
       ANTHROPIC_AUTH_TOKEN: 'gateway-token',
-      OPENAI_BASE_URL: 'http://127.0.0.1:9',
+      OPENAI_BASE_URL: 'http://127.0.0.1:9/v1',
       OPENAI_API_KEY: 'gateway-token',
       CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
       CLAUDE_CONFIG_DIR: configDir,

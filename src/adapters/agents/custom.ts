@@ -1,6 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Agent } from '../../core/hosts.ts';
+import { anthropicBase, openAiBase } from '../gateway.ts';
 
 /** Any program: one that reads lines in a terminal, or one that speaks ACP. */
 export const customAgent: Agent = {
@@ -11,9 +12,9 @@ export const customAgent: Agent = {
     const env: Record<string, string> = { CLAUDE_CONFIG_DIR: config, CODEX_HOME: config };
     if (gateway) {
       Object.assign(env, {
-        ANTHROPIC_BASE_URL: gateway.url,
+        ANTHROPIC_BASE_URL: anthropicBase(gateway.url),
         ANTHROPIC_AUTH_TOKEN: gateway.token,
-        OPENAI_BASE_URL: gateway.url,
+        OPENAI_BASE_URL: openAiBase(gateway.url),
         OPENAI_API_KEY: gateway.token,
         CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
       });

@@ -1,7 +1,8 @@
 // The hook format of Claude Code, which Codex has taken over. It keeps to web-standard APIs.
 import * as v from 'valibot';
-import type { HookAnswer } from '../../core/hosts.ts';
+import type { HookAnswer, HookEvent } from '../../core/hosts.ts';
 import { jsonObject } from '../../core/json.ts';
+import type { PermissionRequest } from '../../core/permissions.ts';
 
 export const text = v.nullish(v.string());
 export const turnId = v.nullish(v.pipe(v.string(), v.maxLength(100)));
@@ -15,6 +16,32 @@ export const COMMON_FIELDS = {
   tool_name: text,
   tool_input: v.nullish(jsonObject),
 };
+
+type Common = v.InferOutput<v.ObjectSchema<typeof COMMON_FIELDS, undefined>>;
+
+/** The events that both agents tell alike. `requestOf` is asked about any tool but the shell and bridged's own. */
+export function readCommon(payload: Common, id: string | undefined, requestOf: () => PermissionRequest): HookEvent {
+  switch (payload.hook_event_name) {
+    case 'UserPromptSubmit':
+      return {
+        kind: 'prompt',
+        turnId: id,
+        prompt: payload.prompt ?? '',
+        conversation: payload.session_id ?? undefined,
+      };
+    case 'Stop': {
+      const lastMessage = payload.last_assistant_message ?? undefined;
+      return { kind: 'turn_ended', id, lastMessage, canContinue: true, modelCalls: 1 };
+    }
+    case 'PermissionRequest': {
+      const command = payload.tool_name === 'Bash' && payload.tool_input?.command;
+      if (payload.tool_name?.startsWith('mcp__bridge__')) return { kind: 'permission', request: { kind: 'bridge' } };
+      return { kind: 'permission', request: typeof command === 'string' ? { kind: 'command', command } : requestOf() };
+    }
+    default:
+      return { kind: 'other' };
+  }
+}
 
 export function writeAnswer(answer: HookAnswer): object {
   switch (answer.kind) {

@@ -3,8 +3,6 @@ import type { Config } from '../../core/config.ts';
 import { messageOf } from '../../core/errors.ts';
 import { readConfig } from './yaml.ts';
 
-export const loadConfig = (path: string): Config => loadConfigFile(path).config;
-
 /** Gives the very bytes that it read, too. */
 export function loadConfigFile(path: string): { config: Config; bytes: Buffer } {
   let bytes: Buffer;

@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
 import type { Config } from '../../core/config.ts';
 import type { Environment } from '../../core/guard.ts';
+import { sha256 } from '../../core/hashing.ts';
 
 export interface Project {
   folder: string;
@@ -33,7 +33,7 @@ export function usualStateDir({ folder, env }: Project): string {
   const name = basename(folder)
     .replace(/[^\w.-]/g, '_')
     .slice(0, 32);
-  const hash = createHash('sha256').update(folder).digest('hex').slice(0, 12);
+  const hash = sha256(folder).slice(0, 12);
   return join(env.XDG_STATE_HOME || join(homeOf(env), '.local/state'), 'bridged', `${name}-${hash}`);
 }
 

@@ -28,7 +28,8 @@ async function requestOf(
 ): Promise<PermissionRequest> {
   if (kind === 'execute') {
     const { command } = (rawInput ?? {}) as { command?: unknown };
-    if (Array.isArray(command)) return { kind: 'command', command: command.map(String).map(shellQuote).join(' ') };
+    if (Array.isArray(command) && command.every((word) => typeof word === 'string'))
+      return { kind: 'command', command: command.map(shellQuote).join(' ') };
     return typeof command === 'string' ? { kind: 'command', command } : { kind: 'other', what: title ?? 'a command' };
   }
   const paths = (locations ?? []).map(({ path }) => path);

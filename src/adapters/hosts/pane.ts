@@ -57,6 +57,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     }
     if (watching) timer = setTimeout(poll, POLL_MS);
   }
+  // It watches a real process, which keeps real time.
   let timer = setTimeout(poll, POLL_MS);
   const unwatch = terminal.watch?.(
     pane,

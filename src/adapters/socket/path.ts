@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, lstat, mkdir, rm, stat } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import type { Config } from '../../core/config.ts';
+import { sha256 } from '../../core/hashing.ts';
 import type { Log } from '../../core/ports.ts';
 import { type Project, pathIn, stateDirOf } from '../config/places.ts';
 
@@ -22,7 +22,7 @@ export function socketPathOf(project: Project, config: Config): string {
   }
   const usual = join(stateDirOf(project, config), 'run', 'mcp.sock');
   if (fits(usual)) return usual;
-  return `/tmp/bridged-${process.getuid?.()}/${createHash('sha256').update(usual).digest('hex').slice(0, 16)}.sock`;
+  return `/tmp/bridged-${process.getuid?.()}/${sha256(usual).slice(0, 16)}.sock`;
 }
 
 /** A folder that the user chose may hold other things, so its mode is left as it is. */

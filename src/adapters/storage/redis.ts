@@ -11,6 +11,8 @@ import { rawReader, type Topics, topics, unavailable } from './store.ts';
 const DEADLINE_MS = 3000;
 const RECONNECT_MS = 250;
 const PING_MS = 5000;
+/** Leases and deadlines are judged by each process's own clock. */
+const MOST_SKEW_S = 3;
 
 const OPTIONS = {
   lazyConnect: true,
@@ -19,6 +21,8 @@ const OPTIONS = {
   // A server that has stopped answering is left, so that later calls fail at once.
   socketTimeout: DEADLINE_MS,
   retryStrategy: () => RECONNECT_MS,
+  // After a fail-over, the name leads to the new primary.
+  reconnectOnError: (error: Error) => error.message.includes('READONLY'),
   // Nothing is held back for a server that is down, and a commit whose answer was lost is never sent again.
   enableOfflineQueue: false,
   maxRetriesPerRequest: 0,
@@ -33,7 +37,7 @@ type Scripted = Redis & {
 };
 
 export interface RedisStore extends Store {
-  /** How the server's settings could lose what has been acknowledged. */
+  /** How the server's settings, or a wrong clock, could lose what has been acknowledged. */
   risks(): Promise<string[]>;
 }
 
@@ -46,7 +50,9 @@ async function risksOf(redis: Redis): Promise<string[]> {
     // The other `volatile` policies evict only keys with a time to live, which these never have.
     if (value !== safe && !value.startsWith('volatile')) risks.push(`${name} is ${value}, and should be ${safe}`);
   }
-  return risks;
+  const [seconds = Date.now() / 1000] = await redis.time().catch(() => []);
+  const skew = Math.round(Math.abs(Date.now() / 1000 - Number(seconds)));
+  return skew > MOST_SKEW_S ? [...risks, `this machine's clock is ${skew} s from the store's`] : risks;
 }
 
 /** Hears every process's commits and messages, on a connection of its own. Gives the way to hang up. */

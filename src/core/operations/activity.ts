@@ -1,7 +1,6 @@
 import * as v from 'valibot';
 import { entriesFrom } from '../activity.ts';
 import { requireOwn, requireWorker } from '../auth.ts';
-import { providerOf, tierNamed } from '../config.ts';
 import { BridgeError } from '../errors.ts';
 import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
 import { requireTask } from '../registry.ts';
@@ -10,7 +9,6 @@ import { allWorkers } from '../roster.ts';
 import type { ActivityView } from '../shapes.ts';
 import { isSettled } from '../task.ts';
 import { type Reader, readerOf, transact } from '../transaction.ts';
-import { readTotals } from '../usage.ts';
 import { iso, titledSummary } from '../views.ts';
 import { waitFor } from '../waits.ts';
 import { id, waitSeconds } from './fields.ts';
@@ -91,12 +89,3 @@ export const reportActivity = operation(
     });
   },
 );
-
-export const usage = operation(OWNER, {}, async ({ core }) => {
-  const totals = [...(await readTotals(readerOf(core)))].sort(([a], [b]) => a.localeCompare(b));
-  const tiers = totals.map(([name, { tasks = 0, ms, ...spent }]) => {
-    const tier = tierNamed(core.config, name);
-    return { tier: name, ...(tier && providerOf(tier)), tasks, ...spent, seconds: ms && ms / 1000 };
-  });
-  return { tiers };
-});

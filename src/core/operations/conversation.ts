@@ -1,14 +1,13 @@
 // Operations on a session that the caller names, and that starts on first use.
 import * as v from 'valibot';
 import { stateOf } from '../desk.ts';
-import { order } from '../orders.ts';
 import { DEFAULT_SESSION, findSession } from '../sessions.ts';
-import { retryOf, submit } from '../submission.ts';
 import { readerOf } from '../transaction.ts';
-import { collect, follow } from './collect.ts';
+import { collect } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, seconds, taskText, timeoutSeconds } from './fields.ts';
-import { blocking, OWNER, operation } from './operation.ts';
-import { workerFor } from './send.ts';
+import { OWNER, operation } from './operation.ts';
+import { sendTo } from './send.ts';
+import { clear } from './workers.ts';
 
 const session = v.optional(
   v.pipe(v.string(), v.maxLength(200), v.description('Any name. Leave it out for the default.')),
@@ -33,18 +32,11 @@ export const askSession = operation(
     timeout_s: timeoutSeconds,
     request_id: requestId,
   },
-  (call, { prompt, async, session, tier, workspace, wait_s, timeout_s, request_id }) => {
-    const name = session || DEFAULT_SESSION;
+  (call, { prompt, async, session, tier, workspace, wait_s, ...rest }) => {
     const wait = async ? 0 : (wait_s ?? (call.patient ? Number.POSITIVE_INFINITY : DEFAULT_WAIT_S));
-    return blocking(call, wait, async () => {
-      const retry = retryOf(request_id, [name, prompt, timeout_s, tier, workspace]);
-      const submission = { message: prompt, timeoutS: timeout_s, async: wait === 0, retry };
-      const taskId = await submit(call.core, name, submission, () =>
-        workerFor(call.core, name, { tier, cwd: workspace }),
-      );
-      // An async answer never shows a result, so it must not count as reading one.
-      return async ? follow({ ...call, glances: true }, taskId, 0) : follow(call, taskId, wait);
-    });
+    const sending = { ...rest, message: prompt, session: session || DEFAULT_SESSION, wait_s: wait };
+    // An async answer never shows a result, so it must not count as reading one.
+    return sendTo(async ? { ...call, glances: true } : call, sending, { tier, cwd: workspace });
   },
 );
 
@@ -70,8 +62,8 @@ export const describeConversation = operation(OWNER, { session }, async ({ core 
   };
 });
 
-export const clearConversation = operation(OWNER, { session }, async ({ core }, input) => {
-  const worker = await findSession(readerOf(core), input.session || DEFAULT_SESSION);
-  if (worker) await order(core, worker.runner, { kind: 'clear', name: worker.name });
-  return { session: input.session || DEFAULT_SESSION, cleared: true };
+export const clearConversation = operation(OWNER, { session }, async (call, input) => {
+  const session = input.session || DEFAULT_SESSION;
+  if (await findSession(readerOf(call.core), session)) await clear.call(call, { session });
+  return { session, cleared: true };
 });

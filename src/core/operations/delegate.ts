@@ -9,7 +9,8 @@ import { mustWait } from '../roster.ts';
 import { runnerFor } from '../runners.ts';
 import { enrol } from '../sessions.ts';
 import { enqueue, firstTask, retryOf, type Submission } from '../submission.ts';
-import { isWorkOver, shortened } from '../task.ts';
+import { isWorkOver } from '../task.ts';
+import { shortened } from '../text.ts';
 import { readerOf, type Tx, transact } from '../transaction.ts';
 import { follow } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
@@ -18,7 +19,8 @@ import { ANYONE, blocking, operation } from './operation.ts';
 const DIRECTIVES = [{ type: 'delegate' }, { type: 'stop_processing' }];
 const TIER_DECIDES = -1;
 
-const words = (most: number) => v.optional(v.pipe(v.string(), v.maxLength(most)));
+const words = (most: number): v.OptionalSchema<v.GenericSchema<string>, undefined> =>
+  v.optional(v.pipe(v.string(), v.maxLength(most)));
 const reference = v.strictObject({ path: words(4096), lines: words(200), note: words(4000) });
 
 export const delegate = operation(
@@ -66,11 +68,9 @@ export const delegate = operation(
         );
       }
       const echoed = pageBytes ? shortened(task, pageBytes / 4) : task;
-      return {
-        ...(await follow(call, taskId, wait_s)),
-        delegation: { action: 'delegate', target, task: echoed, max_turns, context },
-        directives: DIRECTIVES,
-      };
+      const delegation = { action: 'delegate', target, task: echoed, max_turns, context };
+      const room = pageBytes && Math.max(pageBytes / 2, pageBytes - JSON.stringify(delegation).length);
+      return { ...(await follow({ ...call, pageBytes: room }, taskId, wait_s)), delegation, directives: DIRECTIVES };
     }),
 );
 

@@ -4,9 +4,10 @@ import { stateOf } from '../desk.ts';
 import { messageOf } from '../errors.ts';
 import { type HostSurvey, order } from '../orders.ts';
 import type { Core } from '../ports.ts';
-import type { RunnerLease, Worker } from '../records.ts';
+import type { Worker } from '../records.ts';
 import { allWorkers } from '../roster.ts';
 import { allRunners, isLive, liveRunners, noRunner } from '../runners.ts';
+import type { Agents, HealthView } from '../shapes.ts';
 import { readerOf } from '../transaction.ts';
 import { sessionView } from '../views.ts';
 import { id } from './fields.ts';
@@ -63,7 +64,7 @@ export const agents = operation(OWNER, { session: v.optional(id) }, async ({ cor
   const others = seen
     .filter((pane) => !workers.some((worker) => holds(worker, pane)))
     .map((pane) => ({ ...pane, managed: false }));
-  const all: { session?: string; session_id?: string; pane_id?: string }[] = [...ours, ...others];
+  const all: v.InferOutput<typeof Agents>['agents'] = [...ours, ...others];
   const wanted = all.filter((agent) => !session || [agent.session, agent.session_id, agent.pane_id].includes(session));
   return { agents: wanted, unavailable };
 });
@@ -80,15 +81,8 @@ export const tiers = operation(OWNER, {}, async ({ core: { config } }) => ({
   }),
 }));
 
-export interface Health {
-  status: 'ok' | 'degraded';
-  runner: boolean;
-  runners?: string[];
-  hosts: RunnerLease['hosts'];
-}
-
 /** Open to anyone, so it only reads, and it tells only the owner why a host is down. */
-export async function health(core: Core, toOwner: boolean): Promise<Health> {
+export async function health(core: Core, toOwner: boolean): Promise<Omit<HealthView, 'version'>> {
   const live = (await allRunners(readerOf(core))).filter((runner) => isLive(core, runner));
   // A host counts as available if it is so for any runner.
   const seen = live

@@ -14,7 +14,8 @@ export const seconds = v.pipe(
   v.description('Seconds to wait for the end.'),
 );
 
-export const waitSeconds = (fallback: number) => v.optional(seconds, fallback);
+export const waitSeconds = (fallback: number): v.OptionalSchema<typeof seconds, number> =>
+  v.optional(seconds, fallback);
 
 export const taskText = v.pipe(v.string(), v.nonEmpty('must not be empty'), v.description('The whole task.'));
 

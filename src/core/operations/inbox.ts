@@ -1,6 +1,7 @@
-import { requireWorker, startLease, type WorkerCaller } from '../auth.ts';
+import { requireWorker, type WorkerCaller } from '../auth.ts';
 import { currentTask, isAttached, isInTurn, withRun } from '../desk.ts';
 import { BridgeError } from '../errors.ts';
+import { renewLease } from '../leases.ts';
 import { newsOf } from '../news.ts';
 import { KEYS, type Task } from '../records.ts';
 import { changeRun } from '../registry.ts';
@@ -38,7 +39,7 @@ async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Pr
     // A worker that asks for work has let go of any task that ended under it.
     const idle = isInTurn(run) || run.obstacle ? withRun(desk, { turn: undefined, obstacle: undefined }) : desk;
     const next = queue[0] && (await tx.get(KEYS.task(queue[0])));
-    return next ? startLease(confirmDelivery(deliver(idle, next, at), at), at.now) : idle;
+    return next ? renewLease(confirmDelivery(deliver(idle, next, at), at), at) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   const task = currentTask(pulled);

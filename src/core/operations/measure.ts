@@ -1,7 +1,7 @@
 import { stateOf } from '../desk.ts';
 import { allWorkers } from '../roster.ts';
 import { readerOf } from '../transaction.ts';
-import { readTotals } from '../usage.ts';
+import { byTier, readAccounts } from '../usage.ts';
 import { OWNER, operation } from './operation.ts';
 
 /** This process's own counts, and what the store shows now. */
@@ -12,7 +12,7 @@ export const measure = operation(OWNER, {}, async ({ core }) => {
   return {
     ...core.metrics,
     states,
-    totals: [...(await readTotals(readerOf(core)))],
+    totals: byTier(await readAccounts(readerOf(core))),
     openWaits: core.waits.open(),
     queues: Object.fromEntries(workers.map(({ name, queue }) => [name, queue.length])),
     unfinished: {
@@ -21,3 +21,12 @@ export const measure = operation(OWNER, {}, async ({ core }) => {
     },
   };
 });
+
+export const usage = operation(OWNER, {}, async ({ core }) => ({
+  tiers: (await readAccounts(readerOf(core))).map(({ amounts: { tasks = 0, ms, ...spent }, ...payer }) => ({
+    ...payer,
+    tasks,
+    ...spent,
+    seconds: ms && ms / 1000,
+  })),
+}));

@@ -1,6 +1,7 @@
 import * as v from 'valibot';
-import { type Caller, startLease } from '../auth.ts';
+import type { Caller } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
+import { holdLease } from '../leases.ts';
 import type { Core } from '../ports.ts';
 import { changeRun } from '../registry.ts';
 
@@ -67,18 +68,20 @@ export function operation<Entries extends v.ObjectEntries, Output>(
 export async function blocking<T>({ core, caller }: Call, seconds: number, work: () => Promise<T>): Promise<T> {
   if (seconds <= 0) return work();
   const leave = core.waits.enter();
+  const hold = leaseHolder(core, caller);
   try {
-    await holdLease(core, caller, seconds * 1000);
+    await hold?.(seconds * 1000);
     return await work();
   } finally {
     leave();
     // The lease is only left longer than it need be, which is no reason to keep the answer from its caller.
-    await holdLease(core, caller, 0).catch(() => {});
+    await hold?.(0).catch(() => {});
   }
 }
 
 /** An attached worker is there for as long as its call is open. */
-async function holdLease(core: Core, caller: Caller, ms: number): Promise<void> {
-  if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return;
-  await changeRun(core, caller.worker.name, caller.runId, (desk, { now }) => startLease(desk, now + ms));
+function leaseHolder(core: Core, caller: Caller): ((ms: number) => Promise<unknown>) | undefined {
+  if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return undefined;
+  const id = core.newId();
+  return (ms) => changeRun(core, caller.worker.name, caller.runId, (desk, at) => holdLease(desk, id, ms, at));
 }

@@ -3,7 +3,7 @@ import { BridgeError } from '../errors.ts';
 import type { Page } from '../paging.ts';
 import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
 import { findSession, unstartedSession } from '../sessions.ts';
-import type { SessionView, TaskView } from '../shapes.ts';
+import type { SessionView, TaskList, TaskView } from '../shapes.ts';
 import { isExpired } from '../task.ts';
 import { readerOf } from '../transaction.ts';
 import { sessionView, titledSummary } from '../views.ts';
@@ -11,29 +11,36 @@ import { collect, present } from './collect.ts';
 import { id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, type Call, operation } from './operation.ts';
 
-export interface TaskList {
-  tasks: TaskView[];
-  next_offset?: number;
-}
-
 const LIST_LIMIT = 1000;
 const SUMMARY_BYTES = 300;
 
+const page = {
+  offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
+  limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
+};
+
+export const readTask = operation(
+  ANYONE,
+  { task_id: id, wait_s: waitSeconds(0), ...page },
+  (call, { task_id, wait_s, ...part }) => blocking(call, wait_s, () => collect(call, task_id, wait_s, part)),
+);
+
+export const readSession = operation(ANYONE, { session: id }, (call, { session }) => sessionStatus(call, session));
+
+export const listTasks = operation(ANYONE, page, (call, part) =>
+  call.caller.role === 'owner'
+    ? outstanding(call, part.offset, part.limit)
+    : ownTask(call, call.caller.worker.current, part),
+);
+
+/** The three above as one, since each tool costs the lead's context. */
 export const status = operation(
   ANYONE,
-  {
-    task_id: v.optional(id),
-    session: v.optional(id),
-    wait_s: waitSeconds(0),
-    offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
-    limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
-  },
-  async (call, { task_id, session, wait_s, offset, limit }): Promise<TaskView | SessionView | TaskList> => {
+  { task_id: v.optional(id), session: v.optional(id), wait_s: waitSeconds(0), ...page },
+  async (call, { task_id, session, wait_s, ...part }): Promise<TaskView | SessionView | TaskList> => {
     if (task_id && session) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
-    if (task_id) return blocking(call, wait_s, () => collect(call, task_id, wait_s, { offset, limit }));
-    if (session) return sessionStatus(call, session);
-    if (call.caller.role === 'owner') return outstanding(call, offset, limit);
-    return ownTask(call, call.caller.worker.current, { offset, limit });
+    if (task_id) return readTask.call(call, { task_id, wait_s, ...part });
+    return session ? readSession.call(call, { session }) : listTasks.call(call, part);
   },
 );
 

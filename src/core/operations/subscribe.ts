@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { problemOf } from '../errors.ts';
 import { type Change, type Changes, changesAfter, presentCursor } from '../events.ts';
 import { requireTask } from '../registry.ts';
 import { findSession } from '../sessions.ts';
@@ -6,6 +7,8 @@ import { readerOf } from '../transaction.ts';
 import { taskSummary } from '../views.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
+
+const RETRY_MS = 500;
 
 export interface Subscription {
   /** Where it starts. For one task that is not being resumed, its present state, so that no ending is missed. */
@@ -40,12 +43,18 @@ export const subscribe = operation(
     signal?.addEventListener('abort', close);
     if (signal?.aborted) close();
 
+    async function rideOut(error: unknown): Promise<Changes> {
+      if (problemOf(error).code !== 'storage_unavailable') throw error;
+      await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
+      return { cursor, missed: false, changes: [] };
+    }
+
     return {
       opening: { cursor, missed: false, changes: task ? [{ id: cursor, event: 'task', data: taskSummary(task) }] : [] },
       close,
       async next(ms) {
         for (const until = core.clock.now() + ms; !over.signal.aborted; ) {
-          const page = await changesAfter(core, cursor, until - core.clock.now(), over.signal);
+          const page = await changesAfter(core, cursor, until - core.clock.now(), over.signal).catch(rideOut);
           const changes = page.changes.filter(passes);
           cursor = page.cursor;
           if (changes.length > 0 || page.missed || core.clock.now() >= until) return { ...page, changes };

@@ -1,27 +1,18 @@
 import * as v from 'valibot';
-import { hostOf, requireTier } from '../config.ts';
-import { stateOf } from '../desk.ts';
+import { hostOf, NAME, requireTier } from '../config.ts';
 import { newToken, sha256 } from '../hashing.ts';
 import { order } from '../orders.ts';
-import type { Core } from '../ports.ts';
-import { KEYS, type Worker } from '../records.ts';
+import { KEYS } from '../records.ts';
 import { runnerFor } from '../runners.ts';
 import { findSession, requireSession, unstartedSession } from '../sessions.ts';
 import type { SessionView } from '../shapes.ts';
+import { dismissIfGone } from '../standing.ts';
 import { readerOf } from '../transaction.ts';
 import { sessionView } from '../views.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
-const workerName = v.pipe(
-  v.string(),
-  v.regex(/^[A-Za-z0-9][\w.-]{0,63}$/, 'must be up to 64 letters, digits, dots, dashes or underscores'),
-);
-
-/** Frees a dead worker's name for another runner. Only its own can clear up after it. */
-export async function dismissIfGone(core: Core, worker: Worker): Promise<void> {
-  if (stateOf(worker) === 'gone') await order(core, worker.runner, { kind: 'stop', name: worker.name });
-}
+const workerName = v.pipe(v.string(), v.regex(NAME, 'must be up to 64 letters, digits, dots, dashes or underscores'));
 
 export const spawn = operation(
   OWNER,

@@ -1,3 +1,4 @@
+import { withHint } from '../../core/errors.ts';
 // Scripts written for Entropic's bridge parse these texts, so their words are a contract.
 
 import manifest from '../../../package.json' with { type: 'json' };
@@ -14,8 +15,8 @@ interface Said {
   isError?: boolean;
 }
 
-const refusalText = ({ code, message, hint }: Problem): string =>
-  `error: ${code === 'unknown_task' ? 'unknown task_id' : [message, hint].filter(Boolean).join(' ')}`;
+const refusalText = (problem: Problem): string =>
+  `error: ${problem.code === 'unknown_task' ? 'unknown task_id' : withHint(problem)}`;
 
 function entropicTool<Output extends object>(
   tool: Omit<Tool, 'operation'> & { operation: Operation<Output> },

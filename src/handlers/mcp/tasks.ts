@@ -4,7 +4,7 @@ import { type DetailedTask, type Task, TasksExtension } from '@modelcontextproto
 import { BridgeError } from '../../core/errors.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import type { Call } from '../../core/operations/operation.ts';
-import { status } from '../../core/operations/status.ts';
+import { readTask } from '../../core/operations/status.ts';
 import type { TaskView } from '../../core/shapes.ts';
 import { toolResult } from './tool.ts';
 
@@ -44,13 +44,13 @@ function unlessUnknown(error: unknown): undefined {
 }
 
 export function tasksExtension(call: Call): TasksExtension {
-  const read = (id: string): Promise<TaskView | undefined> =>
-    (status.call(call, { task_id: taskIdOf(id) }) as Promise<TaskView>).catch(unlessUnknown);
+  const on = (operation: typeof readTask | typeof cancel, id: string, glances?: true): Promise<TaskView | undefined> =>
+    operation.call({ ...call, glances }, { task_id: taskIdOf(id) }).catch(unlessUnknown);
   return new TasksExtension({
     create: () => Promise.reject(new Error('A task is made by the tool that is called.')),
-    get: (id) => read(id).then((task) => task && detailed(task, id)),
+    get: (id) => on(readTask, id).then((task) => task && detailed(task, id)),
     // No task asks the client for input, so there is nothing to apply.
-    update: async (id) => (await read(id)) !== undefined,
-    cancel: async (id) => (await cancel.call(call, { task_id: taskIdOf(id) }).catch(unlessUnknown)) !== undefined,
+    update: async (id) => (await on(readTask, id, true)) !== undefined,
+    cancel: async (id) => (await on(cancel, id, true)) !== undefined,
   });
 }

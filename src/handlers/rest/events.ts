@@ -16,7 +16,8 @@ function streamOf({ opening, next, close }: Subscription): ReadableStream<Uint8A
   let first = true;
   return new ReadableStream({
     async pull(controller) {
-      const page = first ? opening : await next(KEEP_ALIVE_MS);
+      // On an error the stream ends, and its client resumes from its last id.
+      const page = first ? opening : await next(KEEP_ALIVE_MS).catch(close);
       first = false;
       if (cancelled) return;
       if (!page) return controller.close();

@@ -8,12 +8,6 @@ import { methodAndPath, type RouteName } from './paths.ts';
 import { ROUTE_LIST, type Route } from './routes.ts';
 
 const SHAPES = Object.entries(shapes) as [string, v.GenericSchema][];
-/** One operation serves these three, and each takes only a part of its input. */
-const NOT_TAKEN: Partial<Record<RouteName, string[]>> = {
-  tasks: ['task_id', 'session', 'wait_s'],
-  task: ['session'],
-  session: ['task_id', 'wait_s', 'offset', 'limit'],
-};
 
 const json = (schema: object): object => ({ content: { 'application/json': { schema } } });
 
@@ -26,15 +20,10 @@ const FAILS = { default: answerOf('A refusal.', shapes.Failure) };
 
 const pathParameters = (path: string): string[] => [...path.matchAll(/:(\w+)/g)].map(([, name]) => name as string);
 
-function inputOf(
-  method: string,
-  path: string,
-  input: v.GenericSchema,
-  notTaken: string[] = [],
-): object & { parameters: object[] } {
+function inputOf(method: string, path: string, input: v.GenericSchema): object & { parameters: object[] } {
   const { properties = {}, required = [], ...rest }: JsonSchema = jsonSchemaOf(input);
   const inPath = pathParameters(path);
-  const others = Object.entries(properties).filter(([name]) => ![...inPath, ...notTaken].includes(name));
+  const others = Object.entries(properties).filter(([name]) => !inPath.includes(name));
   const parameters: object[] = inPath.map((name) => ({ name, in: 'path', required: true, schema: properties[name] }));
   if (method !== 'POST')
     return { parameters: [...parameters, ...others.map(([name, schema]) => ({ name, in: 'query', schema }))] };
@@ -44,7 +33,7 @@ function inputOf(
 }
 
 function describe(name: RouteName, { summary, operation, output, also, idempotent }: Route): object {
-  const input = inputOf(...methodAndPath(name), operation.input, NOT_TAKEN[name]);
+  const input = inputOf(...methodAndPath(name), operation.input);
   if (idempotent) input.parameters.push({ name: 'Idempotency-Key', in: 'header', schema: { type: 'string' } });
   const responses = {
     ...(output && { [also === 201 ? 201 : 200]: answerOf('The answer.', output) }),

@@ -1,16 +1,17 @@
 import { Hono } from 'hono';
 import type * as v from 'valibot';
-import { activity, recentTasks, reportActivity, usage } from '../../core/operations/activity.ts';
+import { activity, recentTasks, reportActivity } from '../../core/operations/activity.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
 import { inbox } from '../../core/operations/inbox.ts';
 import { pageLink } from '../../core/operations/link.ts';
+import { usage } from '../../core/operations/measure.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
-import { status } from '../../core/operations/status.ts';
+import { listTasks, readSession, readTask } from '../../core/operations/status.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { clear, focus, spawn, stop } from '../../core/operations/workers.ts';
 import * as shapes from '../../core/shapes.ts';
@@ -38,9 +39,9 @@ export const ROUTES = {
     also: 202,
     idempotent: true,
   },
-  tasks: { summary: 'List all that is unfinished or unread.', operation: status, output: shapes.Tasks },
+  tasks: { summary: 'List all that is unfinished or unread.', operation: listTasks, output: shapes.Tasks },
   wait: { summary: 'Wait for any or all of some tasks.', operation: wait, output: shapes.Tasks },
-  task: { summary: 'Read a task.', operation: status, output: shapes.Task, also: 202 },
+  task: { summary: 'Read a task.', operation: readTask, output: shapes.Task, also: 202 },
   reply: { summary: 'Finish a task.', operation: reply, output: shapes.Task },
   cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: shapes.Task },
   ask: { summary: "Ask the task's maker a question.", operation: ask, output: shapes.Asked },
@@ -53,7 +54,7 @@ export const ROUTES = {
   spawn: { summary: 'Start a worker.', operation: spawn, output: shapes.Spawned, also: 201 },
   stop: { summary: 'Stop a worker, and cancel its tasks.', operation: stop },
   sessions: { summary: "List the workers, and the hosts' workspaces.", operation: sessions, output: shapes.Sessions },
-  session: { summary: "Read a worker's state.", operation: status, output: shapes.Session },
+  session: { summary: "Read a worker's state.", operation: readSession, output: shapes.Session },
   clear: { summary: 'Start a new conversation.', operation: clear, output: shapes.Session },
   focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: shapes.Focused },
   agents: { summary: 'List all the agents that the hosts see.', operation: agents, output: shapes.Agents },
@@ -62,7 +63,17 @@ export const ROUTES = {
   link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: shapes.Link, also: 201 },
 } as const satisfies Record<RouteName, Route>;
 
-export const ROUTE_LIST = Object.entries(ROUTES) as [RouteName, Route][];
+/** Nothing, for a route whose operation does not give what its `output` says. The typed client relies on that. */
+type Sound<R> = R extends { operation: Operation<infer Given, unknown>; output: infer Shape extends v.GenericSchema }
+  ? [NonNullable<Given>] extends [v.InferOutput<Shape>]
+    ? R
+    : never
+  : R;
+
+export const ROUTE_LIST = Object.entries(ROUTES satisfies { [Name in RouteName]: Sound<(typeof ROUTES)[Name]> }) as [
+  RouteName,
+  Route,
+][];
 
 export function restRoutes(): Hono<AppEnv> {
   const routes = new Hono<AppEnv>();

@@ -1,6 +1,7 @@
 import type { Tier } from '../../../core/config.ts';
-import { BridgeError } from '../../../core/errors.ts';
 import type { Agent } from '../../../core/hosts.ts';
+import { openAiBase } from '../../gateway.ts';
+import { gatewayOf } from '../setup.ts';
 
 /** How the daemon tells the builtin agent's process about its tier. The gateway's token has a variable of its own. */
 export const SETTINGS_VARIABLE = 'BRIDGE_BUILTIN';
@@ -10,15 +11,12 @@ export interface Settings extends Pick<Tier, 'model' | 'context_tokens' | 'promp
   baseUrl: string;
 }
 
-/** A URL with no path means the usual one. */
-export const openAiBase = (url: string): string => (new URL(url).pathname === '/' ? `${url}/v1` : url);
-
 export function builtinAgent(command: string[]): Agent {
   return {
     command,
-    async prepare({ command: argv, tier, dir, clearance: { gateway } }) {
-      if (!gateway)
-        throw new BridgeError('subscription_boundary', 'The builtin agent is never started without a gateway.');
+    async prepare(launch) {
+      const { command: argv, tier, dir } = launch;
+      const gateway = gatewayOf(launch);
       const { model, context_tokens, prompt, permissions, allow_commands } = tier;
       const settings: Settings = {
         baseUrl: openAiBase(gateway.url),

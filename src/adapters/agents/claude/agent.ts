@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Agent, Launch } from '../../../core/hosts.ts';
+import { anthropicBase } from '../../gateway.ts';
 import { gatewayOf, systemPrompt } from '../setup.ts';
 import { transcriptMeter } from '../transcripts.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
@@ -11,8 +12,7 @@ function environment(launch: Launch): Record<string, string> {
   const gateway = gatewayOf(launch);
   const env: Record<string, string> = {
     CLAUDE_CONFIG_DIR: configDirOf(dir),
-    // Claude Code adds the /v1 itself.
-    ANTHROPIC_BASE_URL: gateway.url.replace(/\/v1$/, ''),
+    ANTHROPIC_BASE_URL: anthropicBase(gateway.url),
     ANTHROPIC_AUTH_TOKEN: gateway.token,
     // With this, no settings file can change the provider, and no stored login is used.
     CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',

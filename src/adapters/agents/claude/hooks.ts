@@ -3,7 +3,7 @@ import { toolNote } from '../../../core/activity.ts';
 import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/permissions.ts';
-import { COMMON_FIELDS, text, turnId, writeAnswer } from '../hook-format.ts';
+import { COMMON_FIELDS, readCommon, text, turnId, writeAnswer } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its start. */
 const INLINE_CHARS = 8500;
@@ -22,10 +22,7 @@ const Payload = v.object({
 });
 
 function permissionRequest(tool: string, input: Record<string, unknown>): PermissionRequest {
-  const { command } = input;
   const what = `${tool} ${JSON.stringify(input)}`;
-  if (tool.startsWith('mcp__bridge__')) return { kind: 'bridge' };
-  if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
   // Its settings allow what the tier may do in its folder, so it asks only about other paths.
   if (EDITORS.includes(tool)) return { kind: 'edit', insideFolder: false, what };
   if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what };
@@ -37,13 +34,6 @@ function read(raw: unknown): HookEvent {
   const id = payload.prompt_id ?? undefined;
   const lastMessage = payload.last_assistant_message ?? undefined;
   switch (payload.hook_event_name) {
-    case 'UserPromptSubmit':
-      return {
-        kind: 'prompt',
-        turnId: id,
-        prompt: payload.prompt ?? '',
-        conversation: payload.session_id ?? undefined,
-      };
     case 'MessageDisplay':
       return payload.delta
         ? { kind: 'output', turnId: id, text: payload.delta, goesOn: Boolean(payload.index) }
@@ -59,14 +49,10 @@ function read(raw: unknown): HookEvent {
     case 'PostToolBatch':
       // A subagent's calls are a part of its parent's one.
       return { kind: payload.agent_id ? 'other' : 'model_call' };
-    case 'Stop':
-      return { kind: 'turn_ended', id, lastMessage, canContinue: true, modelCalls: 1 };
     case 'StopFailure':
       return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };
-    case 'PermissionRequest':
-      return { kind: 'permission', request: permissionRequest(payload.tool_name ?? '', payload.tool_input ?? {}) };
     default:
-      return { kind: 'other' };
+      return readCommon(payload, id, () => permissionRequest(payload.tool_name ?? '', payload.tool_input ?? {}));
   }
 }
 

@@ -1,9 +1,10 @@
-import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { stringify } from 'smol-toml';
+import { sha256 } from '../../../core/hashing.ts';
 import type { Launch, Mode } from '../../../core/hosts.ts';
+import { openAiBase } from '../../gateway.ts';
 import { shellQuote } from '../../shell.ts';
-import { openAiBase } from '../builtin/agent.ts';
 import { PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
 import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import { hookScript } from './hook-script.ts';
@@ -27,15 +28,6 @@ const FEATURES_OFF = [
 
 /** A page of `bridge_status` would otherwise lose its middle. */
 const STATUS_TOKENS = 200_000;
-
-/** JSON's scalars are TOML's too, once DEL is escaped. */
-const literal = (value: unknown): string => JSON.stringify(value).replaceAll('\x7f', '\\u007f');
-
-const toml = (table: object, prefix = ''): string[] =>
-  Object.entries(table).flatMap(([key, value]) => {
-    if (typeof value === 'object') return toml(value, `${prefix}${literal(key)}.`);
-    return value === undefined ? [] : `${prefix}${literal(key)} = ${literal(value)}\n`;
-  });
 
 function settings(launch: Launch): object {
   const { tier, url, worker } = launch;
@@ -93,10 +85,7 @@ function hookTrust(file: string, command: string, mode: Mode): object {
   const entries = eventsOf(mode).map(([event, timeout]) => {
     const event_name = event.replace(/\B[A-Z]/g, '_$&').toLowerCase();
     const identity = JSON.stringify({ event_name, hooks: [{ async: false, command, timeout, type: 'command' }] });
-    return [
-      `${file}:${event_name}:0:0`,
-      { trusted_hash: `sha256:${createHash('sha256').update(identity).digest('hex')}` },
-    ];
+    return [`${file}:${event_name}:0:0`, { trusted_hash: `sha256:${sha256(identity)}` }];
   });
   return Object.fromEntries(entries);
 }
@@ -111,10 +100,10 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
   // Without a rule, an allowed command would first fail in the sandbox.
   const rules = tier.allow_commands.map((argv) => `prefix_rule(pattern=${JSON.stringify(argv)}, decision="allow")\n`);
   await writePrivateFiles({
-    [join(home, 'config.toml')]: toml({
+    [join(home, 'config.toml')]: stringify({
       ...settings(launch),
       hooks: { state: hookTrust(hooksFile, command, mode) },
-    }).join(''),
+    }),
     [hooksFile]: JSON.stringify({ hooks: hooks(command, mode) }),
     [join(home, 'rules/default.rules')]: rules.join(''),
     [join(home, 'AGENTS.md')]: (await Promise.all(instructions)).join('\n\n'),

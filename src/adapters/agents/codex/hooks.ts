@@ -3,7 +3,7 @@ import { toolNote } from '../../../core/activity.ts';
 import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/permissions.ts';
-import { COMMON_FIELDS, text, turnId, writeAnswer } from '../hook-format.ts';
+import { COMMON_FIELDS, readCommon, text, turnId, writeAnswer } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its ends. */
 const INLINE_BYTES = 8500;
@@ -18,8 +18,6 @@ const Payload = v.object({
 
 function permissionRequest({ tool_name: tool, tool_input, patch }: v.InferOutput<typeof Payload>): PermissionRequest {
   const command = tool_input?.command;
-  if (tool?.startsWith('mcp__bridge__')) return { kind: 'bridge' };
-  if (tool === 'Bash' && typeof command === 'string') return { kind: 'command', command };
   if (!patch) return { kind: 'other', what: `${tool} ${JSON.stringify(tool_input)}` };
   const change = typeof command === 'string' ? command : JSON.stringify(tool_input);
   return { kind: 'edit', insideFolder: patch.insideFolder, what: `${patch.paths.join(' ')}\n${change}` };
@@ -30,13 +28,6 @@ function read(raw: unknown): HookEvent {
   const { patch, tool_name: tool } = payload;
   const id = payload.turn_id ?? undefined;
   switch (payload.hook_event_name) {
-    case 'UserPromptSubmit':
-      return {
-        kind: 'prompt',
-        turnId: id,
-        prompt: payload.prompt ?? '',
-        conversation: payload.session_id ?? undefined,
-      };
     case 'Said':
       return payload.said ? { kind: 'output', turnId: id, text: payload.said, goesOn: false } : { kind: 'other' };
     case 'PreToolUse': {
@@ -45,14 +36,8 @@ function read(raw: unknown): HookEvent {
     }
     case 'ModelCall':
       return { kind: 'model_call' };
-    case 'Stop': {
-      const lastMessage = payload.last_assistant_message ?? undefined;
-      return { kind: 'turn_ended', id, lastMessage, canContinue: true, modelCalls: 1 };
-    }
-    case 'PermissionRequest':
-      return { kind: 'permission', request: permissionRequest(payload) };
     default:
-      return { kind: 'other' };
+      return readCommon(payload, id, () => permissionRequest(payload));
   }
 }
 

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 import { BridgeError } from '../../../core/errors.ts';
 import { newToken } from '../../../core/hashing.ts';
 import type { Agent, Launch } from '../../../core/hosts.ts';
-import { openAiBase } from '../builtin/agent.ts';
+import { openAiBase } from '../../gateway.ts';
 import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import { tokens, transcriptMeter } from '../transcripts.ts';
 import { pluginSource, spendingOf } from './plugin.ts';

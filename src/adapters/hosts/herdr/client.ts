@@ -5,7 +5,7 @@ import * as v from 'valibot';
 import { BridgeError } from '../../../core/errors.ts';
 import type { Environment } from '../../../core/guard.ts';
 import type { Unsubscribe } from '../../../core/ports.ts';
-import { shortened } from '../../../core/task.ts';
+import { shortened } from '../../../core/text.ts';
 import { splitLines } from '../../lines.ts';
 import { EVENTS, type Method, RESULTS, Reply, type Result } from './schema.ts';
 
@@ -53,7 +53,12 @@ export function findSocket(env: Environment): string {
 
 export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
   /** One request on a connection of its own, which stays open both ways: herdr takes a half-close for a hang-up. */
-  function send(method: string, params: object, onLine: (line: string) => void, onEnd: (error: HerdrError) => void) {
+  function send(
+    method: string,
+    params: object,
+    onLine: (line: string) => void,
+    onEnd: (error: HerdrError) => void,
+  ): () => void {
     const socket = connect(path);
     const end = (cause: string, code?: string): void => {
       if (!over) onEnd(new HerdrError(code ? cause : `herdr ${method} failed: ${cause}.`, code));

@@ -1,0 +1,36 @@
+// What the command line needs an entry to give it.
+import type { Project } from '../adapters/config/places.ts';
+import type { AgentName, Config, HostName, Tier } from '../core/config.ts';
+import type { Agent } from '../core/hosts.ts';
+import type { Worktrees } from '../core/ports.ts';
+import type { HostHealth } from '../core/records.ts';
+
+export type Role = 'all' | 'api' | 'runner';
+
+export interface Daemon {
+  url: string;
+  /** The name of its runner, if it has one. */
+  runner?: string;
+  /** Where the owner's token is kept, unless it came from BRIDGED_TOKEN. */
+  tokenFile?: string;
+  /** Resolves if another daemon takes over this one's state. */
+  superseded: Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** What a runner would find here. */
+export interface Machine {
+  agents: Record<AgentName, Agent>;
+  worktrees: Worktrees;
+  /** For a shared store. Throws if it cannot be used. */
+  storeRisks(): Promise<string[]>;
+  probe(host: HostName): Promise<HostHealth>;
+  /** Where and how a worker of the tier would start. Throws why it would not. */
+  admit(tier: Tier): Promise<{ host: HostName; command: string[] }>;
+}
+
+/** Loaded only by the commands that need it, so that the others start quickly. */
+export interface Wiring {
+  startDaemon(options: { config: Config; project: Project; role?: Role }): Promise<Daemon>;
+  machine(config: Config, project: Project): Promise<Machine>;
+}
