@@ -58,6 +58,7 @@ export function paged(whole: TaskView, { offset = 0, limit, bytes }: Page): Task
   }
   const splitsAPair = (text: string): boolean => (text.codePointAt(end - 1) ?? 0) > 0xffff;
   if (texts.some(splitsAPair)) end++;
+  const { next_offset: _ofEarlierPaging, ...page } = cutAt(view, offset, end);
   // First, where a client that cuts the answer short still sees it.
-  return { next_offset: texts.some((text) => text.length > end) ? end : undefined, ...cutAt(view, offset, end) };
+  return { next_offset: texts.some((text) => text.length > end) ? end : undefined, ...page };
 }

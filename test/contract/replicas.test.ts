@@ -213,6 +213,7 @@ suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
     const bridged = commandLine(box, { command: [process.execPath, BUILT] });
     const storeCheck = async () => (await bridged.json(['doctor'])).checks.find(({ name }) => name === 'store').status;
     expect(await storeCheck()).toBe('ok');
+    expect(await bridged(['init'])).toMatchObject({ code: 0 });
     expect(await bridged(['send', 'x'])).toMatchObject({
       code: 6,
       stderr: expect.stringContaining('never starts by itself'),

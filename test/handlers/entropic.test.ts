@@ -18,11 +18,11 @@ async function start(settings = {}) {
 test('a blocking ask gives the reply as its text, whole, and a paged view beside it', async () => {
   const { client } = await start();
   const prompt = 'é'.repeat(50_000);
-  expect(await client.call('entropic.ask', { prompt })).toMatchObject({
-    text: prompt,
-    isError: false,
-    view: { session: 'default', outcome: 'replied', next_offset: 5000 },
-  });
+  const answer = await client.call('entropic.ask', { prompt });
+  expect(answer).toMatchObject({ text: prompt, isError: false, view: { session: 'default', outcome: 'replied' } });
+  const { next_offset, ...page } = answer.view;
+  expect(page.result).toBe(prompt.slice(0, next_offset));
+  expect(Buffer.byteLength(JSON.stringify(page))).toBeOneOf([10_000, 10_001]);
   expect(await client.call('entropic.ask', { prompt: 'fail no disk' })).toMatchObject({
     text: 'error: worker_failed: no disk',
     isError: true,

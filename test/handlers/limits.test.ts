@@ -137,20 +137,26 @@ test("limits.queued_tasks bounds the delegations that wait for a place, and a ta
   expect(await worker.post('/delegations', hold)).toEqual(refusal(429, 'queue_full', /2 times/));
 });
 
-test('a page over MCP holds 10,000 bytes of a text, and not one more', async () => {
+test('a page over MCP holds 10,000 bytes of a task, and not one character more', async () => {
   const bridge = await startBridge(ATTACHED);
   const worker = await bridge.attach();
   const socket = await rawClient(await bridge.socketPath());
-  async function page(result, more) {
+  async function readerOf(result) {
     const task_id = await bridge.queue(worker.name, 'm');
     await worker.reply((await worker.inbox()).task_id, result);
-    const { view } = await socket.call('bridge_status', { task_id, ...more });
-    return [view.result.length, view.next_offset];
+    return async (more) => (await socket.call('bridge_status', { task_id, ...more })).view;
   }
-  expect(await page('x'.repeat(10_000))).toEqual([10_000, undefined]);
-  expect(await page('x'.repeat(10_001))).toEqual([10_000, 10_000]);
-  expect(await page('é'.repeat(5000))).toEqual([5000, undefined]);
-  expect(await page('é'.repeat(5001))).toEqual([5000, 5000]);
+  const extent = (view) => [view.result.length, view.next_offset];
+  for (const letter of ['x', 'é']) {
+    const read = await readerOf(letter.repeat(20_000));
+    const { next_offset: fits, ...first } = await read();
+    const bytesWith = (count) => Buffer.byteLength(JSON.stringify({ ...first, result: letter.repeat(count) }));
+    expect(first.result).toBe(letter.repeat(fits));
+    expect([bytesWith(fits - 1) < 10_000, bytesWith(fits) >= 10_000]).toEqual([true, true]);
+    expect(extent(await read({ offset: 20_000 - fits }))).toEqual([fits, undefined]);
+    expect(extent(await read({ offset: 19_999 - fits }))).toEqual([fits, 19_999]);
+  }
+  const page = async (result, more) => extent(await (await readerOf(result))(more));
   expect(await page('abc', { limit: 3 })).toEqual([3, undefined]);
   expect(await page('abc', { limit: 2 })).toEqual([2, 2]);
   expect(await page('abc', { offset: 2 })).toEqual([1, undefined]);

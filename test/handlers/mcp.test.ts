@@ -114,7 +114,10 @@ test('the results of one wait share a page, and a long list is paged too', async
   const second = await call('bridge_status', { offset: first.next_offset });
   expect([...first.tasks, ...second.tasks].map(({ task_id }) => task_id).sort()).toEqual(ids.toSorted());
   const { tasks } = await call('bridge_wait', { task_ids: ids.slice(0, 4) });
-  expect(tasks.map(({ result, next_offset }) => [result.length, next_offset])).toEqual(Array(4).fill([2500, 2500]));
+  expect(tasks.map(({ next_offset, ...task }) => [JSON.stringify(task).length, next_offset])).toEqual(
+    tasks.map(({ result }) => [2500, result.length]),
+  );
+  expect(tasks).toHaveLength(4);
 });
 
 test('what is not JSON-RPC gets a JSON-RPC error', async () => {

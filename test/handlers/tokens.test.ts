@@ -136,7 +136,9 @@ async function callTool(bridge, scene, kind, name, input) {
   }
   const response = await send(bridge, scene.tokens[kind], 'POST', '/mcp', toolCall(1, name, input));
   const text = await response.text();
-  const answer = response.ok ? JSON.parse(/^data: (.*)/m.exec(text)[1]).result.structuredContent : JSON.parse(text);
+  const isStream = response.headers.get('content-type').includes('event-stream');
+  const body = JSON.parse(isStream ? /^data: (.*)/m.exec(text)[1] : text);
+  const answer = response.ok ? body.result.structuredContent : body;
   return answer.error?.code ?? 'ok';
 }
 
