@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { pageFiles } from '../src/entry/page.ts';
+import { noticesOf } from './notices.ts';
 
 const page = JSON.stringify(await pageFiles());
 const builtPage: Plugin = {
@@ -14,31 +15,47 @@ const common: BuildOptions = {
   bundle: true,
   format: 'esm',
   target: 'node20.19',
+  platform: 'node',
+  metafile: true,
   logLevel: 'warning',
   plugins: [builtPage],
 };
 
-rmSync('dist', { recursive: true, force: true });
-await build({
+// Packages such as the Redis client ask for Node's own modules with `require`.
+const withPackages = (base: string): BuildOptions => ({
   ...common,
-  entryPoints: { bridged: 'src/entry/main.ts', builtin: 'src/entry/builtin.ts', index: 'src/index.ts' },
-  splitting: true,
-  packages: 'external',
-  platform: 'node',
-});
-// These two need no node_modules. The Redis client asks for Node's own modules with `require`.
-const standalone = (base: string): BuildOptions => ({
-  ...common,
-  platform: 'node',
-  minify: true,
-  keepNames: true,
   mainFields: ['module', 'main'],
   banner: { js: `import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(${base});` },
 });
-await build({ ...standalone('import.meta.url'), entryPoints: { handler: 'src/index.ts' } });
+const standalone = { minify: true, keepNames: true };
+
+rmSync('dist', { recursive: true, force: true });
 await build({
-  ...standalone("'/'"),
+  ...common,
+  entryPoints: { builtin: 'src/entry/builtin.ts', index: 'src/index.ts' },
+  splitting: true,
+  packages: 'external',
+});
+// Finding and reading its packages file by file would double the time that the command takes to start.
+const command = await build({
+  ...withPackages('import.meta.url'),
+  entryPoints: { bridged: 'src/entry/main.ts' },
+  splitting: true,
+  // The first is native, and the second's two builds differ in their exports.
+  external: ['lmdb', 'jsonc-parser'],
+});
+// These two need no node_modules.
+const handler = await build({
+  ...withPackages('import.meta.url'),
+  ...standalone,
+  entryPoints: { handler: 'src/index.ts' },
+});
+await build({
+  ...withPackages("'/'"),
+  ...standalone,
   entryPoints: { workers: 'src/entry/workers.ts' },
   conditions: ['workerd', 'worker'],
 });
+const bundled = [command, handler].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
+writeFileSync('dist/NOTICES.txt', noticesOf(bundled));
 execFileSync('tsc', ['-p', 'tsconfig.build.json'], { stdio: 'inherit' });

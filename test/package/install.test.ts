@@ -87,9 +87,16 @@ test('the tarball holds only what runs, and its declarations', () => {
       'README.md',
       'bridged.schema.json',
       'package.json',
+      'dist/NOTICES.txt',
       ...[...scripts].map((name) => `dist/${name}`),
     ].sort(),
   );
+});
+
+test('the licences of the bundled packages come along', () => {
+  const notices = readFileSync(join(prefix, 'lib/node_modules/bridged/dist/NOTICES.txt'), 'utf8');
+  for (const name of ['hono', 'zod', 'ioredis'])
+    expect(notices).toContain(readFileSync(join(ROOT, 'node_modules', name, 'LICENSE'), 'utf8').trim());
 });
 
 test("the exports and their declarations resolve, and the manual's client example runs", async () => {
