@@ -4,8 +4,10 @@ import { open } from 'lmdb';
 import { show } from './support/figures.ts';
 import { type Daemon, hireEight, startBridged } from './support/programs.ts';
 
-const SETTLE_MS = 3000;
+/** V8 shrinks its heap once, some seconds after a process falls quiet. */
+const SETTLE_MS = 30_000;
 const IDLE_MS = 30_000;
+const KINDS = { says: 'headless', tmux: 'in tmux', claude: 'in tmux, with a status to watch' };
 
 async function stateOf({ folder }: Daemon): Promise<{ commits: number; records: Map<string, string> }> {
   const db = open<string, string>({ path: join(folder, 'state/store'), readOnly: true, encoding: 'string' });
@@ -15,9 +17,9 @@ async function stateOf({ folder }: Daemon): Promise<{ commits: number; records: 
   return { commits: lastTxnId, records };
 }
 
-async function idleWith(tier: 'says' | 'tmux'): Promise<void> {
+async function idleWith(tier: keyof typeof KINDS): Promise<void> {
   const daemon = await startBridged();
-  for (const session of await hireEight(daemon, tier)) await daemon.roundTrip(session);
+  for (const session of await hireEight(daemon, tier)) if (tier !== 'claude') await daemon.roundTrip(session);
   await sleep(SETTLE_MS);
   const [before, { cpuMs }] = [await stateOf(daemon), await daemon.usage(false)];
   await sleep(IDLE_MS);
@@ -25,7 +27,8 @@ async function idleWith(tier: 'says' | 'tmux'): Promise<void> {
   const { commits, records } = await stateOf(daemon);
   const changed = [...records].flatMap(([key, value]) => (before.records.get(key) === value ? [] : key));
   const writes = `${commits - before.commits} commits in ${IDLE_MS / 1000} s, which changed ${changed.join(', ')}`;
-  show(`eight ${tier === 'tmux' ? tier : 'headless'} workers`, `${(100 * share).toFixed(2)}% of a core`, writes);
+  show(`eight ${KINDS[tier]}`, `${(100 * share).toFixed(2)}% of a core`, writes);
 }
 
-export const idle = async (): Promise<void> => void (await Promise.all([idleWith('says'), idleWith('tmux')]));
+export const idle = async (): Promise<void> =>
+  void (await Promise.all([idleWith('says'), idleWith('tmux'), idleWith('claude')]));

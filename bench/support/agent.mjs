@@ -1,10 +1,12 @@
-// The instant agent that every contender gets: `agent.mjs says | replies | terminal`. Over ACP it `says` its answer as
-// its last message, or `replies` by REST. In a terminal it replies to each line.
+// The instant agent that every contender gets: `agent.mjs says | replies | terminal | claude`. Over ACP it `says` its answer as
+// its last message, or `replies` by REST. In a terminal it replies to each line. As `claude` it takes no
+// work, and only shows the hook and the status file of a Claude Code at rest.
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 
-const { BRIDGE_URL, BRIDGE_TOKEN } = process.env;
+const { BRIDGE_URL, BRIDGE_TOKEN, CLAUDE_CONFIG_DIR } = process.env;
 const mode = process.argv[2];
 const headers = {
   authorization: `Bearer ${BRIDGE_TOKEN}`,
@@ -37,3 +39,9 @@ async function answerAcp(line) {
 
 createInterface({ input: process.stdin, terminal: false }).on('line', mode === 'terminal' ? replyTo : answerAcp);
 if (mode === 'terminal') await post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' });
+if (mode === 'claude') {
+  mkdirSync(`${CLAUDE_CONFIG_DIR}/sessions`, { recursive: true });
+  writeFileSync(`${CLAUDE_CONFIG_DIR}/sessions/1.json`, '{"status":"idle"}');
+  await post('/hooks/claude', { hook_event_name: 'SessionStart' });
+  await post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' });
+}

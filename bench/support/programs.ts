@@ -70,6 +70,12 @@ const TIERS = {
   says: tier('headless', 'says'),
   replies: tier('headless', 'replies'),
   tmux: tier('tmux', 'terminal'),
+  claude: {
+    host: 'tmux',
+    agent: 'claude',
+    base_url: 'http://127.0.0.1:9',
+    command: [process.execPath, AGENT, 'claude'],
+  },
   nobody: { host: 'attached' },
 };
 

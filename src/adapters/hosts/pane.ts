@@ -2,11 +2,13 @@ import type { Agent, Handle, Input, Obstacle, RunContext } from '../../core/host
 import type { Clock } from '../../core/ports.ts';
 import { findLine, lineOf } from '../../core/prompts.ts';
 import { isAlive } from '../processes.ts';
+import { onBeat } from './beat.ts';
 import type { Key, Pane, Terminal } from './terminal.ts';
 
 /** A line editor and a plain terminal both empty the line on these. */
 const ERASE_LINE: Key[] = ['ctrl+e', 'ctrl+u'];
-const POLL_MS = 250;
+/** A pane that has been idle for a while is looked at on one beat in so many. */
+const RESTING_BEATS = 4;
 /** An agent's status and screen lag its hooks, so only this many like readings in a row are believed. */
 const STEADY_POLLS = 4;
 
@@ -20,6 +22,8 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
   /** The generation of the line that was typed last, until it is known to have left the input box. */
   let typed: number | undefined;
   let watching = true;
+  let isResting = false;
+  let isPolling = false;
   const status = observer?.watch(dir);
 
   async function isIdle(): Promise<boolean | undefined> {
@@ -42,6 +46,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
 
   async function poll(): Promise<void> {
     if (!isAlive(pane.process)) {
+      stopPolling();
       const screen = prompted ? '' : await terminal.read(pane).catch(() => '');
       const output = context.redact(screen).replace(/\s+/g, ' ').trim().slice(-600);
       return report({
@@ -51,14 +56,20 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     }
     const now = clock.now();
     idleAt = (await isIdle()) ? [...idleAt, now].slice(-STEADY_POLLS) : [];
+    if (idleAt.length === 0) isResting = prompted && !observer;
     if (watching && idleAt.length === STEADY_POLLS) {
       const [since = now] = idleAt.splice(0);
-      if (typed === undefined || !(await enterAgain().catch(() => false))) report({ kind: 'seen_idle', since });
+      isResting = typed === undefined;
+      if (isResting || !(await enterAgain().catch(() => false))) report({ kind: 'seen_idle', since });
     }
-    if (watching) timer = setTimeout(poll, POLL_MS);
   }
   // It watches a real process, which keeps real time.
-  let timer = setTimeout(poll, POLL_MS);
+  const stopPolling = onBeat(async (count) => {
+    if (isPolling || (isResting && count % RESTING_BEATS !== 0)) return;
+    isPolling = true;
+    await poll();
+    isPolling = false;
+  });
   const unwatch = terminal.watch?.(
     pane,
     (reason) => report({ kind: 'exited', reason }),
@@ -91,12 +102,12 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
         // With no way to see a draft, the only way never to submit one is to erase it.
         await terminal.submit(pane, lineOf(prompt), observer ? [] : ERASE_LINE);
       } finally {
-        [typed, idleAt] = [prompt.generation, []];
+        [typed, idleAt, isResting] = [prompt.generation, [], false];
       }
       if (!observer) report({ kind: 'turn_opened', generation: prompt.generation });
     },
     interrupt() {
-      typed = undefined;
+      [typed, idleAt, isResting] = [undefined, [], false];
       return terminal.press(pane, [agent.terminal.interruptKey]);
     },
   };
@@ -105,7 +116,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     input,
     async detach() {
       watching = false;
-      clearTimeout(timer);
+      stopPolling();
       unwatch?.();
     },
   };
