@@ -87,6 +87,12 @@ const STEPS = {
     rules.ask(model, task, { id: body.question_id, text: asked.question });
   },
 
+  /** Nobody answers for longer than the task has. Single steps come to this too seldom. */
+  async askAndWait(step) {
+    await STEPS.ask(step);
+    if (step.worker.current?.question) pass(step, step.worker.current.timeout);
+  },
+
   async answer({ world, model, worker, text }) {
     const task = worker.current;
     if (!task?.question) return;
