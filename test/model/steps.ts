@@ -13,7 +13,7 @@ function replyOf({ world, worker, text, flag }, task) {
 
 function pass({ world, model }, seconds) {
   model.now += seconds;
-  world.clock.jump(seconds * 1000);
+  return world.jump(seconds * 1000);
 }
 
 const STEPS = {
@@ -59,7 +59,7 @@ const STEPS = {
     const task = worker.current;
     if (!task || !worker.run.turn) return;
     const { reply, call } = replyOf(step, task);
-    if (pick % 2) pass(step, 200);
+    if (pick % 2) await pass(step, 200);
     const answers = await Promise.all([call(), world.call(`POST /tasks/${task.id}/cancel`)]);
     const [first, second] = answers.map(({ body }) => [body.outcome, body.error?.code, body.finished_at]);
     expect(first).toEqual(second);
@@ -90,7 +90,7 @@ const STEPS = {
   /** Nobody answers for longer than the task has. Single steps come to this too seldom. */
   async askAndWait(step) {
     await STEPS.ask(step);
-    if (step.worker.current?.question) pass(step, step.worker.current.timeout);
+    if (step.worker.current?.question) await pass(step, step.worker.current.timeout);
   },
 
   async answer({ world, model, worker, text }) {

@@ -51,7 +51,7 @@ export function modelSuite(prepare) {
       fc.array(fc.nat(3), { minLength: 1, maxLength: 13 }),
       async (steps, delays) => play(box, await open(), steps, delays),
     );
-    // A failing run takes ten seconds to be sure of, so only the long mode looks for a shorter one.
-    await fc.assert(property, { ...propertyRuns(25, 1000), endOnFailure: !process.env.BRIDGED_LONG });
+    // A failing run takes ten seconds to be sure of, which is too long to look for a shorter one.
+    await fc.assert(property, { ...propertyRuns(25, 1000), endOnFailure: true });
   });
 }

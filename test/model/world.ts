@@ -30,8 +30,11 @@ function storeOf(life, store, nextDelay) {
   const slow =
     (call) =>
     async (...args) => {
+      life.underWay++;
       await delay();
-      return call(...args).finally(delay);
+      return call(...args)
+        .finally(delay)
+        .finally(() => life.underWay--);
     };
   const commit = async (change) => (life.isFull ? unavailable('it is full') : store.commit(change));
   return { ...store, get: slow(store.get), list: slow(store.list), commit: slow(commit) };
@@ -46,7 +49,7 @@ export async function startWorld(box, store, delays) {
   let life;
 
   async function start() {
-    life = {};
+    life = { underWay: 0 };
     const seen = storeOf(life, store, () => delays[calls++ % delays.length]);
     const [core, ...others] = await Promise.all([0, 1, 2].map(() => openCore({ config, store: seen, clock, log })));
     life.apps = others.map((core) => createApp({ core, ownerToken: OWNER_TOKEN, hooks: {} }));
@@ -94,7 +97,12 @@ export async function startWorld(box, store, delays) {
   return {
     ...played,
     call,
-    clock,
+    /** A chore that ends after a jump waits a second for its next turn, and this clock would never give it. */
+    async jump(ms) {
+      do await nextTurn();
+      while (life.underWay > 0);
+      clock.jump(ms);
+    },
     processOf: (name) => played.processesOf(name).at(-1),
     observe: async (tasks) => ({
       workers: await Promise.all(NAMES.map(observeWorker)),
