@@ -7,11 +7,10 @@ import { decidePermission, denial, describeRequest, type PermissionRequest, type
 import type { Core } from './ports.ts';
 import { isOwnPermission, questionsOf, withoutQuestions, withQuestions } from './questions.ts';
 import { type Answer, KEYS, type Question, type Task, type Worker } from './records.ts';
-import { amendTask, changeDesk } from './registry.ts';
+import { amendTask, changeDesk, saveDelivery } from './registry.ts';
 import { dropNews, isWorkOver } from './task.ts';
 import { shortened } from './text.ts';
 import { readerOf, transact } from './transaction.ts';
-import { confirmDelivery } from './turns.ts';
 import { waitFor } from './waits.ts';
 
 export const MAX_QUESTION_CHARS = 8000;
@@ -33,8 +32,8 @@ export interface Outcome {
 async function put(core: Core, session: string, taskId: string, { kind, text, identity }: Asked): Promise<string> {
   const key = sha256(`${kind} ${identity}`).slice(0, 32);
   let id = '';
-  await changeDesk(core, session, (before, at) => {
-    const desk = confirmDelivery(before, at);
+  await changeDesk(core, session, async (before, at, tx) => {
+    const desk = await saveDelivery(tx, before);
     const { task } = desk;
     if (task?.id !== taskId || isWorkOver(task)) throw new BridgeError('conflict', 'The task is no longer open.');
     const own = questionsOf(task).filter((question) => question.taskId === taskId);

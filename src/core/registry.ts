@@ -10,7 +10,7 @@ import { updateRoster } from './roster.ts';
 import { promiseSentinel } from './sentinels.ts';
 import { finish, isExpired, isFinal, isOutstanding, type Moment } from './task.ts';
 import { type Reader, type Tx, transact } from './transaction.ts';
-import { endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
+import { confirmDelivery, endTurn, type TurnEnd, type TurnOutcome } from './turns.ts';
 import { tally } from './usage.ts';
 
 export const momentOf = ({ now, core }: Tx): Moment => ({ now, config: core.config });
@@ -112,6 +112,13 @@ export async function saveDesk(tx: Tx, before: Desk, after: Desk): Promise<void>
   }
   await showStarting(tx, before.worker, worker);
   await saveWorker(tx, before.worker, worker);
+}
+
+/** A quick worker can act on its task before any signal says that it has it. Watchers still see `running` first. */
+export async function saveDelivery(tx: Tx, desk: Desk): Promise<Desk> {
+  const confirmed = confirmDelivery(desk, momentOf(tx));
+  if (confirmed !== desk) await saveDesk(tx, desk, confirmed);
+  return confirmed;
 }
 
 /** The first task in the queue shows when it is waiting for the worker to start, and not for another task. */

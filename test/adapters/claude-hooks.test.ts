@@ -39,6 +39,20 @@ suiteNeeding(noTmux, "Claude Code's hooks", () => {
     expect(await bridge.task(id)).toMatchObject({ phase: 'running' });
   });
 
+  test.each([
+    ['reply', { result: 'r' }, 'done'],
+    ['questions', { question: 'q', wait_s: 0 }, 'waiting'],
+  ])('a call to %s that outruns the prompt hook still shows the task running first', async (route, body, last) => {
+    const { bridge, worker, line } = await standIn();
+    const stream = await bridge.events();
+    const id = await bridge.queue('w', 'task');
+    await line(1);
+    await worker.post(`/tasks/${id}/${route}`, body);
+    const phases = () => stream.seen().flatMap(({ event, phase }) => (event === 'task' ? phase : []));
+    await expect.poll(phases).toContain(last);
+    expect(phases()).toEqual(['queued', 'delivering', 'running', last]);
+  });
+
   test("promise 6: a hook's error does not quote the worker's token", async () => {
     const { bridge, hook, begin } = await standIn();
     const id = await begin('task', 1);

@@ -3,7 +3,7 @@ import { type Caller, requireOwn } from '../auth.ts';
 import { BridgeError } from '../errors.ts';
 import { canonicalJson, jsonObject } from '../json.ts';
 import { KEYS, type Reply, type Task } from '../records.ts';
-import { loadDesk, momentOf, requireTask, saveDesk, saveTask } from '../registry.ts';
+import { loadDesk, momentOf, requireTask, saveDelivery, saveDesk, saveTask } from '../registry.ts';
 import { isFinal, keepLateReply } from '../task.ts';
 import { readerOf, type Tx, transact } from '../transaction.ts';
 import { acceptReply, noteLateReply, overrule } from '../turns.ts';
@@ -50,9 +50,10 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
   if (isRetry) return task;
   if (task.review)
     throw new BridgeError('conflict', 'The task has a reply that is being checked. This one was not kept.');
-  const replied = (caller.role === 'worker' ? acceptReply : overrule)(desk, reply, momentOf(tx));
+  const [before, accept] = caller.role === 'worker' ? [await saveDelivery(tx, desk), acceptReply] : [desk, overrule];
+  const replied = accept(before, reply, momentOf(tx));
   tx.put(KEYS.reply(task.id), reply);
-  await saveDesk(tx, desk, replied);
+  await saveDesk(tx, before, replied);
   return replied.task ?? task;
 }
 
