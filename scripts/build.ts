@@ -41,8 +41,8 @@ const command = await build({
   ...withPackages('import.meta.url'),
   entryPoints: { bridged: 'src/entry/main.ts' },
   splitting: true,
-  // The first is native, and the second's two builds differ in their exports.
-  external: ['lmdb', 'jsonc-parser'],
+  // lmdb is native, and jsonc-parser's two builds differ in their exports. jose, for OAuth, would be a chunk never loaded.
+  external: ['lmdb', 'jsonc-parser', 'jose'],
 });
 // These two need no node_modules.
 const handler = await build({
