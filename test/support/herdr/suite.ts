@@ -245,9 +245,15 @@ export function herdrSuite(protocol) {
     const keeper = Number(readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ')[1]);
     await bridge.restart({
       async meanwhile() {
-        process.kill(pid, 'SIGKILL');
-        await herdr.call('pane.send_input', { pane_id, text: `touch ${join(box.dir, 'ran')}` });
-        await herdr.call('pane.send_keys', { pane_id, keys: ['enter'] });
+        // Held, or it may close the pane before anything is typed.
+        process.kill(keeper, 'SIGSTOP');
+        try {
+          process.kill(pid, 'SIGKILL');
+          await herdr.call('pane.send_input', { pane_id, text: `touch ${join(box.dir, 'ran')}` });
+          await herdr.call('pane.send_keys', { pane_id, keys: ['enter'] });
+        } finally {
+          process.kill(keeper, 'SIGCONT');
+        }
       },
     });
     await expect.poll(() => isRunning(keeper)).toBe(false);
