@@ -1,6 +1,6 @@
-// The instant agent that every contender gets: `agent.mjs says | replies | terminal | claude`. Over ACP it `says` its answer as
-// its last message, or `replies` by REST. In a terminal it replies to each line. As `claude` it takes no
-// work, and only shows the hook and the status file of a Claude Code at rest.
+// The instant agent that every contender gets: `agent.mjs says | replies | terminal | claude`. Over ACP it `says` its
+// answer as its last message, or `replies` by REST. In a terminal it replies to each line. As `claude` it takes no work,
+// and only shows the hook and the status file of a Claude Code at rest.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createInterface } from 'node:readline';
@@ -38,10 +38,9 @@ async function answerAcp(line) {
 }
 
 createInterface({ input: process.stdin, terminal: false }).on('line', mode === 'terminal' ? replyTo : answerAcp);
-if (mode === 'terminal') await post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' });
 if (mode === 'claude') {
   mkdirSync(`${CLAUDE_CONFIG_DIR}/sessions`, { recursive: true });
   writeFileSync(`${CLAUDE_CONFIG_DIR}/sessions/1.json`, '{"status":"idle"}');
   await post('/hooks/claude', { hook_event_name: 'SessionStart' });
-  await post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' });
 }
+if (mode === 'terminal' || mode === 'claude') await post('/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' });

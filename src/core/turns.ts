@@ -116,7 +116,7 @@ const withReply = (desk: Desk): Desk => ({
 });
 
 export function acceptReply(desk: Desk, reply: Reply, at: Moment): Desk {
-  const replied = withReply(endOrReview(confirmDelivery(desk, at), reply, at));
+  const replied = withReply(endOrReview(desk, reply, at));
   const { run } = replied.worker;
   if (run?.idleOnReply) return withRun(replied, IDLE);
   return run?.turn ? withRun(replied, { repliedAt: at.now }) : replied;

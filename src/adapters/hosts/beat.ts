@@ -2,10 +2,10 @@ const BEAT_MS = 250;
 
 const listeners = new Set<(count: number) => void>();
 let timer: ReturnType<typeof setInterval> | undefined;
+let count = 0;
 
 /** Calls back four times a second, on one timer for all: waking the process costs more than looking at a pane. */
 export function onBeat(listener: (count: number) => void): () => void {
-  let count = 0;
   listeners.add(listener);
   timer ??= setInterval(() => {
     count++;
