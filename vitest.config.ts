@@ -3,12 +3,13 @@ import { defineConfig } from 'vitest/config';
 
 const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000, interval: 20 } } };
 
-/** Every host, door and store, through the front door. */
+/** Every host, transport and store, through the front door. */
 const ACCEPTANCE = [
-  'test/adapters/{attached,headless,tmux,herdr-new,socket,storage}.test.ts',
-  'test/core/{tasks,questions}.test.ts',
-  'test/handlers/{doors,entropic,events,mcp}.test.ts',
-  'test/runner/{recovery,sentinels}.test.ts',
+  'test/adapters/hosts/{attached,headless,tmux,herdr-new}.test.ts',
+  'test/adapters/{socket,storage}.test.ts',
+  'test/core/operations/{tasks,questions}.test.ts',
+  'test/handlers/{transports,entropic,events,mcp}.test.ts',
+  'test/runner/{recovery,maintenance/sentinels}.test.ts',
 ];
 
 export default defineConfig({

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { lmdbStore } from '../src/adapters/storage/lmdb.ts';
-import { KEYS, type Task } from '../src/core/records.ts';
-import { saveTask } from '../src/core/registry.ts';
-import { finish } from '../src/core/task.ts';
-import { transact } from '../src/core/transaction.ts';
+import type { Task } from '../src/core/model/records/task.ts';
+import { finish } from '../src/core/model/task.ts';
+import { KEYS } from '../src/core/state/keys.ts';
+import { saveTask } from '../src/core/state/registry.ts';
+import { transact } from '../src/core/state/transaction.ts';
 import { openCore, parseConfig, systemClock } from '../src/index.ts';
 import { asRatio, asTimes, interleave, percentiles, show } from './support/figures.ts';
 import { fetchText } from './support/http.ts';

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
-import { parseConfig } from '../src/core/config.ts';
-import { newToken } from '../src/core/hashing.ts';
+import { parseConfig } from '../src/core/config/schema.ts';
+import { newToken } from '../src/core/util/hashing.ts';
 import { startDaemon } from '../src/entry/daemon.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'bridged-demo-'));

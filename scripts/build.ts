@@ -53,7 +53,7 @@ const handler = await build({
 await build({
   ...withPackages("'/'"),
   ...standalone,
-  entryPoints: { workers: 'src/entry/workers.ts' },
+  entryPoints: { workers: 'src/entry/cloudflare.ts' },
   conditions: ['workerd', 'worker'],
 });
 const bundled = [command, handler].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));

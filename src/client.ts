@@ -1,8 +1,8 @@
 // A typed client of the REST API, for any runtime that has `fetch`.
 import { EventSourceParserStream } from 'eventsource-parser/stream';
 import type * as v from 'valibot';
-import { BridgeError, errorFrom, type Problem } from './core/errors.ts';
-import type { HealthView, SessionView, TaskView } from './core/shapes.ts';
+import { BridgeError, errorFrom, type Problem } from './core/util/errors.ts';
+import type { HealthView, SessionView, TaskView } from './core/views/schemas.ts';
 import { methodAndPath, PATHS, type RouteName } from './handlers/rest/paths.ts';
 import type { ROUTES } from './handlers/rest/routes.ts';
 

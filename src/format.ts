@@ -1,5 +1,5 @@
 // Words for figures, which the command line and the web page share.
-import type { TaskView, UsageView } from './core/shapes.ts';
+import type { TaskView, UsageView } from './core/views/schemas.ts';
 
 function duration(seconds: number): string {
   const whole = Math.max(0, Math.floor(seconds));

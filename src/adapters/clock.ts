@@ -1,4 +1,4 @@
-import type { Clock } from '../core/ports.ts';
+import type { Clock } from '../core/ports/core.ts';
 
 /** `setTimeout` fires at once when it is given more than this. */
 const MAX_DELAY_MS = 2 ** 31 - 1;

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import type { Command, Commands } from '../core/ports.ts';
+import type { Command, Commands } from '../core/ports/commands.ts';
 import { systemClock } from './clock.ts';
 import { endTree, identify, RUN_VARIABLE } from './processes.ts';
 

@@ -1,8 +1,9 @@
 // The little that bridged itself asks of a gateway, to set a tier up and to prove it.
-import { messageOf } from '../core/errors.ts';
-import type { Clearance } from '../core/guard.ts';
-import { redact } from '../core/secrets.ts';
-import { shortened } from '../core/text.ts';
+
+import type { Clearance } from '../core/policy/guard.ts';
+import { redact } from '../core/policy/secrets.ts';
+import { messageOf } from '../core/util/errors.ts';
+import { truncate } from '../core/util/text.ts';
 
 export type Gateway = NonNullable<Clearance['gateway']>;
 
@@ -69,7 +70,7 @@ async function ask({ token }: Gateway, url: string, body?: object): Promise<Answ
 }
 
 export const quote = ({ status, text }: Answer): string =>
-  `${status === undefined ? 'could not be reached' : `answered ${status}`}${text ? `: ${shortened(text.replace(/\s+/g, ' '), 200)}` : ''}`;
+  `${status === undefined ? 'could not be reached' : `answered ${status}`}${text ? `: ${truncate(text.replace(/\s+/g, ' '), 200)}` : ''}`;
 
 /** Asks for one token. Gives the answer if it is not a model's, in that dialect. */
 export async function faultOf(gateway: Gateway, dialect: Dialect, model = 'default'): Promise<Answer | undefined> {

@@ -1,8 +1,8 @@
 import { renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import pino from 'pino';
-import type { Config } from '../core/config.ts';
-import type { Log } from '../core/ports.ts';
+import type { Config } from '../core/config/schema.ts';
+import type { Log } from '../core/ports/core.ts';
 
 const ROTATE_BYTES = 16 * 1024 * 1024;
 

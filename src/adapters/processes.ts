@@ -3,8 +3,8 @@ import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { BridgeError } from '../core/errors.ts';
-import type { ProcessId } from '../core/records.ts';
+import type { ProcessId } from '../core/model/records/worker.ts';
+import { BridgeError } from '../core/util/errors.ts';
 
 /** Every process of a run inherits this variable, which is how one that left the tree is still found. */
 export const RUN_VARIABLE = 'BRIDGE_RUN';

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
-import { configIn, type Project } from '../adapters/config/places.ts';
+import { configIn, type Project } from '../adapters/config/directories.ts';
 import { type Running, runningIn } from '../adapters/config/running.ts';
 import { type Client, createClient } from '../client.ts';
-import { BridgeError, messageOf } from '../core/errors.ts';
+import { BridgeError, messageOf } from '../core/util/errors.ts';
 
 export class NoDaemon extends Error {}
 

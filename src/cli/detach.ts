@@ -1,9 +1,9 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findConfig, type Project } from '../adapters/config/places.ts';
+import { findConfig, type Project } from '../adapters/config/directories.ts';
 import { hasOldConfig } from '../adapters/config/running.ts';
 import type { Client } from '../client.ts';
-import { messageOf, RUNNING_ALREADY } from '../core/errors.ts';
+import { messageOf, RUNNING_ALREADY } from '../core/util/errors.ts';
 import { connect, findProject, findTarget, NoDaemon, type Target } from './connection.ts';
 import { remark } from './output.ts';
 

@@ -1,10 +1,10 @@
 // Asks what a first config needs, and words it.
 import { createInterface } from 'node:readline/promises';
 import { stringify } from 'yaml';
-import type { Project } from '../adapters/config/places.ts';
+import type { Project } from '../adapters/config/directories.ts';
 import { type Gateway, listModels, quote } from '../adapters/gateway.ts';
-import { type AgentName, parseConfig } from '../core/config.ts';
-import { isLoopback, parseUrl } from '../core/guard.ts';
+import { type AgentName, parseConfig } from '../core/config/schema.ts';
+import { isLoopback, parseUrl } from '../core/policy/guard.ts';
 import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
 import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';

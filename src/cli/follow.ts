@@ -1,9 +1,9 @@
 // Waiting for tasks, and showing how they stand.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client.ts';
-import { BridgeError } from '../core/errors.ts';
 import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
-import type { TaskView } from '../core/shapes.ts';
+import { BridgeError } from '../core/util/errors.ts';
+import type { TaskView } from '../core/views/schemas.ts';
 import { elapsed, usageLine } from '../format.ts';
 import { NoDaemon } from './connection.ts';
 import { EXIT, liveLine, printResult, remark } from './output.ts';

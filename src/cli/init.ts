@@ -1,12 +1,13 @@
 import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
+import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
-import { configIn, findConfig, type Project } from '../adapters/config/places.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { trust } from '../adapters/config/trust.ts';
-import { allTiers, type Config, providerOf, type Tier } from '../core/config.ts';
-import { variablesOf } from '../core/secrets.ts';
+import { allTiers, providerOf } from '../core/config/lookup.ts';
+import type { Config, Tier } from '../core/config/schema.ts';
+import { variablesOf } from '../core/policy/secrets.ts';
 import { providerLine } from '../format.ts';
 import { here } from './connection.ts';
 import { ownCommand } from './detach.ts';

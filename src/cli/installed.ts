@@ -1,6 +1,6 @@
 import which from 'which';
-import type { Project } from '../adapters/config/places.ts';
-import { AGENT_NAMES, type AgentName, parseConfig } from '../core/config.ts';
+import type { Project } from '../adapters/config/directories.ts';
+import { AGENT_NAMES, type AgentName, parseConfig } from '../core/config/schema.ts';
 import type { Wiring } from './wiring.ts';
 
 export interface Installed {

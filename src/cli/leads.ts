@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 // Its ES build does not load on Node.
 import jsonc from 'jsonc-parser';
 import * as toml from 'smol-toml';
-import { homeOf, type Project } from '../adapters/config/places.ts';
+import { homeOf, type Project } from '../adapters/config/directories.ts';
 import { shellQuote } from '../adapters/shell.ts';
 
 export interface McpServer {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
-import type { ActivityView } from '../core/shapes.ts';
+import type { ActivityView } from '../core/views/schemas.ts';
 import { visible } from '../format.ts';
 import { command } from './command.ts';
 import { connect } from './connection.ts';

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { NAME } from '../core/config.ts';
-import { problemOf, withHint } from '../core/errors.ts';
+import { NAME } from '../core/config/schema.ts';
+import { problemOf, withHint } from '../core/util/errors.ts';
 import { attachCommand } from './attach.ts';
 import { command } from './command.ts';
 import { NoDaemon } from './connection.ts';

@@ -1,7 +1,8 @@
-import type { Project } from '../adapters/config/places.ts';
+import type { Project } from '../adapters/config/directories.ts';
 import { faultOf, type Gateway } from '../adapters/gateway.ts';
-import { type Config, parseConfig, requireTier, VARIABLE } from '../core/config.ts';
-import { guard, parseUrl } from '../core/guard.ts';
+import { requireTier } from '../core/config/lookup.ts';
+import { type Config, parseConfig, VARIABLE } from '../core/config/schema.ts';
+import { guard, parseUrl } from '../core/policy/guard.ts';
 import { findInstalled, type Installed } from './installed.ts';
 import type { Wiring } from './wiring.ts';
 

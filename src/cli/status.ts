@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Client } from '../client.ts';
-import { BridgeError } from '../core/errors.ts';
+import { BridgeError } from '../core/util/errors.ts';
 import { asTree, elapsed, USAGE_COLUMNS, usageRow } from '../format.ts';
 import { command } from './command.ts';
 import { connect } from './connection.ts';

@@ -3,7 +3,7 @@ import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JSONRPCMessage, type JSONRPCRequest, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
-import { messageOf } from '../core/errors.ts';
+import { messageOf } from '../core/util/errors.ts';
 import { findTarget, type Target, unreachable } from './connection.ts';
 import { startDaemon } from './detach.ts';
 import { remark } from './output.ts';

@@ -1,9 +1,10 @@
 // What the command line needs an entry to give it.
-import type { Project } from '../adapters/config/places.ts';
-import type { AgentName, Config, HostName, Tier } from '../core/config.ts';
-import type { Agent } from '../core/hosts.ts';
-import type { Worktrees } from '../core/ports.ts';
-import type { HostHealth } from '../core/records.ts';
+
+import type { Project } from '../adapters/config/directories.ts';
+import type { AgentName, Config, HostName, Tier } from '../core/config/schema.ts';
+import type { HostHealth } from '../core/model/records/runner.ts';
+import type { Agent } from '../core/ports/agent.ts';
+import type { Worktrees } from '../core/ports/worktrees.ts';
 
 export type Role = 'all' | 'api' | 'runner';
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { SessionView } from '../core/shapes.ts';
+import type { SessionView } from '../core/views/schemas.ts';
 import { providerLine } from '../format.ts';
 import { command } from './command.ts';
 import { connect, pathFor } from './connection.ts';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { childCommands } from '../adapters/commands.ts';
-import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/places.ts';
+import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
 import { identify, isAlive, pidSpace } from '../adapters/processes.ts';
@@ -13,19 +13,21 @@ import { socketPathOf } from '../adapters/socket/path.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
 import type { Daemon, Role } from '../cli/wiring.ts';
-import { basePathOf, type Config, isShared, publicUrlOf } from '../core/config.ts';
-import { openCore } from '../core/create.ts';
-import { leadBaseUrlVariable } from '../core/guard.ts';
-import { sha256 } from '../core/hashing.ts';
-import type { Clock, Core, Log, Store } from '../core/ports.ts';
-import { LOCAL } from '../core/records.ts';
-import { secretsOf, variablesOf } from '../core/secrets.ts';
+import { basePathOf, isShared, publicUrlOf } from '../core/config/lookup.ts';
+import type { Config } from '../core/config/schema.ts';
+import { LOCAL } from '../core/model/records/runner.ts';
+import { leadBaseUrlVariable } from '../core/policy/guard.ts';
+import { secretsOf, variablesOf } from '../core/policy/secrets.ts';
+import type { Clock, Core, Log } from '../core/ports/core.ts';
+import type { Store } from '../core/ports/store.ts';
+import { openCore } from '../core/services/open-core.ts';
+import { sha256 } from '../core/util/hashing.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
 import { claimLease, type Lease } from '../runner/lease.ts';
+import { startMaintenance } from '../runner/maintenance/maintenance.ts';
+import type { SentinelFolder } from '../runner/maintenance/sentinels.ts';
 import { startRunner } from '../runner/runner.ts';
-import type { SentinelFolder } from '../runner/sentinels.ts';
-import { startUpkeep } from '../runner/upkeep.ts';
 import { adaptersFor } from './adapters.ts';
 import { listenOnBun } from './bun-listen.ts';
 import { listenOnSomePort } from './listen.ts';
@@ -43,7 +45,7 @@ export interface DaemonOptions {
 }
 
 /** What each part of a daemon starts from. */
-interface Ground {
+interface Startup {
   core: Core;
   project: Project;
   role: Role;
@@ -77,7 +79,7 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
   }
 }
 
-async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Promise<Omit<Daemon, 'stop'>> {
+async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Promise<Omit<Daemon, 'stop'>> {
   const { config, project, role = 'all', clock = systemClock } = options;
   const { env } = project;
   if (role !== 'all' && !isShared(config))
@@ -91,11 +93,11 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
   onStop(() => store.close());
   const core = await openCore({ config, store, clock, log, secrets: secretsOf(config, env) });
   onStop(() => Promise.all(core.readMarks));
-  const ground: Ground = { core, project, role, stateDir, onStop };
+  const startup: Startup = { core, project, role, stateDir, onStop };
 
-  const lease = role === 'api' ? undefined : await takeLease(ground);
-  onStop(await startUpkeep(core, sentinelFolder(ground), lease?.name));
-  const socket = role === 'runner' ? undefined : await openSocket(ground);
+  const lease = role === 'api' ? undefined : await takeLease(startup);
+  onStop(await startMaintenance(core, sentinelFolder(startup), lease?.name));
+  const socket = role === 'runner' ? undefined : await openSocket(startup);
   const app = createApp({
     core,
     socketPath: socket?.path,
@@ -118,7 +120,7 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
   rememberAddress(addressFile, { url, port: listener.port, pid: process.pid, socket: socket?.path });
 
   const { superseded } = lease
-    ? await run(ground, lease, publicUrlOf(config) ?? url)
+    ? await run(startup, lease, publicUrlOf(config) ?? url)
     : { superseded: new Promise<void>(() => {}) };
   if (socket) onStop(socket.refuseNewClients);
   const unknown = role === 'api' ? variablesOf(config).filter((name) => !env[name]) : [];
@@ -132,7 +134,7 @@ async function startParts(options: DaemonOptions, onStop: Ground['onStop']): Pro
   return { url, runner: lease?.name, tokenFile: owner.file, superseded };
 }
 
-async function takeLease({ core, onStop }: Ground): Promise<Lease> {
+async function takeLease({ core, onStop }: Startup): Promise<Lease> {
   const name = isShared(core.config) ? (core.config.runner.name ?? hostname()) : LOCAL;
   const lease = await claimLease(core, {
     name,
@@ -146,14 +148,18 @@ async function takeLease({ core, onStop }: Ground): Promise<Lease> {
 }
 
 /** An api replica may be one of many that come and go, so it keeps sentinels only if its config names a place. */
-function sentinelFolder({ core: { config }, project, role }: Ground): SentinelFolder {
+function sentinelFolder({ core: { config }, project, role }: Startup): SentinelFolder {
   const path = sentinelDirOf(project, config);
   const isWanted = path !== undefined && (role !== 'api' || (config.sentinels.root ?? config.log_dir) !== undefined);
   const id = isShared(config) ? sha256(`${hostname()} ${isWanted && path}`).slice(0, 16) : LOCAL;
   return { id, files: isWanted ? sentinelFiles(path) : undefined };
 }
 
-async function openSocket({ core, project, onStop }: Ground): Promise<(SocketListener & { path: string }) | undefined> {
+async function openSocket({
+  core,
+  project,
+  onStop,
+}: Startup): Promise<(SocketListener & { path: string }) | undefined> {
   const path = socketPathOf(project, core.config);
   const newServer = mcpServers(core, 'socket');
   try {
@@ -168,7 +174,7 @@ async function openSocket({ core, project, onStop }: Ground): Promise<(SocketLis
 }
 
 async function run(
-  { core, project, stateDir, onStop }: Ground,
+  { core, project, stateDir, onStop }: Startup,
   lease: Lease,
   url: string,
 ): Promise<Pick<Daemon, 'superseded'>> {

@@ -1,4 +1,4 @@
-import { messageOf } from '../core/errors.ts';
+import { messageOf } from '../core/util/errors.ts';
 
 export interface Listener {
   port: number;

@@ -1,10 +1,12 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RedisStore } from '../adapters/storage/redis.ts';
-import { type Config, isShared } from '../core/config.ts';
-import { messageOf } from '../core/errors.ts';
-import type { Environment } from '../core/guard.ts';
-import type { Log, Store } from '../core/ports.ts';
+import { isShared } from '../core/config/lookup.ts';
+import type { Config } from '../core/config/schema.ts';
+import type { Environment } from '../core/policy/guard.ts';
+import type { Log } from '../core/ports/core.ts';
+import type { Store } from '../core/ports/store.ts';
+import { messageOf } from '../core/util/errors.ts';
 
 export function inState<T>(stateDir: string, open: () => T): T {
   try {

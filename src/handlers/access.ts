@@ -1,7 +1,8 @@
 import { validateHostHeader, validateOriginHeader } from '@modelcontextprotocol/server';
 import type { Context, MiddlewareHandler } from 'hono';
-import { basePathOf, type Config, publicUrlOf } from '../core/config.ts';
-import { BridgeError } from '../core/errors.ts';
+import { basePathOf, publicUrlOf } from '../core/config/lookup.ts';
+import type { Config } from '../core/config/schema.ts';
+import { BridgeError } from '../core/util/errors.ts';
 
 const HINT = 'Add the name to server.allowed_hosts if it is yours.';
 

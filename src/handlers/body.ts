@@ -1,8 +1,8 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import type { Config } from '../core/config.ts';
-import { BridgeError, messageOf } from '../core/errors.ts';
-import { parseJson } from '../core/json.ts';
+import type { Config } from '../core/config/schema.ts';
+import { BridgeError, messageOf } from '../core/util/errors.ts';
+import { parseJson } from '../core/util/json.ts';
 
 export function limitBody({ limits }: Config): MiddlewareHandler {
   function onError(c: Context): never {

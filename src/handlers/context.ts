@@ -1,8 +1,8 @@
 import type { Context } from 'hono';
-import type { Caller } from '../core/auth.ts';
-import { BridgeError, type Problem, problemOf } from '../core/errors.ts';
 import type { Call } from '../core/operations/operation.ts';
-import type { Core } from '../core/ports.ts';
+import type { Caller } from '../core/policy/access.ts';
+import type { Core } from '../core/ports/core.ts';
+import { BridgeError, type Problem, problemOf } from '../core/util/errors.ts';
 import { baseUrlOf } from './access.ts';
 
 export interface AppEnv {
@@ -13,7 +13,7 @@ export const callOf = (c: Context<AppEnv>): Call => ({
   core: c.var.core,
   caller: c.var.caller,
   signal: c.req.raw.signal,
-  glances: c.var.caller.role === 'owner' && c.var.caller.onPage,
+  skipMarkRead: c.var.caller.role === 'owner' && c.var.caller.onPage,
   baseUrl: () => baseUrlOf(c, c.var.core.config),
 });
 

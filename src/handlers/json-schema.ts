@@ -1,6 +1,6 @@
 import { type JsonSchema, toJsonSchema } from '@valibot/to-json-schema';
 import type * as v from 'valibot';
-import { jsonObject } from '../core/json.ts';
+import { jsonObject } from '../core/util/json.ts';
 
 /** On Workers the app is made anew for each request. */
 const converted = new WeakMap<v.GenericSchema, JsonSchema>();

@@ -1,6 +1,6 @@
 import { Hono } from 'hono';
-import { redeemLink } from '../core/passes.ts';
-import type { Core } from '../core/ports.ts';
+import type { Core } from '../core/ports/core.ts';
+import { redeemLink } from '../core/services/ui-tokens.ts';
 import { bearerToken } from './access.ts';
 
 export type PageFiles = Record<'html' | 'script' | 'style', string>;

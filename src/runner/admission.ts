@@ -1,12 +1,14 @@
 import { realpath, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import which from 'which';
-import { type HostName, hostOf, type Tier } from '../core/config.ts';
-import { BridgeError, messageOf } from '../core/errors.ts';
-import { type Clearance, guard } from '../core/guard.ts';
-import type { Host, Mode } from '../core/hosts.ts';
-import type { Core } from '../core/ports.ts';
-import type { HostHealth } from '../core/records.ts';
+import { hostOf } from '../core/config/lookup.ts';
+import type { HostName, Tier } from '../core/config/schema.ts';
+import type { HostHealth } from '../core/model/records/runner.ts';
+import { type Clearance, guard } from '../core/policy/guard.ts';
+import type { Core } from '../core/ports/core.ts';
+import type { Host } from '../core/ports/host.ts';
+import type { Mode } from '../core/ports/run.ts';
+import { BridgeError, messageOf } from '../core/util/errors.ts';
 import type { RunnerDeps } from './deps.ts';
 
 const AUTO_HOSTS: HostName[] = ['herdr', 'tmux'];

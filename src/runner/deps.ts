@@ -1,9 +1,12 @@
 import { join } from 'node:path';
-import type { AgentName, HostName } from '../core/config.ts';
-import type { Environment } from '../core/guard.ts';
-import type { Agent, Host } from '../core/hosts.ts';
-import type { Commands, Core, Worktrees } from '../core/ports.ts';
-import type { Worker } from '../core/records.ts';
+import type { AgentName, HostName } from '../core/config/schema.ts';
+import type { Worker } from '../core/model/records/worker.ts';
+import type { Environment } from '../core/policy/guard.ts';
+import type { Agent } from '../core/ports/agent.ts';
+import type { Commands } from '../core/ports/commands.ts';
+import type { Core } from '../core/ports/core.ts';
+import type { Host } from '../core/ports/host.ts';
+import type { Worktrees } from '../core/ports/worktrees.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */

@@ -1,9 +1,11 @@
-import { isShared } from '../core/config.ts';
-import { RUNNING_ALREADY } from '../core/errors.ts';
-import type { Core } from '../core/ports.ts';
-import { KEYS, type ProcessId, type RunnerLease } from '../core/records.ts';
-import { isLive } from '../core/runners.ts';
-import { transact } from '../core/transaction.ts';
+import { isShared } from '../core/config/lookup.ts';
+import type { RunnerLease } from '../core/model/records/runner.ts';
+import type { ProcessId } from '../core/model/records/worker.ts';
+import type { Core } from '../core/ports/core.ts';
+import { isLive } from '../core/services/runners.ts';
+import { KEYS } from '../core/state/keys.ts';
+import { transact } from '../core/state/transaction.ts';
+import { RUNNING_ALREADY } from '../core/util/errors.ts';
 
 const LEASE_MS = 15_000;
 const RENEW_MS = 5000;

@@ -1,14 +1,14 @@
-import type { Core } from '../core/ports.ts';
+import type { Core } from '../core/ports/core.ts';
 
 const TICK_MS = 1000;
 
 /** Does a chore now, and again a tick after each time it ends. Gives the way to stop. */
-export function repeat(core: Core, chore: () => Promise<void>): () => Promise<void> {
+export function repeat(core: Core, job: () => Promise<void>): () => Promise<void> {
   let cancel = (): void => {};
   let running: Promise<void>;
   let isFailing = false;
   const run = (): void => {
-    running = chore()
+    running = job()
       .then(
         () => false,
         (error) => {

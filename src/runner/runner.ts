@@ -1,20 +1,20 @@
-import { HOST_NAMES } from '../core/config.ts';
-import { isAttached, stopWorker } from '../core/desk.ts';
-import { renewLease } from '../core/leases.ts';
-import type { Core } from '../core/ports.ts';
-import { INDEXES, KEYS } from '../core/records.ts';
-import { changeDesk } from '../core/registry.ts';
-import { allWorkers, workersOf } from '../core/roster.ts';
-import { readerOf } from '../core/transaction.ts';
-import { allowAnotherNudge } from '../core/turns.ts';
+import { HOST_NAMES } from '../core/config/schema.ts';
+import { renewLease } from '../core/model/attached-lease.ts';
+import { allowAnotherNudge } from '../core/model/turns.ts';
+import { isAttached, stopWorker } from '../core/model/worker.ts';
+import type { Core } from '../core/ports/core.ts';
+import { INDEXES, KEYS } from '../core/state/keys.ts';
+import { changeWorker } from '../core/state/registry.ts';
+import { readerOf } from '../core/state/transaction.ts';
+import { allWorkers, workersOf } from '../core/state/worker-index.ts';
 import { probe } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
 import type { Lease } from './lease.ts';
-import { takeOrders } from './orders.ts';
 import { repeat } from './repeat.ts';
-import { clearRemains } from './runs.ts';
-import { type Settle, stop } from './spawning.ts';
-import { type Supervisor, supervise } from './supervisor.ts';
+import { dispatchRequests } from './requests/dispatch.ts';
+import { type Settle, stop } from './requests/lifecycle.ts';
+import { cleanUpOrphans } from './supervisor/runs.ts';
+import { type Supervisor, supervise } from './supervisor/supervisor.ts';
 
 export interface Runner {
   /** Leaves terminal workers running for the next start to adopt, and ends headless ones. */
@@ -33,9 +33,9 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   const supervisors = new Map<string, Supervisor>();
   const warn = (error: unknown): void => core.log.warn({ err: error }, 'the runner will try again');
 
-  const syncRoster = (): Promise<void> =>
+  const syncSupervisors = (): Promise<void> =>
     core.locks('roster', async () => {
-      const names = workersOf(await readerOf(core).get(KEYS.roster), name);
+      const names = workersOf(await readerOf(core).get(KEYS.workerIndex), name);
       for (const worker of names) if (!supervisors.has(worker)) supervisors.set(worker, supervise(deps, worker));
       for (const [worker, supervisor] of supervisors) {
         if (names.includes(worker)) continue;
@@ -45,10 +45,10 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     });
 
   const settle: Settle = async (worker) => {
-    await syncRoster();
+    await syncSupervisors();
     await supervisors.get(worker)?.settle();
   };
-  const orders = takeOrders(deps, settle);
+  const orders = dispatchRequests(deps, settle);
 
   async function heartbeat(): Promise<void> {
     const health = await Promise.all(HOST_NAMES.map(async (host) => [host, await probe(deps.hosts[host])]));
@@ -56,19 +56,19 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   }
 
   await recover(core, name);
-  await syncRoster();
+  await syncSupervisors();
   await heartbeat();
   const unwatch = [
-    core.store.watch(KEYS.roster, () => syncRoster().catch(warn)),
-    core.store.watch(INDEXES.orders(name), () => orders.check().catch(warn)),
+    core.store.watch(KEYS.workerIndex, () => syncSupervisors().catch(warn)),
+    core.store.watch(INDEXES.runnerRequests(name), () => orders.check().catch(warn)),
   ];
-  const clearing = clearRemains(deps).catch(warn);
-  const chores = [heartbeat, orders.check, syncRoster].map((chore) => repeat(core, chore));
+  const clearing = cleanUpOrphans(deps).catch(warn);
+  const jobs = [heartbeat, orders.check, syncSupervisors].map((job) => repeat(core, job));
 
   return {
     async stop() {
       stopping.abort();
-      await Promise.all(chores.map((stop) => stop()));
+      await Promise.all(jobs.map((stop) => stop()));
       await orders.drain();
       // No later start could adopt what only this process's memory knows of.
       if (core.config.storage.url === 'memory') {
@@ -79,16 +79,16 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
       await clearing;
       // If it was given up on while it was paused, it may never be started again.
-      await clearRemains(deps).catch(warn);
+      await cleanUpOrphans(deps).catch(warn);
     },
   };
 }
 
 /** Puts right what the time that the daemon was down has made untrue. The supervisors adopt the runs themselves. */
 async function recover(core: Core, runner: string): Promise<void> {
-  for (const name of workersOf(await readerOf(core).get(KEYS.roster), runner)) {
-    await changeDesk(core, name, (desk, at) =>
-      desk.worker.provisional ? stopWorker(desk, at) : renewLease(allowAnotherNudge(desk), at),
+  for (const name of workersOf(await readerOf(core).get(KEYS.workerIndex), runner)) {
+    await changeWorker(core, name, (pair, ctx) =>
+      pair.worker.provisional ? stopWorker(pair, ctx) : renewLease(allowAnotherNudge(pair), ctx),
     );
   }
 }

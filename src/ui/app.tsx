@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import type { SessionView, TaskView } from '../core/shapes.ts';
+import type { SessionView, TaskView } from '../core/views/schemas.ts';
 import { asTree, elapsed, providerLine, USAGE_COLUMNS, usageRow, visible } from '../format.ts';
 import { Detail } from './detail.tsx';
 import { NewTask, Question } from './forms.tsx';

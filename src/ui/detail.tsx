@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import type { ActivityView, TaskView } from '../core/shapes.ts';
+import type { ActivityView, TaskView } from '../core/views/schemas.ts';
 import { usageLine, visible } from '../format.ts';
 import { useAction, useActivity } from './live.ts';
 import { Phase, Problem, Text } from './parts.tsx';

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import type { TaskView } from '../core/shapes.ts';
+import type { TaskView } from '../core/views/schemas.ts';
 import { visible } from '../format.ts';
 import { type Overview, useAction } from './live.ts';
 import { Problem, submitOnControlEnter, Text } from './parts.tsx';

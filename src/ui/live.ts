@@ -1,8 +1,8 @@
 // Hooks that keep the page in step with the daemon.
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import { BridgeError, problemOf, withHint } from '../core/errors.ts';
-import type { ActivityView, SessionView, TaskView } from '../core/shapes.ts';
+import { BridgeError, problemOf, withHint } from '../core/util/errors.ts';
+import type { ActivityView, SessionView, TaskView } from '../core/views/schemas.ts';
 
 const RETRY_MS = 1000;
 const SETTLE_MS = 150;

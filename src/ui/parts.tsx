@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { TaskView } from '../core/shapes.ts';
+import type { TaskView } from '../core/views/schemas.ts';
 import { visible } from '../format.ts';
 import type { Action } from './live.ts';
 

@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { findConfig, stateDirOf } from '../../src/adapters/config/directories.ts';
 import { loadConfigFile } from '../../src/adapters/config/file.ts';
-import { findConfig, stateDirOf } from '../../src/adapters/config/places.ts';
 import { readConfig } from '../../src/adapters/config/yaml.ts';
-import { parseConfig } from '../../src/core/config.ts';
+import { parseConfig } from '../../src/core/config/schema.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
 
 const PLAIN = `server:

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { hookDialects } from '../../src/adapters/agents/dialects.ts';
-import { lineOf } from '../../src/core/prompts.ts';
+import { lineOf } from '../../src/core/views/prompts.ts';
 import { cappedDaemon, fuzz } from '../support/fuzz/daemon.ts';
 import { damage, damaged, extreme, jsonOf, junk, mostly, orNearly, seldom, text } from '../support/fuzz/values.ts';
 import { propertyTimeout } from '../support/property.ts';

@@ -1,8 +1,8 @@
 // The real runner and two replicas of the handlers, over one store whose every call takes a random number of turns.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { customAgent } from '../../src/adapters/agents/custom.ts';
+import { customAgent } from '../../src/adapters/agents/custom/agent.ts';
 import { unavailable } from '../../src/adapters/storage/store.ts';
-import { HOST_NAMES } from '../../src/core/config.ts';
+import { HOST_NAMES } from '../../src/core/config/schema.ts';
 import { createApp, openCore, parseConfig } from '../../src/index.ts';
 import { claimLease } from '../../src/runner/lease.ts';
 import { startRunner } from '../../src/runner/runner.ts';

@@ -1,4 +1,4 @@
-import type { HookDialect } from '../../core/hosts.ts';
+import type { HookDialect } from '../../core/ports/hooks.ts';
 import { claudeHooks } from './claude/hooks.ts';
 import { codexHooks } from './codex/hooks.ts';
 import { opencodeHooks } from './opencode/hooks.ts';

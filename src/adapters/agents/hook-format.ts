@@ -1,8 +1,9 @@
 // The hook format of Claude Code, which Codex has taken over. It keeps to web-standard APIs.
+
 import * as v from 'valibot';
-import type { HookAnswer, HookEvent } from '../../core/hosts.ts';
-import { jsonObject } from '../../core/json.ts';
-import type { PermissionRequest } from '../../core/permissions.ts';
+import type { PermissionRequest } from '../../core/policy/permissions.ts';
+import type { HookAnswer, HookEvent } from '../../core/ports/hooks.ts';
+import { jsonObject } from '../../core/util/json.ts';
 
 export const text = v.nullish(v.string());
 export const turnId = v.nullish(v.pipe(v.string(), v.maxLength(100)));

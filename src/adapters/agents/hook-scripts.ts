@@ -1,5 +1,6 @@
 // Source text for the scripts that agents run as hooks. They run outside the daemon, and can import nothing of it.
-import type { HookDialect } from '../../core/hosts.ts';
+
+import type { HookDialect } from '../../core/ports/hooks.ts';
 import { PROTECTED } from '../paths.ts';
 
 /** The longest that a timer can wait, in seconds. */

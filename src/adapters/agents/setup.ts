@@ -1,10 +1,11 @@
 // What the stock agents need alike before they start.
+
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { BridgeError } from '../../core/errors.ts';
-import type { Launch } from '../../core/hosts.ts';
-import { WORKER_RULES } from '../../core/prompts.ts';
+import type { Launch } from '../../core/ports/run.ts';
+import { BridgeError } from '../../core/util/errors.ts';
+import { WORKER_RULES } from '../../core/views/prompts.ts';
 
 /** Config files name this variable, so that they hold no secret. */
 export const GATEWAY_TOKEN = 'BRIDGE_GATEWAY_TOKEN';

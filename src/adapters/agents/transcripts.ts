@@ -2,8 +2,8 @@ import { createReadStream } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import type { Spent } from '../../core/records.ts';
-import { sum } from '../../core/usage.ts';
+import type { Spent } from '../../core/model/records/task.ts';
+import { sum } from '../../core/state/usage.ts';
 import { splitLines } from '../lines.ts';
 
 const MAX_LINE_BYTES = 16 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
-import type { Config } from '../../core/config.ts';
-import { messageOf } from '../../core/errors.ts';
+import type { Config } from '../../core/config/schema.ts';
+import { messageOf } from '../../core/util/errors.ts';
 import { readConfig } from './yaml.ts';
 
 /** Gives the very bytes that it read, too. */

@@ -1,5 +1,5 @@
 import { type JsonSchema, toJsonSchema } from '@valibot/to-json-schema';
-import { ConfigSchema } from '../../core/config.ts';
+import { ConfigSchema } from '../../core/config/schema.ts';
 
 /** For editors. The rules that tie one key to another are left to bridged itself. */
 export const configJsonSchema = (): JsonSchema => ({

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ProcessId } from '../../core/records.ts';
+import type { ProcessId } from '../../core/model/records/worker.ts';
 import { isAlive } from '../processes.ts';
-import { findConfig, type Project, usualStateDir } from './places.ts';
+import { findConfig, type Project, usualStateDir } from './directories.ts';
 import { readRecord, writePrivately } from './private-files.ts';
 import { digestOf } from './trust.ts';
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Environment } from '../../core/guard.ts';
-import { newToken } from '../../core/hashing.ts';
+import type { Environment } from '../../core/policy/guard.ts';
+import { newToken } from '../../core/util/hashing.ts';
 import { readRecord, writePrivately } from './private-files.ts';
 
 /** `file` is where the token is kept, unless it came from the environment. */

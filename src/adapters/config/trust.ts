@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Project, usualStateDir } from './places.ts';
+import { type Project, usualStateDir } from './directories.ts';
 import { writePrivately } from './private-files.ts';
 
 export const digestOf = (config: Buffer): string => createHash('sha256').update(config).digest('hex');

@@ -1,9 +1,9 @@
 import { closest } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
-import { type Config, ConfigSchema } from '../../core/config.ts';
-import { messageOf } from '../../core/errors.ts';
-import { isJsonObject } from '../../core/json.ts';
+import { type Config, ConfigSchema } from '../../core/config/schema.ts';
+import { messageOf } from '../../core/util/errors.ts';
+import { isJsonObject } from '../../core/util/json.ts';
 
 type Path = readonly (string | number)[];
 type Complain = (path: Path, message: string) => void;

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { type Environment, inheritedEnv } from '../../core/guard.ts';
+import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
 
 const DEADLINE_MS = 120_000;
 const IDENTITY = { NAME: 'bridged', EMAIL: 'bridged@localhost' };

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, realpath, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { BridgeError, messageOf } from '../../core/errors.ts';
-import type { Environment } from '../../core/guard.ts';
-import { createLocks } from '../../core/locks.ts';
-import type { Worktrees } from '../../core/ports.ts';
-import type { Changes, Worktree } from '../../core/records.ts';
+import type { Changes } from '../../core/model/records/task.ts';
+import type { Worktree } from '../../core/model/records/worker.ts';
+import type { Environment } from '../../core/policy/guard.ts';
+import type { Worktrees } from '../../core/ports/worktrees.ts';
+import { BridgeError, messageOf } from '../../core/util/errors.ts';
+import { createLocks } from '../../core/util/locks.ts';
 import { gitIn } from './git.ts';
 
 const FILES_LISTED = 500;

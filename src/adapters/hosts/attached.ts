@@ -1,4 +1,4 @@
-import type { Host } from '../../core/hosts.ts';
+import type { Host } from '../../core/ports/host.ts';
 
 /** Somebody else starts these workers and they pull from `/inbox`, so there is no process to feed, lose or end. */
 export const attachedHost: Host = {

@@ -1,6 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Launch, Program } from '../../core/hosts.ts';
+import type { Program } from '../../core/ports/agent.ts';
+import type { Launch } from '../../core/ports/run.ts';
 import { RUN_VARIABLE } from '../processes.ts';
 import { shellQuote } from '../shell.ts';
 

@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import which from 'which';
-import { BridgeError, messageOf } from '../../core/errors.ts';
-import type { Environment } from '../../core/guard.ts';
-import { createLocks } from '../../core/locks.ts';
+import type { Environment } from '../../core/policy/guard.ts';
+import { BridgeError, messageOf } from '../../core/util/errors.ts';
+import { createLocks } from '../../core/util/locks.ts';
 import { identify } from '../processes.ts';
 import { launcherName } from './launcher.ts';
-import type { Key, Pane, Terminal } from './terminal.ts';
+import type { Key, Pane, Terminal } from './terminal/terminal.ts';
 
 const DEADLINE_MS = 5000;
 const NO_SERVER = /no server running|error connecting to .*\((No such file|Connection refused)|server exited/;

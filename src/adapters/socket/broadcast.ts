@@ -1,6 +1,6 @@
 import { setTimeout as sleep, setImmediate as yieldToSockets } from 'node:timers/promises';
-import { changesAfter } from '../../core/events.ts';
-import type { Core } from '../../core/ports.ts';
+import type { Core } from '../../core/ports/core.ts';
+import { changesAfter } from '../../core/state/events.ts';
 
 const RETRY_MS = 1000;
 

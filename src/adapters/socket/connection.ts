@@ -1,9 +1,9 @@
 import type { Socket } from 'node:net';
 import { isJSONRPCNotification, isJSONRPCRequest, type McpServer, type Transport } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
-import { messageOf } from '../../core/errors.ts';
-import { checkDepth, ENVELOPE_DEPTH, isJsonObject, parseJson } from '../../core/json.ts';
-import type { Core } from '../../core/ports.ts';
+import type { Core } from '../../core/ports/core.ts';
+import { messageOf } from '../../core/util/errors.ts';
+import { checkDepth, ENVELOPE_DEPTH, isJsonObject, parseJson } from '../../core/util/json.ts';
 import { splitLines } from '../lines.ts';
 import { outboxOf } from './outbox.ts';
 

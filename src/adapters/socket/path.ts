@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { chmod, lstat, mkdir, rm, stat } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
-import type { Config } from '../../core/config.ts';
-import { sha256 } from '../../core/hashing.ts';
-import type { Log } from '../../core/ports.ts';
-import { type Project, pathIn, stateDirOf } from '../config/places.ts';
+import type { Config } from '../../core/config/schema.ts';
+import type { Log } from '../../core/ports/core.ts';
+import { sha256 } from '../../core/util/hashing.ts';
+import { type Project, pathIn, stateDirOf } from '../config/directories.ts';
 
 /** macOS has the tightest limit. Node would cut a longer path short without a word. */
 const MAX_PATH_BYTES = process.platform === 'linux' ? 107 : 103;

@@ -1,4 +1,4 @@
-import type { FeedPage } from '../../core/ports.ts';
+import type { FeedPage } from '../../core/ports/store.ts';
 
 export const KEPT = 10_000;
 

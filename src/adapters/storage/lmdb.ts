@@ -1,6 +1,6 @@
 import { open } from 'lmdb';
 import type { Driver } from 'unstorage';
-import type { Store } from '../../core/ports.ts';
+import type { Store } from '../../core/ports/store.ts';
 import { localStore } from './store.ts';
 
 /** An index entry is a key with no value, under a prefix that no record's key has. */

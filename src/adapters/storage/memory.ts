@@ -1,5 +1,5 @@
 import memoryDriver from 'unstorage/drivers/memory';
-import type { Store } from '../../core/ports.ts';
+import type { Store } from '../../core/ports/store.ts';
 import { localStore } from './store.ts';
 
 /** Where `entry` is, or would go, in a sorted list. */

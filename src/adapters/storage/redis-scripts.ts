@@ -1,5 +1,6 @@
 // The two things that Redis must do in one step. Each takes the prefix first.
-import type { Commit } from '../../core/ports.ts';
+
+import type { Commit } from '../../core/ports/store.ts';
 import { KEPT } from './feed.ts';
 import { changedBy } from './store.ts';
 

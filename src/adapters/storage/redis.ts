@@ -1,10 +1,10 @@
 import type { Redis } from 'ioredis';
 import { createStorage } from 'unstorage';
 import redisDriver from 'unstorage/drivers/redis';
-import type { Config } from '../../core/config.ts';
-import { BridgeError, messageOf } from '../../core/errors.ts';
-import type { Environment } from '../../core/guard.ts';
-import type { Store, Unsubscribe } from '../../core/ports.ts';
+import type { Config } from '../../core/config/schema.ts';
+import type { Environment } from '../../core/policy/guard.ts';
+import type { Store, Unsubscribe } from '../../core/ports/store.ts';
+import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { COMMIT, indexKey, READ_FEED, stepsOf } from './redis-scripts.ts';
 import { rawReader, type Topics, topics, unavailable } from './store.ts';
 

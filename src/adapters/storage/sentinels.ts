@@ -1,6 +1,6 @@
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Sentinels } from '../../core/ports.ts';
+import type { Sentinels } from '../../core/ports/sentinels.ts';
 
 /** A sentinel is an empty file, so no watcher can see half of one. Its folder may be moved or deleted at any time. */
 export function sentinelFiles(folder: string): Sentinels {

@@ -1,6 +1,7 @@
 import { createStorage, type Driver, type Storage } from 'unstorage';
-import { BridgeError, messageOf } from '../../core/errors.ts';
-import { type Commit, FEED, type Store } from '../../core/ports.ts';
+import type { Commit, Store } from '../../core/ports/store.ts';
+import { FEED } from '../../core/ports/store.ts';
+import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { memoryFeed } from './feed.ts';
 
 /** What unstorage lacks, and a driver must add to hold tasks. */

@@ -1,22 +1,23 @@
 import * as v from 'valibot';
-import { entriesFrom } from '../activity.ts';
-import { requireOwn, requireWorker } from '../auth.ts';
-import { BridgeError } from '../errors.ts';
-import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
-import { requireTask } from '../registry.ts';
-import { keepReport } from '../reports.ts';
-import { allWorkers } from '../roster.ts';
-import type { ActivityView } from '../shapes.ts';
-import { isSettled } from '../task.ts';
-import { type Reader, readerOf, transact } from '../transaction.ts';
-import { iso, titledSummary } from '../views.ts';
-import { waitFor } from '../waits.ts';
+import type { Task } from '../model/records/task.ts';
+import { isSettled } from '../model/task.ts';
+import { requireOwn, requireWorker } from '../policy/access.ts';
+import { entriesFrom } from '../state/activity.ts';
+import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
+import { requireTask } from '../state/registry.ts';
+import { saveReport } from '../state/reports.ts';
+import { type Reader, readerOf, transact } from '../state/transaction.ts';
+import { waitFor } from '../state/waits.ts';
+import { allWorkers } from '../state/worker-index.ts';
+import { BridgeError } from '../util/errors.ts';
+import type { ActivityView } from '../views/schemas.ts';
+import { iso, titledSummary } from '../views/task.ts';
 import { id, waitSeconds } from './fields.ts';
 import { blocking, OWNER, operation } from './operation.ts';
 
 const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
 
-const taskOrRemains = async (reader: Reader, taskId: string): Promise<Task | undefined> =>
+const taskOrArchived = async (reader: Reader, taskId: string): Promise<Task | undefined> =>
   (await reader.get(KEYS.task(taskId))) ?? (await reader.get(KEYS.activity(taskId)))?.task;
 
 export const activity = operation(
@@ -30,7 +31,7 @@ export const activity = operation(
         ms: wait_s * 1000,
         signal: call.signal,
         async read() {
-          const task = await taskOrRemains(reader, task_id);
+          const task = await taskOrArchived(reader, task_id);
           if (!task)
             throw new BridgeError('unknown_task', `There is no activity of a task ${JSON.stringify(task_id)}.`);
           return { task, log: (await reader.get(KEYS.activity(task_id))) ?? { count: 0, recent: [] } };
@@ -55,7 +56,7 @@ export const recentTasks = operation(
     const reader = readerOf(core);
     const newest = (await core.store.list(INDEXES.recent, limit)).map((entry) => readTimedEntry(entry).id);
     const inHand = (await allWorkers(reader)).flatMap(({ current }) => current ?? []);
-    const tasks = await Promise.all([...new Set([...newest, ...inHand])].map((one) => taskOrRemains(reader, one)));
+    const tasks = await Promise.all([...new Set([...newest, ...inHand])].map((one) => taskOrArchived(reader, one)));
     return { tasks: tasks.filter((task) => task !== undefined).map(titledSummary) };
   },
 );
@@ -85,7 +86,7 @@ export const reportActivity = operation(
     const { worker, token } = requireWorker(caller);
     await transact(core, KEYS.worker(worker.name), async (tx) => {
       requireOwn(caller, await requireTask(tx, task_id, tx.now));
-      await keepReport(tx, worker, { taskId: task_id, notes: entries, spent: usage }, token);
+      await saveReport(tx, worker, { taskId: task_id, notes: entries, spent: usage }, token);
     });
   },
 );

@@ -1,18 +1,20 @@
 import * as v from 'valibot';
-import type { Tier } from '../config.ts';
-import { assignmentOf, requireTarget } from '../delegation.ts';
-import { BridgeError } from '../errors.ts';
-import { order, type Vetted } from '../orders.ts';
-import { KEYS, type Worker } from '../records.ts';
-import { amendTask } from '../registry.ts';
-import { mustWait } from '../roster.ts';
-import { runnerFor } from '../runners.ts';
-import { enrol } from '../sessions.ts';
-import { enqueue, firstTask, retryOf, type Submission } from '../submission.ts';
-import { isWorkOver } from '../task.ts';
-import { shortened } from '../text.ts';
-import { readerOf, type Tx, transact } from '../transaction.ts';
-import { follow } from './collect.ts';
+import type { Tier } from '../config/schema.ts';
+import type { Worker } from '../model/records/worker.ts';
+import { isWorkOver } from '../model/task.ts';
+import { requireTarget } from '../policy/delegation.ts';
+import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
+import { runnerFor } from '../services/runners.ts';
+import { createWorker } from '../services/sessions.ts';
+import { enqueue, findRetriedTask, idempotencyKeyOf, type Submission } from '../services/submission.ts';
+import { mustWait } from '../state/capacity.ts';
+import { KEYS } from '../state/keys.ts';
+import { amendTask } from '../state/registry.ts';
+import { readerOf, type Tx, transact } from '../state/transaction.ts';
+import { BridgeError } from '../util/errors.ts';
+import { truncate } from '../util/text.ts';
+import { firstPromptOf } from '../views/prompts.ts';
+import { collectNewTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, operation } from './operation.ts';
 
@@ -46,64 +48,82 @@ export const delegate = operation(
       const parent = caller.role === 'worker' ? caller.worker : undefined;
       const context = input.context.flatMap(({ path, ...rest }) => (path ? [{ path, ...rest }] : []));
       const tier = requireTarget(core.config, caller, target, context);
-      const retry = retryOf(request_id, ['delegate', target, task, context, max_turns, timeout_s], parent?.current);
+      const idempotency = idempotencyKeyOf(
+        request_id,
+        ['delegate', target, task, context, max_turns, timeout_s],
+        parent?.current,
+      );
 
-      let taskId = await firstTask(readerOf(core), retry, core.clock.now());
+      let taskId = await findRetriedTask(readerOf(core), idempotency, core.clock.now());
       if (!taskId) {
         // A child works in its parent's folder, unless its tier is served only elsewhere.
         const beside = parent && (tier.runners?.includes(parent.runner) ?? true) ? parent : undefined;
         const runner = beside?.runner ?? (await runnerFor(core, tier));
         const inWorktree = beside?.worktree ? true : beside?.job?.inWorktree;
         const isolates = tier.isolation === 'worktree' && !inWorktree;
-        const vetted = await order(core, runner, { kind: 'vet', tier: target, cwd: beside?.cwd, context, isolates });
-        const message = assignmentOf(task, vetted.context);
+        const validated = await callRunner(core, runner, {
+          kind: 'vet',
+          tier: target,
+          cwd: beside?.cwd,
+          context,
+          isolates,
+        });
+        const message = firstPromptOf(task, validated.context);
         const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
-        const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry, maxTurns, subject: task };
+        const submission = { message, timeoutS: timeout_s, async: wait_s === 0, idempotency, maxTurns, subject: task };
         taskId = await transact(
           core,
-          KEYS.roster,
+          KEYS.workerIndex,
           async (tx) =>
-            (await firstTask(tx, retry, tx.now)) ??
-            hire(tx, tier, { ...vetted, runner, inWorktree }, submission, parent),
+            (await findRetriedTask(tx, idempotency, tx.now)) ??
+            createDelegation(tx, tier, { ...validated, runner, inWorktree }, submission, parent),
         );
       }
-      const echoed = pageBytes ? shortened(task, pageBytes / 4) : task;
+      const echoed = pageBytes ? truncate(task, pageBytes / 4) : task;
       const delegation = { action: 'delegate', target, task: echoed, max_turns, context };
       const room = pageBytes && Math.max(pageBytes / 2, pageBytes - JSON.stringify(delegation).length);
-      return { ...(await follow({ ...call, pageBytes: room }, taskId, wait_s)), delegation, directives: DIRECTIVES };
+      return {
+        ...(await collectNewTask({ ...call, pageBytes: room }, taskId, wait_s)),
+        delegation,
+        directives: DIRECTIVES,
+      };
     }),
 );
 
 /** Makes the child and its one task together. */
-async function hire(
+async function createDelegation(
   tx: Tx,
   tier: Tier,
-  vetted: Vetted & { runner: string; inWorktree?: true },
+  validated: ValidatedDelegation & { runner: string; inWorktree?: true },
   submission: Submission,
-  maker: Worker | undefined,
+  creator: Worker | undefined,
 ): Promise<string> {
-  const parent = maker?.current ? await tx.get(KEYS.task(maker.current)) : undefined;
-  if (maker && (!parent || isWorkOver(parent))) {
+  const parent = creator?.current ? await tx.get(KEYS.task(creator.current)) : undefined;
+  if (creator && (!parent || isWorkOver(parent))) {
     throw new BridgeError('conflict', 'A worker can delegate only while it is at work on a task.');
   }
   if ((parent?.children?.length ?? 0) >= tx.core.config.limits.queued_tasks) {
     throw new BridgeError('queue_full', `This task has delegated ${parent?.children?.length} times already.`);
   }
-  const name = await enrol(tx, {
+  const name = await createWorker(tx, {
     tier: tier.name,
     agent: tier.agent,
-    host: vetted.host,
-    cwd: vetted.cwd,
-    runner: vetted.runner,
-    held: (await mustWait(tx, maker?.name)) || undefined,
+    host: validated.host,
+    cwd: validated.cwd,
+    runner: validated.runner,
+    held: (await mustWait(tx, creator?.name)) || undefined,
     job: {
-      depth: (maker?.job?.depth ?? 0) + 1,
-      above: maker ? [...(maker.job?.above ?? []), maker.tier] : [],
-      under: maker?.name,
-      inWorktree: vetted.inWorktree,
+      depth: (creator?.job?.depth ?? 0) + 1,
+      above: creator ? [...(creator.job?.above ?? []), creator.tier] : [],
+      under: creator?.name,
+      inWorktree: validated.inWorktree,
     },
   });
-  const id = await enqueue(tx, name, submission, { parent: parent?.id, makerId: maker?.id, warning: vetted.warning });
+  const id = await enqueue(tx, name, submission, {
+    parent: parent?.id,
+    makerId: creator?.id,
+    warning: validated.warning,
+  });
   if (parent)
     await amendTask(tx, parent.id, (task) => ({
       ...task,

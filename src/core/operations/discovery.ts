@@ -1,15 +1,15 @@
 import * as v from 'valibot';
-import { allTiers, defaultTierName, hostOf, providerOf } from '../config.ts';
-import { stateOf } from '../desk.ts';
-import { messageOf } from '../errors.ts';
-import { type HostSurvey, order } from '../orders.ts';
-import type { Core } from '../ports.ts';
-import type { Worker } from '../records.ts';
-import { allWorkers } from '../roster.ts';
-import { allRunners, isLive, liveRunners, noRunner } from '../runners.ts';
-import type { Agents, HealthView } from '../shapes.ts';
-import { readerOf } from '../transaction.ts';
-import { sessionView } from '../views.ts';
+import { allTiers, defaultTierName, hostOf, providerOf } from '../config/lookup.ts';
+import type { Worker } from '../model/records/worker.ts';
+import { stateOf } from '../model/worker.ts';
+import type { Core } from '../ports/core.ts';
+import { callRunner, type HostSurvey } from '../services/runner-rpc.ts';
+import { allRunners, isLive, liveRunners, noRunner } from '../services/runners.ts';
+import { readerOf } from '../state/transaction.ts';
+import { allWorkers } from '../state/worker-index.ts';
+import { messageOf } from '../util/errors.ts';
+import type { Agents, HealthView } from '../views/schemas.ts';
+import { sessionView } from '../views/session.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
@@ -26,7 +26,7 @@ async function overview(core: Core): Promise<Overview> {
   if (runners.length === 0) missing.push(['runner', noRunner().message]);
   const asking = runners.map(async ({ name: runner }) => {
     const about = (part: string): string => (runners.length > 1 ? `${part} (${runner})` : part);
-    const seen = await order(core, runner, { kind: 'survey' }).catch((error): HostSurvey[] => {
+    const seen = await callRunner(core, runner, { kind: 'survey' }).catch((error): HostSurvey[] => {
       missing.push([about('runner'), messageOf(error)]);
       return [];
     });

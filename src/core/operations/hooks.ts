@@ -1,20 +1,21 @@
-import { permit } from '../asking.ts';
-import { requireWorker } from '../auth.ts';
-import { type Desk, enterConversation } from '../desk.ts';
-import { BridgeError } from '../errors.ts';
-import { outputTopic } from '../events.ts';
-import type { HookAnswer, HookDialect, HookEvent } from '../hosts.ts';
-import { newsOf } from '../news.ts';
-import { bodyOf, findLine, reminderOf } from '../prompts.ts';
-import { KEYS, type Note } from '../records.ts';
-import { changeRun, keepTurnEnd } from '../registry.ts';
-import { keepReport } from '../reports.ts';
-import type { Moment } from '../task.ts';
-import type { Tx } from '../transaction.ts';
-import { becomeReady, countModelCall, noteWords, openTurn, withdrawPrompt } from '../turns.ts';
+import type { Note } from '../model/records/activity.ts';
+import type { TransitionContext } from '../model/task.ts';
+import { becomeReady, countModelCall, noteLastMessage, openTurn, withdrawPrompt } from '../model/turns.ts';
+import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
+import { requireWorker } from '../policy/access.ts';
+import type { HookAnswer, HookDialect, HookEvent } from '../ports/hooks.ts';
+import { permit } from '../services/questions.ts';
+import { describeUpdates } from '../services/worker-updates.ts';
+import { outputTopic } from '../state/events.ts';
+import { KEYS } from '../state/keys.ts';
+import { changeRun, saveTurnEnd } from '../state/registry.ts';
+import { saveReport } from '../state/reports.ts';
+import type { Tx } from '../state/transaction.ts';
+import { BridgeError } from '../util/errors.ts';
+import { bodyOf, findLine, reminderOf } from '../views/prompts.ts';
 import { blocking, type Call } from './operation.ts';
 
-type Step = { desk: Desk; answer: HookAnswer };
+type Step = { pair: WorkerWithTask; answer: HookAnswer };
 
 /** Under the 300 s after which `fetch` gives up. The hook then asks again. */
 const HOLD_S = 240;
@@ -33,23 +34,23 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
     return dialect.write(NONE);
   }
   if (event.kind === 'permission') {
-    const petition = { request: event.request, ms: HOLD_S * 1000, signal: call.signal, token };
-    const verdict = await blocking(call, HOLD_S, () => permit(core, worker, petition));
+    const permissionCall = { request: event.request, ms: HOLD_S * 1000, signal: call.signal, token };
+    const verdict = await blocking(call, HOLD_S, () => permit(core, worker, permissionCall));
     if (verdict?.allow === false)
       core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
     return dialect.write(verdict ? { kind: 'permission', ...verdict } : { kind: 'pending' });
   }
   if (event.kind === 'model_call') {
-    const desk = await changeRun(core, worker.name, runId, countModelCall);
-    return dialect.write(desk?.task?.error?.code === 'max_turns_exceeded' ? { kind: 'halt' } : NONE);
+    const pair = await changeRun(core, worker.name, runId, countModelCall);
+    return dialect.write(pair?.task?.error?.code === 'max_turns_exceeded' ? { kind: 'halt' } : NONE);
   }
 
   let answer = NONE;
-  await changeRun(core, worker.name, runId, async (desk, at, tx) => {
+  await changeRun(core, worker.name, runId, async (pair, ctx, tx) => {
     const step =
-      event.kind === 'prompt' ? await onPrompt(tx, desk, event, dialect, at) : onTurnEnd(tx, desk, event, token);
+      event.kind === 'prompt' ? await onPrompt(tx, pair, event, dialect, ctx) : onTurnEnd(tx, pair, event, token);
     answer = step.answer;
-    return step.desk;
+    return step.pair;
   });
   return dialect.write(answer);
 }
@@ -65,42 +66,42 @@ async function onWork(
       ? event.note
       : { kind: 'text', text: core.redact(event.text, token), continues: event.goesOn || undefined };
   if (note.kind === 'text') core.store.publish(outputTopic(taskId), note.text);
-  await changeRun(core, worker.name, runId, async (desk, _, tx) => {
-    await keepReport(tx, worker, { taskId, notes: [note] }, token);
-    if (note.kind !== 'text' || desk.task?.id !== taskId) return desk;
-    return noteWords(desk, (note.continues ? (desk.task.lastMessage ?? '') : '') + note.text);
+  await changeRun(core, worker.name, runId, async (pair, _, tx) => {
+    await saveReport(tx, worker, { taskId, notes: [note] }, token);
+    if (note.kind !== 'text' || pair.task?.id !== taskId) return pair;
+    return noteLastMessage(pair, (note.continues ? (pair.task.lastMessage ?? '') : '') + note.text);
   });
 }
 
 async function onPrompt(
   tx: Tx,
-  before: Desk,
+  before: WorkerWithTask,
   event: HookEvent & { kind: 'prompt' },
   dialect: HookDialect,
-  at: Moment,
+  ctx: TransitionContext,
 ): Promise<Step> {
   // A person's `/clear` gives the conversation a new id.
-  const desk = enterConversation(before, event.conversation);
+  const pair = enterConversation(before, event.conversation);
   const line = findLine(event.prompt);
-  if (!line) return { desk: openTurn(desk, { id: event.turnId }, at), answer: NONE };
+  if (!line) return { pair: openTurn(pair, { id: event.turnId }, ctx), answer: NONE };
 
   const { taskId, generation, alone } = line;
-  const expected = desk.worker.current === taskId && desk.worker.run?.prompt?.generation === generation;
+  const expected = pair.worker.current === taskId && pair.worker.run?.prompt?.generation === generation;
   if (!expected || !alone) {
     const reason = alone
       ? 'bridged: this task line is out of date, so it was not sent.'
       : 'bridged: a task line got mixed with other text, so neither was sent. Delete the line to send your own text.';
-    return { desk: withdrawPrompt(desk, generation, at), answer: { kind: 'block', reason } };
+    return { pair: withdrawPrompt(pair, generation, ctx), answer: { kind: 'block', reason } };
   }
-  const message = desk.task?.phase === 'delivering' ? await tx.get(KEYS.message(taskId)) : undefined;
-  const news = desk.task && desk.worker.run?.prompt?.isNews ? await newsOf(tx, desk.task) : undefined;
+  const message = pair.task?.phase === 'delivering' ? await tx.get(KEYS.message(taskId)) : undefined;
+  const news = pair.task && pair.worker.run?.prompt?.isNews ? await describeUpdates(tx, pair.task) : undefined;
   const text = bodyOf({ taskId, text: message?.text, news }, dialect.carries);
-  return { desk: openTurn(desk, { id: event.turnId, generation }, at), answer: { kind: 'context', text } };
+  return { pair: openTurn(pair, { id: event.turnId, generation }, ctx), answer: { kind: 'context', text } };
 }
 
-function onTurnEnd(tx: Tx, before: Desk, event: HookEvent & { kind: 'turn_ended' }, token: string): Step {
-  const { desk, nudged } = keepTurnEnd(tx, before, event, token);
-  return { desk, answer: nudged ? { kind: 'block', reason: reminderOf(nudged.id) } : NONE };
+function onTurnEnd(tx: Tx, before: WorkerWithTask, event: HookEvent & { kind: 'turn_ended' }, token: string): Step {
+  const { pair, nudged } = saveTurnEnd(tx, before, event, token);
+  return { pair, answer: nudged ? { kind: 'block', reason: reminderOf(nudged.id) } : NONE };
 }
 
 /** An agent in a terminal shows that it can take a task by listing its tools. */

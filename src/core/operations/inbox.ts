@@ -1,14 +1,16 @@
-import { requireWorker, type WorkerCaller } from '../auth.ts';
-import { currentTask, isAttached, isInTurn, withRun } from '../desk.ts';
-import { BridgeError } from '../errors.ts';
-import { renewLease } from '../leases.ts';
-import { newsOf } from '../news.ts';
-import { KEYS, type Task } from '../records.ts';
-import { changeRun } from '../registry.ts';
-import { markTold } from '../task.ts';
-import { readerOf } from '../transaction.ts';
-import { confirmDelivery, deliver } from '../turns.ts';
-import { waitFor } from '../waits.ts';
+import { renewLease } from '../model/attached-lease.ts';
+import type { Task } from '../model/records/task.ts';
+import { markUpdatesSent } from '../model/task.ts';
+import { confirmDelivery, deliver } from '../model/turns.ts';
+import { currentTask, isAttached, isInTurn, withRun } from '../model/worker.ts';
+import type { WorkerCaller } from '../policy/access.ts';
+import { requireWorker } from '../policy/access.ts';
+import { describeUpdates } from '../services/worker-updates.ts';
+import { KEYS } from '../state/keys.ts';
+import { changeRun } from '../state/registry.ts';
+import { readerOf } from '../state/transaction.ts';
+import { waitFor } from '../state/waits.ts';
+import { BridgeError } from '../util/errors.ts';
 import { DEFAULT_WAIT_S, waitSeconds } from './fields.ts';
 import { blocking, type Call, operation } from './operation.ts';
 
@@ -28,18 +30,18 @@ export const inbox = operation(['worker'], { wait_s: waitSeconds(DEFAULT_WAIT_S)
     }),
   );
   const message = task && (await readerOf(core).get(KEYS.message(task.id)));
-  return message && { task_id: task.id, message: message.text, news: await newsOf(readerOf(core), task) };
+  return message && { task_id: task.id, message: message.text, news: await describeUpdates(readerOf(core), task) };
 });
 
 async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Promise<Task | undefined> {
   if (signal?.aborted) return undefined;
-  const pulled = await changeRun(core, worker.name, runId, async (desk, at, tx) => {
-    const { run, current, queue } = desk.worker;
-    if (!run || current) return desk.task?.news ? { ...desk, task: markTold(desk.task) } : desk;
+  const pulled = await changeRun(core, worker.name, runId, async (pair, ctx, tx) => {
+    const { run, current, queue } = pair.worker;
+    if (!run || current) return pair.task?.news ? { ...pair, task: markUpdatesSent(pair.task) } : pair;
     // A worker that asks for work has let go of any task that ended under it.
-    const idle = isInTurn(run) || run.obstacle ? withRun(desk, { turn: undefined, obstacle: undefined }) : desk;
+    const idle = isInTurn(run) || run.obstacle ? withRun(pair, { turn: undefined, obstacle: undefined }) : pair;
     const next = queue[0] && (await tx.get(KEYS.task(queue[0])));
-    return next ? renewLease(confirmDelivery(deliver(idle, next, at), at), at) : idle;
+    return next ? renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   const task = currentTask(pulled);

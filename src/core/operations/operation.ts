@@ -1,9 +1,9 @@
 import * as v from 'valibot';
-import type { Caller } from '../auth.ts';
-import { BridgeError } from '../errors.ts';
-import { holdLease } from '../leases.ts';
-import type { Core } from '../ports.ts';
-import { changeRun } from '../registry.ts';
+import { holdLease } from '../model/attached-lease.ts';
+import type { Caller } from '../policy/access.ts';
+import type { Core } from '../ports/core.ts';
+import { changeRun } from '../state/registry.ts';
+import { BridgeError } from '../util/errors.ts';
 
 export interface Call {
   core: Core;
@@ -13,9 +13,9 @@ export interface Call {
   /** Set by a door that pages long texts unless it is asked for more. */
   pageBytes?: number;
   /** Set by a door whose callers never give up on a call. */
-  patient?: boolean;
+  noClientTimeout?: boolean;
   /** Set where the caller is not shown the result, so that the task stays unread. */
-  glances?: boolean;
+  skipMarkRead?: boolean;
   /** The address at which this caller reaches the daemon, where it came by HTTP. */
   baseUrl?(): string;
   /** Hears the worker's output while the call waits for the task that it made. */
@@ -83,5 +83,5 @@ export async function blocking<T>({ core, caller }: Call, seconds: number, work:
 function leaseHolder(core: Core, caller: Caller): ((ms: number) => Promise<unknown>) | undefined {
   if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return undefined;
   const id = core.newId();
-  return (ms) => changeRun(core, caller.worker.name, caller.runId, (desk, at) => holdLease(desk, id, ms, at));
+  return (ms) => changeRun(core, caller.worker.name, caller.runId, (pair, ctx) => holdLease(pair, id, ms, ctx));
 }

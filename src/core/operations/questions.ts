@@ -1,13 +1,15 @@
 import * as v from 'valibot';
-import { ask as askAndWait, MAX_QUESTION_CHARS } from '../asking.ts';
-import { type Caller, requireMaker, requireOwn } from '../auth.ts';
-import { BridgeError } from '../errors.ts';
-import { questionsOf, withoutQuestions } from '../questions.ts';
-import { type Answer, KEYS, type Question } from '../records.ts';
-import { amendTask, requireTask } from '../registry.ts';
-import { addNews } from '../task.ts';
-import { readerOf, type Tx, transact } from '../transaction.ts';
-import { follow } from './collect.ts';
+import { questionsOf, withoutQuestions } from '../model/questions.ts';
+import type { Answer, Question } from '../model/records/task.ts';
+import { addUpdate } from '../model/task.ts';
+import type { Caller } from '../policy/access.ts';
+import { requireCreator, requireOwn } from '../policy/access.ts';
+import { ask as askAndWait, MAX_QUESTION_CHARS } from '../services/questions.ts';
+import { KEYS } from '../state/keys.ts';
+import { amendTask, requireTask } from '../state/registry.ts';
+import { readerOf, type Tx, transact } from '../state/transaction.ts';
+import { BridgeError } from '../util/errors.ts';
+import { collectNewTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, operation } from './operation.ts';
 
@@ -47,14 +49,14 @@ export const answer = operation(
       const { session } = await requireTask(readerOf(core), task_id, core.clock.now());
       await transact(core, KEYS.worker(session), async (tx) => {
         const task = await requireTask(tx, task_id, tx.now);
-        requireMaker(caller, task);
+        requireCreator(caller, task);
         const question = questionsOf(task).find(({ id }) => id === question_id);
         if (!question)
           throw new BridgeError('conflict', 'That question is not open.', 'bridge_status shows the one that is.');
         checkAnswer(caller, question, { text, allow });
         await record(tx, question, { text, allow });
       });
-      return follow(call, task_id, wait_s);
+      return collectNewTask(call, task_id, wait_s);
     }),
 );
 
@@ -72,6 +74,6 @@ function record(tx: Tx, { id, key, kind, taskId }: Question, answer: Answer): Pr
     const answered = [...(task.answered ?? []), { id, key }];
     for (const old of answered.splice(0, answered.length - ANSWERS_KEPT)) tx.remove(KEYS.answer(old.id));
     const resumed = withoutQuestions({ ...task, answered }, (question) => question.id === id, tx.now);
-    return kind === 'question' ? addNews(resumed, { kind: 'answer', id }) : resumed;
+    return kind === 'question' ? addUpdate(resumed, { kind: 'answer', id }) : resumed;
   });
 }

@@ -1,13 +1,15 @@
 import * as v from 'valibot';
-import { type Caller, requireOwn } from '../auth.ts';
-import { BridgeError } from '../errors.ts';
-import { canonicalJson, jsonObject } from '../json.ts';
-import { KEYS, type Reply, type Task } from '../records.ts';
-import { loadDesk, momentOf, requireTask, saveDelivery, saveDesk, saveTask } from '../registry.ts';
-import { isFinal, keepLateReply } from '../task.ts';
-import { readerOf, type Tx, transact } from '../transaction.ts';
-import { acceptReply, noteLateReply, overrule } from '../turns.ts';
-import { taskSummary } from '../views.ts';
+import type { Reply, Task } from '../model/records/task.ts';
+import { isFinal, keepLateReply } from '../model/task.ts';
+import { acceptOwnerReply, acceptReply, noteLateReply } from '../model/turns.ts';
+import type { Caller } from '../policy/access.ts';
+import { requireOwn } from '../policy/access.ts';
+import { KEYS } from '../state/keys.ts';
+import { loadPair, requireTask, saveDelivery, savePair, saveTask } from '../state/registry.ts';
+import { readerOf, type Tx, transact, transitionContext } from '../state/transaction.ts';
+import { BridgeError } from '../util/errors.ts';
+import { canonicalJson, jsonObject } from '../util/json.ts';
+import { taskSummary } from '../views/task.ts';
 import { id } from './fields.ts';
 import { ANYONE, operation } from './operation.ts';
 
@@ -26,8 +28,8 @@ export const reply = operation(
       const task = await requireTask(tx, task_id, tx.now);
       const reply: Reply = { result, status, data };
       if (!isFinal(task)) return { task: await replyInTime(tx, task, reply, caller), contradicts: false };
-      const desk = caller.role === 'worker' ? await loadDesk(tx, task.session) : undefined;
-      if (desk) await saveDesk(tx, desk, noteLateReply(desk, task));
+      const pair = caller.role === 'worker' ? await loadPair(tx, task.session) : undefined;
+      if (pair) await savePair(tx, pair, noteLateReply(pair, task));
       return replyLate(tx, task, reply);
     });
     if (contradicts) {
@@ -40,8 +42,8 @@ export const reply = operation(
 const isSame = (kept: Reply | undefined, reply: Reply): boolean => canonicalJson(kept) === canonicalJson(reply);
 
 async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Promise<Task> {
-  const desk = await loadDesk(tx, task.session);
-  if (desk?.worker.current !== task.id) {
+  const pair = await loadPair(tx, task.session);
+  if (pair?.worker.current !== task.id) {
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }
   const isRetry =
@@ -50,10 +52,11 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
   if (isRetry) return task;
   if (task.review)
     throw new BridgeError('conflict', 'The task has a reply that is being checked. This one was not kept.');
-  const [before, accept] = caller.role === 'worker' ? [await saveDelivery(tx, desk), acceptReply] : [desk, overrule];
-  const replied = accept(before, reply, momentOf(tx));
+  const [before, accept] =
+    caller.role === 'worker' ? [await saveDelivery(tx, pair), acceptReply] : [pair, acceptOwnerReply];
+  const replied = accept(before, reply, transitionContext(tx));
   tx.put(KEYS.reply(task.id), reply);
-  await saveDesk(tx, before, replied);
+  await savePair(tx, before, replied);
   return replied.task ?? task;
 }
 
@@ -66,6 +69,6 @@ async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task
     throw new BridgeError('conflict', 'The task has ended and holds a late reply already. This one was not kept.');
   }
   tx.put(KEYS.lateReply(task.id), reply);
-  saveTask(tx, task, keepLateReply(task, momentOf(tx)));
+  saveTask(tx, task, keepLateReply(task, transitionContext(tx)));
   return { task, contradicts };
 }

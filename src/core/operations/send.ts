@@ -1,9 +1,9 @@
 import * as v from 'valibot';
-import { DEFAULT_SESSION } from '../sessions.ts';
-import type { TaskView } from '../shapes.ts';
-import { type Wish, workerFor } from '../standing.ts';
-import { retryOf, submit } from '../submission.ts';
-import { follow } from './collect.ts';
+import { resolveWorker, type SessionOptions } from '../services/resolve-worker.ts';
+import { DEFAULT_SESSION } from '../services/sessions.ts';
+import { idempotencyKeyOf, submit } from '../services/submission.ts';
+import type { TaskView } from '../views/schemas.ts';
+import { collectNewTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
 import { blocking, type Call, OWNER, operation } from './operation.ts';
 
@@ -30,14 +30,19 @@ interface Sending {
 export function sendTo(
   call: Call,
   { message, session, wait_s, timeout_s, request_id }: Sending,
-  wish?: Wish,
+  options?: SessionOptions,
 ): Promise<TaskView> {
   return blocking(call, wait_s, async () => {
-    const retry = retryOf(request_id, [session, message, timeout_s, ...(wish ? [wish.tier, wish.cwd] : [])]);
-    const submission = { message, timeoutS: timeout_s, async: wait_s === 0, retry };
-    return follow(
+    const idempotency = idempotencyKeyOf(request_id, [
+      session,
+      message,
+      timeout_s,
+      ...(options ? [options.tier, options.cwd] : []),
+    ]);
+    const submission = { message, timeoutS: timeout_s, async: wait_s === 0, idempotency };
+    return collectNewTask(
       call,
-      await submit(call.core, session, submission, () => workerFor(call.core, session, wish)),
+      await submit(call.core, session, submission, () => resolveWorker(call.core, session, options)),
       wait_s,
     );
   });

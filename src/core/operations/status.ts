@@ -1,13 +1,15 @@
 import * as v from 'valibot';
-import { BridgeError } from '../errors.ts';
-import type { Page } from '../paging.ts';
-import { INDEXES, KEYS, readTimedEntry, type Task } from '../records.ts';
-import { findSession, unstartedSession } from '../sessions.ts';
-import type { SessionView, TaskList, TaskView } from '../shapes.ts';
-import { isExpired } from '../task.ts';
-import { readerOf } from '../transaction.ts';
-import { sessionView, titledSummary } from '../views.ts';
-import { collect, present } from './collect.ts';
+import type { Task } from '../model/records/task.ts';
+import { isExpired } from '../model/task.ts';
+import { findSession, unstartedSession } from '../services/sessions.ts';
+import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
+import { readerOf } from '../state/transaction.ts';
+import { BridgeError } from '../util/errors.ts';
+import type { Page } from '../views/paging.ts';
+import type { SessionView, TaskList, TaskView } from '../views/schemas.ts';
+import { sessionView } from '../views/session.ts';
+import { titledSummary } from '../views/task.ts';
+import { collect, showTask } from './collect.ts';
 import { id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, type Call, operation } from './operation.ts';
 
@@ -55,7 +57,7 @@ async function sessionStatus({ core, caller }: Call, session: string): Promise<S
 
 async function ownTask(call: Call, current: string | undefined, page: Page): Promise<TaskList> {
   const task = current ? await readerOf(call.core).get(KEYS.task(current)) : undefined;
-  return { tasks: task ? [await present(call, task, page)] : [] };
+  return { tasks: task ? [await showTask(call, task, page)] : [] };
 }
 
 async function outstanding({ core, pageBytes }: Call, offset = 0, limit?: number): Promise<TaskList> {

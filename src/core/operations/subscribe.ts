@@ -1,10 +1,11 @@
 import * as v from 'valibot';
-import { problemOf } from '../errors.ts';
-import { type Change, type Changes, changesAfter, presentCursor } from '../events.ts';
-import { requireTask } from '../registry.ts';
-import { findSession } from '../sessions.ts';
-import { readerOf } from '../transaction.ts';
-import { taskSummary } from '../views.ts';
+import { findSession } from '../services/sessions.ts';
+import { changesAfter, type FeedEvents, presentCursor } from '../state/events.ts';
+import { requireTask } from '../state/registry.ts';
+import { readerOf } from '../state/transaction.ts';
+import { problemOf } from '../util/errors.ts';
+import type { FeedEvent } from '../views/schemas.ts';
+import { taskSummary } from '../views/task.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
@@ -12,9 +13,9 @@ const RETRY_MS = 500;
 
 export interface Subscription {
   /** Where it starts. For one task that is not being resumed, its present state, so that no ending is missed. */
-  opening: Changes;
+  opening: FeedEvents;
   /** The next changes that pass the filter, or none after `ms`. Gives nothing once the subscription is over. */
-  next(ms: number): Promise<Changes | undefined>;
+  next(ms: number): Promise<FeedEvents | undefined>;
   close(): void;
 }
 
@@ -26,7 +27,7 @@ export const subscribe = operation(
     let cursor = after ?? (await presentCursor(core));
     const task = task_id && !after ? await requireTask(reader, task_id, core.clock.now()) : undefined;
     const name = session && ((await findSession(reader, session))?.name ?? session);
-    const passes = ({ event, data }: Change): boolean =>
+    const passes = ({ event, data }: FeedEvent): boolean =>
       (!task_id || (event === 'task' && data.task_id === task_id)) && (!name || data.session === name);
 
     const over = new AbortController();
@@ -43,7 +44,7 @@ export const subscribe = operation(
     signal?.addEventListener('abort', close);
     if (signal?.aborted) close();
 
-    async function rideOut(error: unknown): Promise<Changes> {
+    async function rideOut(error: unknown): Promise<FeedEvents> {
       if (problemOf(error).code !== 'storage_unavailable') throw error;
       await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
       return { cursor, missed: false, changes: [] };

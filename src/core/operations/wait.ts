@@ -1,6 +1,6 @@
 import * as v from 'valibot';
-import { isFinal } from '../task.ts';
-import { awaitTasks, present } from './collect.ts';
+import { isFinal } from '../model/task.ts';
+import { awaitTasks, showTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, operation } from './operation.ts';
 
@@ -16,6 +16,6 @@ export const wait = operation(
       const tasks = await awaitTasks(call, [...new Set(task_ids)], mode, wait_s);
       // The results share one page, since a client cuts the answer as a whole.
       const bytes = call.pageBytes && call.pageBytes / Math.max(1, tasks.filter(isFinal).length);
-      return { tasks: await Promise.all(tasks.map((task) => present(call, task, { bytes }))) };
+      return { tasks: await Promise.all(tasks.map((task) => showTask(call, task, { bytes }))) };
     }),
 );

@@ -1,14 +1,15 @@
 import * as v from 'valibot';
-import { hostOf, NAME, requireTier } from '../config.ts';
-import { newToken, sha256 } from '../hashing.ts';
-import { order } from '../orders.ts';
-import { KEYS } from '../records.ts';
-import { runnerFor } from '../runners.ts';
-import { findSession, requireSession, unstartedSession } from '../sessions.ts';
-import type { SessionView } from '../shapes.ts';
-import { dismissIfGone } from '../standing.ts';
-import { readerOf } from '../transaction.ts';
-import { sessionView } from '../views.ts';
+import { hostOf, requireTier } from '../config/lookup.ts';
+import { NAME } from '../config/schema.ts';
+import { stopIfGone } from '../services/resolve-worker.ts';
+import { callRunner } from '../services/runner-rpc.ts';
+import { runnerFor } from '../services/runners.ts';
+import { findSession, requireSession, unstartedSession } from '../services/sessions.ts';
+import { KEYS } from '../state/keys.ts';
+import { readerOf } from '../state/transaction.ts';
+import { newToken, sha256 } from '../util/hashing.ts';
+import type { SessionView } from '../views/schemas.ts';
+import { sessionView } from '../views/session.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
@@ -26,24 +27,24 @@ export const spawn = operation(
     // Made here, so that only its hash passes through the store.
     const token = hostOf(core.config, recipe) === 'attached' ? newToken() : undefined;
     const tokenHash = token && sha256(token);
-    const namesake = name === undefined ? undefined : await readerOf(core).get(KEYS.worker(name));
+    const existing = name === undefined ? undefined : await readerOf(core).get(KEYS.worker(name));
     const runner = await runnerFor(core, recipe);
-    if (namesake && namesake.runner !== runner) await dismissIfGone(core, namesake);
-    const session = await order(core, runner, { kind: 'spawn', tier, name, cwd, tokenHash });
+    if (existing && existing.runner !== runner) await stopIfGone(core, existing);
+    const session = await callRunner(core, runner, { kind: 'spawn', tier, name, cwd, tokenHash });
     return { ...sessionView(await requireSession(readerOf(core), session)), token };
   },
 );
 
 export const stop = operation(OWNER, { session: id }, async ({ core }, { session }) => {
   const { name, runner } = await requireSession(readerOf(core), session);
-  await order(core, runner, { kind: 'stop', name });
+  await callRunner(core, runner, { kind: 'stop', name });
   return { session: name, state: 'gone' };
 });
 
 export const clear = operation(OWNER, { session: id }, async ({ core }, { session }) => {
   const worker = await findSession(readerOf(core), session);
   if (!worker) return unstartedSession(core.config, session);
-  await order(core, worker.runner, { kind: 'clear', name: worker.name });
+  await callRunner(core, worker.runner, { kind: 'clear', name: worker.name });
   return sessionView(
     (await findSession(readerOf(core), worker.name)) ?? { ...worker, run: undefined, current: undefined, queue: [] },
   );
@@ -51,5 +52,5 @@ export const clear = operation(OWNER, { session: id }, async ({ core }, { sessio
 
 export const focus = operation(OWNER, { session: id }, async ({ core }, { session }) => {
   const { name, runner } = await requireSession(readerOf(core), session);
-  return order(core, runner, { kind: 'focus', name });
+  return callRunner(core, runner, { kind: 'focus', name });
 });

@@ -6,10 +6,10 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from '@modelcontextprotocol/server';
 import type { Handler } from 'hono';
-import { messageOf } from '../../core/errors.ts';
-import { checkDepth, ENVELOPE_DEPTH } from '../../core/json.ts';
 import { noteToolsListed } from '../../core/operations/hooks.ts';
-import type { Core } from '../../core/ports.ts';
+import type { Core } from '../../core/ports/core.ts';
+import { messageOf } from '../../core/util/errors.ts';
+import { checkDepth, ENVELOPE_DEPTH } from '../../core/util/json.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 import { mcpServers } from './server.ts';

@@ -1,5 +1,5 @@
 import type { ServerContext } from '@modelcontextprotocol/server';
-import type { Core } from '../../core/ports.ts';
+import type { Core } from '../../core/ports/core.ts';
 import type { Tool } from './tool.ts';
 
 const FIRST_MS = 1000;

@@ -6,14 +6,14 @@ import {
 } from '@modelcontextprotocol/server';
 import { declaresTasksExtension } from '@modelcontextprotocol/server/ext/tasks';
 import manifest from '../../../package.json' with { type: 'json' };
-import type { Caller } from '../../core/auth.ts';
-import type { Tier } from '../../core/config.ts';
-import { targetsFor } from '../../core/delegation.ts';
-import { checkDepth } from '../../core/json.ts';
+import type { Tier } from '../../core/config/schema.ts';
 import type { Call } from '../../core/operations/operation.ts';
-import { PAGE_BYTES } from '../../core/paging.ts';
-import type { Core } from '../../core/ports.ts';
-import type { TaskView } from '../../core/shapes.ts';
+import type { Caller } from '../../core/policy/access.ts';
+import { targetsFor } from '../../core/policy/delegation.ts';
+import type { Core } from '../../core/ports/core.ts';
+import { checkDepth } from '../../core/util/json.ts';
+import { PAGE_BYTES } from '../../core/views/paging.ts';
+import type { TaskView } from '../../core/views/schemas.ts';
 import { reportable } from '../context.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
 import { ENTROPIC_TOOLS } from './entropic.ts';
@@ -63,7 +63,7 @@ const ANY_INPUT = advertised({ type: 'object' });
 
 async function callTool(call: Call, tool: Tool, input: Input, context: ServerContext): Promise<CallToolResult> {
   const { core } = call;
-  const { onOutput, stop } = reportProgress(core, context, tool, call.patient === true);
+  const { onOutput, stop } = reportProgress(core, context, tool, call.noClientTimeout === true);
   const handsOff = tool.handsOff && call.caller.role === 'owner' && declaresTasksExtension(context);
   try {
     checkDepth(input, core.config.limits.json_depth);
@@ -83,10 +83,10 @@ async function callTool(call: Call, tool: Tool, input: Input, context: ServerCon
 }
 
 /** The SDK wants a new server for each request. Given the name of the tool that is `called`, it gets only that one. */
-export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller, called?: string) => McpServer {
+export function mcpServers(core: Core, transport: 'http' | 'socket'): (caller: Caller, called?: string) => McpServer {
   const tools = [...toolsFor(core.config), ...ENTROPIC_TOOLS].map((tool) => ({ tool, schema: schemaOf(tool) }));
   return (caller, called) => {
-    const call: Call = { core, caller, pageBytes: PAGE_BYTES, patient: door === 'socket' };
+    const call: Call = { core, caller, pageBytes: PAGE_BYTES, noClientTimeout: transport === 'socket' };
     const wanted = tools.filter(({ tool }) => tool.name === called);
     const mayNeedTasks = wanted.every(({ tool }) => tool.handsOff);
     const server = new McpServer(
@@ -102,7 +102,7 @@ export function mcpServers(core: Core, door: 'http' | 'socket'): (caller: Caller
     const targets = wanted.length ? [] : targetsFor(core.config, caller);
     const isListed = ({ operation, unlistedOverHttp, listedFor }: Tool): boolean =>
       operation.roles.includes(caller.role) &&
-      (door === 'socket' || !unlistedOverHttp) &&
+      (transport === 'socket' || !unlistedOverHttp) &&
       (!listedFor || targets.length > 0 || (listedFor === 'makers' && caller.role === 'owner'));
     for (const { tool, schema } of wanted.length ? wanted : tools.filter(({ tool }) => isListed(tool))) {
       const { name, description, annotations, listedFor } = tool;

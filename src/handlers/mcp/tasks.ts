@@ -1,11 +1,11 @@
 // The MCP Tasks extension, as one more view of the same tasks.
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { type DetailedTask, type Task, TasksExtension } from '@modelcontextprotocol/server/ext/tasks';
-import { BridgeError } from '../../core/errors.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import type { Call } from '../../core/operations/operation.ts';
 import { readTask } from '../../core/operations/status.ts';
-import type { TaskView } from '../../core/shapes.ts';
+import { BridgeError } from '../../core/util/errors.ts';
+import type { TaskView } from '../../core/views/schemas.ts';
 import { toolResult } from './tool.ts';
 
 const POLL_MS = 1000;
@@ -44,8 +44,12 @@ function unlessUnknown(error: unknown): undefined {
 }
 
 export function tasksExtension(call: Call): TasksExtension {
-  const on = (operation: typeof readTask | typeof cancel, id: string, glances?: true): Promise<TaskView | undefined> =>
-    operation.call({ ...call, glances }, { task_id: taskIdOf(id) }).catch(unlessUnknown);
+  const on = (
+    operation: typeof readTask | typeof cancel,
+    id: string,
+    skipMarkRead?: true,
+  ): Promise<TaskView | undefined> =>
+    operation.call({ ...call, skipMarkRead }, { task_id: taskIdOf(id) }).catch(unlessUnknown);
   return new TasksExtension({
     create: () => Promise.reject(new Error('A task is made by the tool that is called.')),
     get: (id) => on(readTask, id).then((task) => task && detailed(task, id)),

@@ -1,6 +1,6 @@
 import type { CallToolResult, ToolAnnotations } from '@modelcontextprotocol/server';
-import type { Problem } from '../../core/errors.ts';
 import type { Operation } from '../../core/operations/operation.ts';
+import type { Problem } from '../../core/util/errors.ts';
 
 export type Input = Record<string, unknown>;
 

@@ -1,4 +1,5 @@
-import { allTiers, type Config } from '../../core/config.ts';
+import { allTiers } from '../../core/config/lookup.ts';
+import type { Config } from '../../core/config/schema.ts';
 import { cancel } from '../../core/operations/cancel.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { answer, ask } from '../../core/operations/questions.ts';

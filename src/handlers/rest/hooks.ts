@@ -1,8 +1,8 @@
 import { Hono } from 'hono';
-import { BridgeError } from '../../core/errors.ts';
-import type { HookDialect } from '../../core/hosts.ts';
-import { checkDepth, ENVELOPE_DEPTH } from '../../core/json.ts';
 import { hook } from '../../core/operations/hooks.ts';
+import type { HookDialect } from '../../core/ports/hooks.ts';
+import { BridgeError } from '../../core/util/errors.ts';
+import { checkDepth, ENVELOPE_DEPTH } from '../../core/util/json.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 

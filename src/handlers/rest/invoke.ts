@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
-import { BridgeError } from '../../core/errors.ts';
-import { checkDepth, isJsonObject } from '../../core/json.ts';
 import type { Operation } from '../../core/operations/operation.ts';
+import { BridgeError } from '../../core/util/errors.ts';
+import { checkDepth, isJsonObject } from '../../core/util/json.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 

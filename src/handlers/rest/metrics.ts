@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
-import { BUCKETS_S, type Histogram } from '../../core/metrics.ts';
-import { measure } from '../../core/operations/measure.ts';
-import type { Totals } from '../../core/records.ts';
+import { BUCKETS_S, type Histogram } from '../../core/model/metrics.ts';
+import { readMetrics } from '../../core/operations/metrics.ts';
+import type { Totals } from '../../core/state/keys.ts';
 import type { AppEnv } from '../context.ts';
 import { invoke } from './invoke.ts';
 
@@ -25,7 +25,7 @@ const buckets = ({ counts, count, sum }: Histogram): string[] => [
 ];
 
 export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
-  const seen = await invoke(c, measure);
+  const seen = await invoke(c, readMetrics);
   const byTier = (field: keyof Totals[string], unit = 1): string[] =>
     by(
       'tier',

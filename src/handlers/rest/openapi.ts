@@ -2,12 +2,12 @@ import type { JsonSchema } from '@valibot/to-json-schema';
 import type * as v from 'valibot';
 import manifest from '../../../package.json' with { type: 'json' };
 import { subscribe } from '../../core/operations/subscribe.ts';
-import * as shapes from '../../core/shapes.ts';
+import * as schemas from '../../core/views/schemas.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
 import { methodAndPath, type RouteName } from './paths.ts';
 import { ROUTE_LIST, type Route } from './routes.ts';
 
-const SHAPES = Object.entries(shapes) as [string, v.GenericSchema][];
+const SHAPES = Object.entries(schemas) as [string, v.GenericSchema][];
 
 const json = (schema: object): object => ({ content: { 'application/json': { schema } } });
 
@@ -16,7 +16,7 @@ const answerOf = (description: string, shape: v.GenericSchema): object => ({
   ...json({ $ref: `#/components/schemas/${SHAPES.find(([, other]) => other === shape)?.[0]}` }),
 });
 
-const FAILS = { default: answerOf('A refusal.', shapes.Failure) };
+const FAILS = { default: answerOf('A refusal.', schemas.Failure) };
 
 const pathParameters = (path: string): string[] => [...path.matchAll(/:(\w+)/g)].map(([, name]) => name as string);
 
@@ -57,7 +57,7 @@ export function openApiDocument(url: string): object {
         operationId: 'health',
         summary: 'See whether it is up.',
         security: [],
-        responses: { 200: answerOf('The answer.', shapes.Health), ...FAILS },
+        responses: { 200: answerOf('The answer.', schemas.Health), ...FAILS },
       },
     },
     '/events': {

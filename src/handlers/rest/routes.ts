@@ -5,16 +5,16 @@ import { cancel } from '../../core/operations/cancel.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
 import { inbox } from '../../core/operations/inbox.ts';
-import { pageLink } from '../../core/operations/link.ts';
-import { usage } from '../../core/operations/measure.ts';
+import { usage } from '../../core/operations/metrics.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
 import { listTasks, readSession, readTask } from '../../core/operations/status.ts';
+import { pageLink } from '../../core/operations/ui-link.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { clear, focus, spawn, stop } from '../../core/operations/workers.ts';
-import * as shapes from '../../core/shapes.ts';
+import * as schemas from '../../core/views/schemas.ts';
 import type { AppEnv } from '../context.ts';
 import { invoke } from './invoke.ts';
 import { methodAndPath, type RouteName } from './paths.ts';
@@ -31,36 +31,36 @@ export interface Route {
 }
 
 export const ROUTES = {
-  send: { summary: 'Give a worker a task.', operation: send, output: shapes.Task, also: 202, idempotent: true },
+  send: { summary: 'Give a worker a task.', operation: send, output: schemas.Task, also: 202, idempotent: true },
   delegate: {
     summary: 'Hand one job to a fresh worker.',
     operation: delegate,
-    output: shapes.Delegation,
+    output: schemas.Delegation,
     also: 202,
     idempotent: true,
   },
-  tasks: { summary: 'List all that is unfinished or unread.', operation: listTasks, output: shapes.Tasks },
-  wait: { summary: 'Wait for any or all of some tasks.', operation: wait, output: shapes.Tasks },
-  task: { summary: 'Read a task.', operation: readTask, output: shapes.Task, also: 202 },
-  reply: { summary: 'Finish a task.', operation: reply, output: shapes.Task },
-  cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: shapes.Task },
-  ask: { summary: "Ask the task's maker a question.", operation: ask, output: shapes.Asked },
-  answer: { summary: "Answer a task's question.", operation: answer, output: shapes.Task, also: 202 },
-  activity: { summary: "Read or follow a task's activity.", operation: activity, output: shapes.Activity },
+  tasks: { summary: 'List all that is unfinished or unread.', operation: listTasks, output: schemas.Tasks },
+  wait: { summary: 'Wait for any or all of some tasks.', operation: wait, output: schemas.Tasks },
+  task: { summary: 'Read a task.', operation: readTask, output: schemas.Task, also: 202 },
+  reply: { summary: 'Finish a task.', operation: reply, output: schemas.Task },
+  cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: schemas.Task },
+  ask: { summary: "Ask the task's maker a question.", operation: ask, output: schemas.Asked },
+  answer: { summary: "Answer a task's question.", operation: answer, output: schemas.Task, also: 202 },
+  activity: { summary: "Read or follow a task's activity.", operation: activity, output: schemas.Activity },
   report: { summary: 'Tell of activity and usage.', operation: reportActivity },
-  recent: { summary: 'List the newest tasks.', operation: recentTasks, output: shapes.Tasks },
-  usage: { summary: 'Read the totals of each tier.', operation: usage, output: shapes.TierUsage },
-  workers: { summary: 'List the workers.', operation: workers, output: shapes.Workers },
-  spawn: { summary: 'Start a worker.', operation: spawn, output: shapes.Spawned, also: 201 },
+  recent: { summary: 'List the newest tasks.', operation: recentTasks, output: schemas.Tasks },
+  usage: { summary: 'Read the totals of each tier.', operation: usage, output: schemas.TierUsage },
+  workers: { summary: 'List the workers.', operation: workers, output: schemas.Workers },
+  spawn: { summary: 'Start a worker.', operation: spawn, output: schemas.Spawned, also: 201 },
   stop: { summary: 'Stop a worker, and cancel its tasks.', operation: stop },
-  sessions: { summary: "List the workers, and the hosts' workspaces.", operation: sessions, output: shapes.Sessions },
-  session: { summary: "Read a worker's state.", operation: readSession, output: shapes.Session },
-  clear: { summary: 'Start a new conversation.', operation: clear, output: shapes.Session },
-  focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: shapes.Focused },
-  agents: { summary: 'List all the agents that the hosts see.', operation: agents, output: shapes.Agents },
-  tiers: { summary: 'List the tiers.', operation: tiers, output: shapes.Tiers },
-  inbox: { summary: 'Take a task, as an attached worker.', operation: inbox, output: shapes.Assignment, also: 204 },
-  link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: shapes.Link, also: 201 },
+  sessions: { summary: "List the workers, and the hosts' workspaces.", operation: sessions, output: schemas.Sessions },
+  session: { summary: "Read a worker's state.", operation: readSession, output: schemas.Session },
+  clear: { summary: 'Start a new conversation.', operation: clear, output: schemas.Session },
+  focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: schemas.Focused },
+  agents: { summary: 'List all the agents that the hosts see.', operation: agents, output: schemas.Agents },
+  tiers: { summary: 'List the tiers.', operation: tiers, output: schemas.Tiers },
+  inbox: { summary: 'Take a task, as an attached worker.', operation: inbox, output: schemas.Assignment, also: 204 },
+  link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: schemas.Link, also: 201 },
 } as const satisfies Record<RouteName, Route>;
 
 /** Nothing, for a route whose operation does not give what its `output` says. The typed client relies on that. */
@@ -82,7 +82,7 @@ export function restRoutes(): Hono<AppEnv> {
       const request_id = idempotent && c.req.header('idempotency-key');
       const answer = await invoke(c, operation, request_id === undefined ? undefined : { request_id });
       if (!output || !answer) return c.body(null, 204);
-      const isOpen = also === 202 && !(answer as shapes.TaskView).finished_at;
+      const isOpen = also === 202 && !(answer as schemas.TaskView).finished_at;
       return c.json(answer, also === 201 || isOpen ? also : 200);
     });
   }

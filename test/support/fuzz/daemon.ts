@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { isJsonObject } from '../../../src/core/json.ts';
+import { isJsonObject } from '../../../src/core/util/json.ts';
 import { stopAllWorkers } from '../bridge.ts';
 import { FROM_SOURCE, serve, writeConfig } from '../process.ts';
 import { propertyRuns } from '../property.ts';

@@ -1,8 +1,8 @@
 // Arbitrary MCP messages of both eras, and what every answer to one must hold to.
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { parseConfig } from '../../../src/core/config.ts';
-import { isJsonObject } from '../../../src/core/json.ts';
+import { parseConfig } from '../../../src/core/config/schema.ts';
+import { isJsonObject } from '../../../src/core/util/json.ts';
 import { jsonSchemaOf } from '../../../src/handlers/json-schema.ts';
 import { ENTROPIC_TOOLS } from '../../../src/handlers/mcp/entropic.ts';
 import { toolsFor } from '../../../src/handlers/mcp/tools.ts';

@@ -1,6 +1,6 @@
 // Arbitrary JSON: valid for a schema, nearly valid, or junk. A text such as `<task>` is filled in when a case is run.
 import fc from 'fast-check';
-import { isJsonObject } from '../../../src/core/json.ts';
+import { isJsonObject } from '../../../src/core/util/json.ts';
 
 const INHERITED = ['__proto__', 'constructor', 'toString', 'toJSON', 'then', 'length'];
 const ODD = [

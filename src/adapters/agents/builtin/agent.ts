@@ -1,5 +1,5 @@
-import type { Tier } from '../../../core/config.ts';
-import type { Agent } from '../../../core/hosts.ts';
+import type { Tier } from '../../../core/config/schema.ts';
+import type { Agent } from '../../../core/ports/agent.ts';
 import { openAiBase } from '../../gateway.ts';
 import { gatewayOf } from '../setup.ts';
 

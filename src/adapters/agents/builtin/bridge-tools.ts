@@ -1,6 +1,6 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import manifest from '../../../../package.json' with { type: 'json' };
-import { isJsonObject } from '../../../core/json.ts';
+import { isJsonObject } from '../../../core/util/json.ts';
 import type { AgentTool } from './tool.ts';
 
 /** These are about the worker's own task, whose id a weak model would get wrong. */

@@ -7,8 +7,8 @@ import {
   type ToolResultPart,
   type ToolSet,
 } from 'ai';
-import { messageOf } from '../../../core/errors.ts';
-import { WORKER_RULES } from '../../../core/prompts.ts';
+import { messageOf } from '../../../core/util/errors.ts';
+import { WORKER_RULES } from '../../../core/views/prompts.ts';
 import type { Settings } from './agent.ts';
 import { BYTES_PER_TOKEN, bounded, bytesOf, type Exchange, trimmed } from './history.ts';
 import type { AgentTool, Turn } from './tool.ts';
@@ -116,7 +116,7 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
   }
 
   /** One at a time, since a weak model's calls often depend on each other. */
-  async function carryOut(calls: Call[], turn: Turn, observer: Observer): Promise<ToolResultPart[]> {
+  async function perform(calls: Call[], turn: Turn, observer: Observer): Promise<ToolResultPart[]> {
     const maxChars = Math.max(200, Math.min(MAX_OUTPUT_CHARS, Math.floor(room / 2 / calls.length)));
     const results: ToolResultPart[] = [];
     for (const { toolCallId, toolName, input, fault } of calls) {
@@ -147,7 +147,7 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
       const { text, calls, complaint } = said;
       const asked = calls.map(({ fault: _, ...call }) => ({ type: 'tool-call' as const, ...call }));
       const messages: ModelMessage[] = [{ role: 'assistant', content: [{ type: 'text', text }, ...asked] }];
-      if (calls.length) messages.push({ role: 'tool', content: await carryOut(calls, turn, observer) });
+      if (calls.length) messages.push({ role: 'tool', content: await perform(calls, turn, observer) });
       else if (complaint) {
         // Shown as a call, which also parts what it said from what it says next.
         observer.toolCall(crypto.randomUUID(), complaint, {});

@@ -1,6 +1,6 @@
 import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
-import { messageOf } from '../../../core/errors.ts';
+import { messageOf } from '../../../core/util/errors.ts';
 import { SETTINGS_VARIABLE, type Settings, TOKEN_VARIABLE } from './agent.ts';
 import { bridgeTools } from './bridge-tools.ts';
 import { commandTool } from './command-tool.ts';

@@ -1,6 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Launch, Mode } from '../../../core/hosts.ts';
+import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
 import { clientSource, PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
 import { writePrivateFiles } from '../setup.ts';

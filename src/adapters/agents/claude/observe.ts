@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { InputBox } from '../../../core/hosts.ts';
+import type { InputBox } from '../../../core/ports/agent.ts';
 import { sessionsDirOf } from './config.ts';
 
 /** The upper rule may carry the session's name. */

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
-import type { Agent, Launch } from '../../../core/hosts.ts';
+import type { Agent } from '../../../core/ports/agent.ts';
+import type { Launch } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
 import { GATEWAY_TOKEN, gatewayOf } from '../setup.ts';
 import { transcriptMeter } from '../transcripts.ts';

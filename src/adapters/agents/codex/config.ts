@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
-import { sha256 } from '../../../core/hashing.ts';
-import type { Launch, Mode } from '../../../core/hosts.ts';
+import type { Launch, Mode } from '../../../core/ports/run.ts';
+import { sha256 } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../gateway.ts';
 import { shellQuote } from '../../shell.ts';
 import { PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';

@@ -1,4 +1,4 @@
-import type { Launch, Mode } from '../../../core/hosts.ts';
+import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { clientSource, pathsSource } from '../hook-scripts.ts';
 import { codexHooks } from './hooks.ts';
 

@@ -1,8 +1,8 @@
 import * as v from 'valibot';
-import { toolNote } from '../../../core/activity.ts';
-import type { HookDialect, HookEvent } from '../../../core/hosts.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
-import type { PermissionRequest } from '../../../core/permissions.ts';
+import type { PermissionRequest } from '../../../core/policy/permissions.ts';
+import type { HookDialect, HookEvent } from '../../../core/ports/hooks.ts';
+import { toolNote } from '../../../core/state/activity.ts';
 import { COMMON_FIELDS, readCommon, text, turnId, writeAnswer } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its ends. */

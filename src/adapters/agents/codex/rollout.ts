@@ -1,8 +1,9 @@
 // Codex's transcripts, which it calls rollouts.
+
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import type { Status } from '../../../core/hosts.ts';
+import type { Status } from '../../../core/ports/agent.ts';
 import { followLines, type Line, tokens } from '../transcripts.ts';
 import { homeOf, startedFileOf } from './config.ts';
 

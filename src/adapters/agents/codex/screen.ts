@@ -1,4 +1,4 @@
-import type { InputBox } from '../../../core/hosts.ts';
+import type { InputBox } from '../../../core/ports/agent.ts';
 
 const PLACEHOLDER = 'Ask Codex to do anything';
 const FOOTER_ROWS = 2;

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import * as v from 'valibot';
-import { BridgeError } from '../../../core/errors.ts';
-import { newToken } from '../../../core/hashing.ts';
-import type { Agent, Launch } from '../../../core/hosts.ts';
+import type { Agent } from '../../../core/ports/agent.ts';
+import type { Launch } from '../../../core/ports/run.ts';
+import { BridgeError } from '../../../core/util/errors.ts';
+import { newToken } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../gateway.ts';
 import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import { tokens, transcriptMeter } from '../transcripts.ts';

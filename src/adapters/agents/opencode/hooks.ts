@@ -1,6 +1,6 @@
 import * as v from 'valibot';
-import type { HookDialect } from '../../../core/hosts.ts';
 import { parseInput } from '../../../core/operations/operation.ts';
+import type { HookDialect } from '../../../core/ports/hooks.ts';
 
 const Payload = v.variant('kind', [
   v.object({ kind: v.literal('model_call') }),

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Launch } from '../../../core/hosts.ts';
+import type { Launch } from '../../../core/ports/run.ts';
 import { clientSource, pathsSource } from '../hook-scripts.ts';
 import { opencodeHooks } from './hooks.ts';
 

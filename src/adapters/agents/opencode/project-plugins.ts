@@ -1,6 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { BridgeError } from '../../../core/errors.ts';
+import { BridgeError } from '../../../core/util/errors.ts';
 import { upToRepository } from '../setup.ts';
 
 const FOLDERS = ['.opencode/plugin', '.opencode/plugins'];

@@ -2,10 +2,10 @@ import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as v from 'valibot';
-import { BridgeError } from '../../../core/errors.ts';
-import type { Environment } from '../../../core/guard.ts';
-import type { Unsubscribe } from '../../../core/ports.ts';
-import { shortened } from '../../../core/text.ts';
+import type { Environment } from '../../../core/policy/guard.ts';
+import type { Unsubscribe } from '../../../core/ports/store.ts';
+import { BridgeError } from '../../../core/util/errors.ts';
+import { truncate } from '../../../core/util/text.ts';
 import { splitLines } from '../../lines.ts';
 import { EVENTS, type Method, RESULTS, Reply, type Result } from './schema.ts';
 
@@ -113,7 +113,7 @@ function resultOf<M extends Method>(method: M, line: string): Result<M> {
   if (!reply.success) throw unreadable(reply.issues);
   const { error, result } = reply.output;
   if (error) {
-    const [message, code] = [error.message, error.code].map((words) => shortened(words, MAX_QUOTED_CHARS));
+    const [message, code] = [error.message, error.code].map((words) => truncate(words, MAX_QUOTED_CHARS));
     throw new HerdrError(`herdr ${method} failed: ${message} (${code}).`, error.code);
   }
   const parsed = v.safeParse(RESULTS[method] as v.GenericSchema, result);

@@ -1,5 +1,5 @@
-import type { Worker } from '../../../core/records.ts';
-import { DEFAULT_SESSION, generatedName } from '../../../core/sessions.ts';
+import type { Worker } from '../../../core/model/records/worker.ts';
+import { DEFAULT_SESSION, generatedName } from '../../../core/services/sessions.ts';
 import { codeOf } from './client.ts';
 
 const NAME_RULE = /^[a-z][a-z0-9_-]{0,31}$/;

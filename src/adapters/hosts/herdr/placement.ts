@@ -1,4 +1,4 @@
-import type { Config } from '../../../core/config.ts';
+import type { Config } from '../../../core/config/schema.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
 import { codeOf, type Herdr, unlessGone } from './client.ts';
 import { type Dialect, type Occupant, openTab } from './dialect.ts';

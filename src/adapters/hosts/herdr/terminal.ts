@@ -1,12 +1,12 @@
-import type { Config } from '../../../core/config.ts';
-import { createLocks } from '../../../core/locks.ts';
-import type { Place } from '../../../core/records.ts';
+import type { Config } from '../../../core/config/schema.ts';
+import type { Place } from '../../../core/model/records/worker.ts';
+import { createLocks } from '../../../core/util/locks.ts';
 import { endTree, hasProcesses } from '../../processes.ts';
-import type { Key, Pane, Terminal } from '../terminal.ts';
+import type { Key, Pane, Terminal } from '../terminal/terminal.ts';
 import { codeOf, type Herdr, HerdrError, NOT_RUNNING, unlessGone } from './client.ts';
 import { dialectOf } from './dialect.ts';
-import { keeperMark, keptCommand, keptProcess } from './keeper.ts';
 import { namesFor, withFreeName } from './names.ts';
+import { wrappedCommand, wrappedProcess, wrapperMark } from './pane-wrapper.ts';
 import { closePane, place, seedMark } from './placement.ts';
 import type { HerdrPane } from './schema.ts';
 import { terminalWatcher } from './watcher.ts';
@@ -57,14 +57,14 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
 
     async open({ launch, argv, label, workspace }) {
       const names = namesFor(launch.worker);
-      const occupant = { command: keptCommand(launch, argv), cwd: launch.worker.cwd, label, names };
+      const occupant = { command: wrappedCommand(launch, argv), cwd: launch.worker.cwd, label, names };
       const dialect = await dialectOf(herdr);
       const pane_id = await locks(workspace, () =>
         place(herdr, dialect, { runId: launch.run.id, workspace, placement, occupant }),
       );
       try {
         const { pane } = await herdr.call('pane.get', { pane_id });
-        const process = await keptProcess(launch);
+        const process = await wrappedProcess(launch);
         if (dialect.namesAnyPane) await giveName(pane, names);
         else unnamed.set(pane.terminal_id, names);
         return { paneId: pane.pane_id, tabId: pane.tab_id, terminalId: pane.terminal_id, process };
@@ -119,10 +119,10 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
         if (own) await closePane(herdr, own);
       } catch (error) {
         // When herdr has quit and taken the pane's processes with it, waiting for it would only hold up the queue.
-        if (codeOf(error) !== NOT_RUNNING || (await hasProcesses(keeperMark(id)))) throw error;
+        if (codeOf(error) !== NOT_RUNNING || (await hasProcesses(wrapperMark(id)))) throw error;
       }
       // A pane whose id was never learnt closes when its process ends.
-      await Promise.all([keeperMark(id), ...(place ? [] : [seedMark(id)])].map((mark) => endTree(mark, undefined)));
+      await Promise.all([wrapperMark(id), ...(place ? [] : [seedMark(id)])].map((mark) => endTree(mark, undefined)));
     },
   };
 }

@@ -1,4 +1,4 @@
-import type { Unsubscribe } from '../../../core/ports.ts';
+import type { Unsubscribe } from '../../../core/ports/store.ts';
 import type { Herdr } from './client.ts';
 import type { HerdrPane } from './schema.ts';
 

@@ -1,0 +1,91 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import type { Agent } from '../../../core/ports/agent.ts';
+import type { Handle, Host } from '../../../core/ports/host.ts';
+import type { Launch } from '../../../core/ports/run.ts';
+import { messageOf } from '../../../core/util/errors.ts';
+import { endTree, identify } from '../../processes.ts';
+import { environmentOf } from '../launcher.ts';
+
+const STDERR_KEPT = 600;
+/** How long a dying program's last words, or its exit status, are waited for. */
+const LAST_WORDS_MS = 200;
+
+export const headlessHost: Host = {
+  launcher: { mode: 'acp', start },
+  probe: async () => ({ available: true }),
+  // Its pipes closed with the daemon that held them.
+  adopt: async () => undefined,
+  release: (run) => endTree(run.id, run.place?.process),
+};
+
+async function start(launch: Launch, agent: Agent): Promise<Handle> {
+  // Loaded on first use, since the SDK would add to the start of every daemon.
+  const { converse } = await import('./acp.ts');
+  const program = await agent.prepare(launch, 'acp');
+  const [file = '', ...args] = program.argv;
+  const child = spawn(file, args, {
+    cwd: program.cwd ?? launch.worker.cwd,
+    env: environmentOf(launch, program),
+    detached: true,
+  });
+  await once(child, 'spawn');
+  const process = identify(child.pid as number);
+  const watchdog = killGroupWithDaemon(process.pid);
+
+  let stderr = '';
+  let prompted = false;
+  let failure: string | undefined;
+  let pending: ReturnType<typeof setTimeout> | undefined;
+  child.stdin.on('error', () => {});
+  child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    stderr = (stderr + text).slice(-4 * STDERR_KEPT);
+  });
+  const reportEnd = (): void => {
+    clearTimeout(pending);
+    const status = child.signalCode ?? child.exitCode;
+    const ending = status === null ? 'The worker stopped speaking ACP.' : `The worker's process ended (${status}).`;
+    // Its output can hold task text, so it is quoted only for a program that never got any.
+    const output = prompted ? '' : launch.redact(stderr).trim().slice(-STDERR_KEPT);
+    launch.report({ kind: 'exited', reason: (failure ?? ending) + (output && ` It said: ${output}`) });
+  };
+  const reportEndSoon = (): void => {
+    pending ??= setTimeout(reportEnd, LAST_WORDS_MS);
+  };
+  child.on('close', reportEnd).on('exit', () => {
+    watchdog.stdin?.end();
+    reportEndSoon();
+  });
+
+  const input = converse(child, launch, agent, (error) => {
+    if (error) failure = `The worker could not open an ACP session: ${messageOf(error)}.`;
+    reportEndSoon();
+  });
+  return {
+    place: { process },
+    endsOnDetach: true,
+    input: {
+      ...input,
+      prompt(prompt) {
+        prompted = true;
+        return input.prompt(prompt);
+      },
+    },
+    async detach() {
+      await endTree(launch.run.id, process);
+      for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
+    },
+  };
+}
+
+/** A shell that waits for its input to close, which happens however the daemon ends, `kill -9` included. */
+function killGroupWithDaemon(group: number): ChildProcess {
+  const script = 'read -r _; kill -s KILL -- "-$1"';
+  const watchdog = spawn('/bin/sh', ['-c', script, 'bridged-watchdog', String(group)], {
+    env: {},
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  watchdog.stdin?.on('error', () => {});
+  return watchdog.on('error', () => {});
+}

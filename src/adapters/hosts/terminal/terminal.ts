@@ -1,0 +1,36 @@
+import type { Place, ProcessId, Run } from '../../../core/model/records/worker.ts';
+import type { Host, Obstacle } from '../../../core/ports/host.ts';
+import type { Launch } from '../../../core/ports/run.ts';
+import type { Unsubscribe } from '../../../core/ports/store.ts';
+
+export type Pane = Place & { paneId: string; process: ProcessId };
+
+export type Key = 'escape' | 'enter' | 'ctrl+c' | 'ctrl+e' | 'ctrl+u';
+
+export interface PaneRequest {
+  launch: Launch;
+  argv: string[];
+  label: string;
+  workspace: string;
+}
+
+/** A terminal multiplexer. Its `press` and `submit` must reach only the process that `open` started. */
+export interface Terminal extends Pick<Host, 'probe' | 'survey'> {
+  /** The value of TERM that suits its panes. */
+  term: string;
+  open(request: PaneRequest): Promise<Pane>;
+  focus(pane: Pane): Promise<string>;
+  read(pane: Pane): Promise<string>;
+  press(pane: Pane, keys: Key[]): Promise<void>;
+  /** Presses `keys`, pastes `line`, and presses Enter. */
+  submit(pane: Pane, line: string, keys: Key[]): Promise<void>;
+  /** The multiplexer's own reason not to type. It never says that a worker is ready. */
+  veto?(pane: Pane, isStockAgent: boolean): Promise<Obstacle | undefined>;
+  /** For a multiplexer whose pane can move, or stop being the worker's, while the process lives. */
+  watch?(
+    pane: Pane,
+    onLost: (reason: string) => void,
+    onSeen: (at: Pick<Pane, 'paneId' | 'tabId'>) => void,
+  ): Unsubscribe;
+  close(run: Pick<Run, 'id' | 'place'>): Promise<void>;
+}

@@ -1,0 +1,19 @@
+import type { Task } from './task.ts';
+
+export interface Note {
+  kind: 'phase' | 'text' | 'tool' | 'edit';
+  text: string;
+  detail?: string;
+  /** It is more of the text before it. */
+  continues?: boolean;
+}
+
+export type Entry = Note & { at: number };
+
+/** The end of a task's activity log. Each full page before `recent` has a record of its own. */
+export interface Activity {
+  count: number;
+  recent: Entry[];
+  /** The task as it was when it expired. */
+  task?: Task;
+}

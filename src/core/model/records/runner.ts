@@ -1,0 +1,47 @@
+import type { HostName } from '../../config/schema.ts';
+import type { Problem } from '../../util/errors.ts';
+import type { FileReference } from './task.ts';
+import type { ProcessId } from './worker.ts';
+
+/** The runner's name where the store is its own. */
+export const LOCAL = 'local';
+
+export interface HostHealth {
+  available: boolean;
+  version?: string;
+  protocol?: number;
+  reason?: string;
+}
+
+export interface RunnerLease {
+  instance: string;
+  machine: string;
+  /** On a shared store: where `process` means something. */
+  pidSpace?: string;
+  process: ProcessId;
+  expiresAt: number;
+  hosts: Partial<Record<HostName, HostHealth>>;
+  /** Those in its own config. */
+  tiers?: string[];
+  /** Tells a process from what it was before it reloaded itself under the same pid. */
+  life?: string;
+  /** It stopped in good order, at `expiresAt`. */
+  released?: true;
+}
+
+export type Instruction =
+  | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
+  | { kind: 'ensure'; tier: string; name: string; cwd?: string; tierIsRequired?: boolean }
+  | { kind: 'vet'; tier: string; cwd?: string; context: FileReference[]; isolates: boolean }
+  | { kind: 'stop'; name: string }
+  | { kind: 'clear'; name: string }
+  | { kind: 'focus'; name: string }
+  | { kind: 'survey' };
+
+/** A handler's request to one instance of a runner, and then that runner's answer. */
+export interface RunnerRequest {
+  instruction: Instruction;
+  instance: string;
+  expiresAt: number;
+  answer?: { value?: unknown; problem?: Problem };
+}

@@ -1,0 +1,128 @@
+import type { Problem } from '../util/errors.ts';
+import { withHint } from '../util/errors.ts';
+import type { FinalState, Task } from './records/task.ts';
+import type { Run, Worker } from './records/worker.ts';
+import { CANCELLED, failure, finish, type TransitionContext } from './task.ts';
+
+const MAX_STARTS = 3;
+
+/**
+ * A worker and the task in its hands, which always change in one commit. A transition is a pure function from one desk
+ * to the next, and gives the same objects back where it changes nothing.
+ */
+export interface WorkerWithTask {
+  worker: Worker;
+  /** The current task. After a transition that ended it, it is still here to be saved. */
+  task?: Task;
+  /** Set by a transition to end every queued task this way. */
+  endQueue?: FinalState;
+}
+
+export type WorkerState = 'starting' | 'idle' | 'busy' | 'blocked' | 'gone';
+
+export const isAttached = (worker: Worker): boolean => worker.host === 'attached';
+
+export const needsStart = (worker: Worker): boolean =>
+  !worker.run && !worker.stopping && !worker.held && (worker.wanted === true || worker.queue.length > 0);
+
+export const isInTurn = (run: Run): boolean => run.prompt !== undefined || run.turn !== undefined;
+
+export function stateOf(worker: Worker): WorkerState {
+  const { run } = worker;
+  if (worker.held && !worker.stopping) return 'blocked';
+  if (!run) return needsStart(worker) ? 'starting' : 'gone';
+  if (!run.ready) return 'starting';
+  if (run.obstacle) return 'blocked';
+  return isInTurn(run) || worker.current ? 'busy' : 'idle';
+}
+
+export const currentTask = (pair: WorkerWithTask): Task | undefined => (pair.worker.current ? pair.task : undefined);
+
+export const withWorker = (pair: WorkerWithTask, change: Partial<Worker>): WorkerWithTask => ({
+  ...pair,
+  worker: { ...pair.worker, ...change },
+});
+
+export const withRun = (pair: WorkerWithTask, change: Partial<Run>): WorkerWithTask =>
+  pair.worker.run ? withWorker(pair, { run: { ...pair.worker.run, ...change } }) : pair;
+
+export const countMessage = (pair: WorkerWithTask): WorkerWithTask =>
+  withWorker(pair, { messages: (pair.worker.messages ?? 0) + 1 });
+
+/** The agent says which conversation it is in. Another than before holds at most the task in hand. */
+export function enterConversation(pair: WorkerWithTask, id: string | undefined): WorkerWithTask {
+  if (id === undefined || id === pair.worker.conversation?.id) return pair;
+  return withWorker(pair, { conversation: { id, resumable: false }, messages: pair.worker.current ? 1 : 0 });
+}
+
+export function endTask(pair: WorkerWithTask, finalState: FinalState, ctx: TransitionContext): WorkerWithTask {
+  const task = currentTask(pair);
+  if (!task) return pair;
+  const unsaved = pair.worker.worktree ? task.id : undefined;
+  const ended: Task = { ...finish(task, finalState, ctx), unsaved: unsaved ? true : undefined };
+  return { ...withWorker(pair, { current: undefined, unsaved }), task: ended };
+}
+
+/** Ends the task at once. The worker is to be interrupted, and stays busy until its turn is over. */
+export function abortTask(pair: WorkerWithTask, finalState: FinalState, ctx: TransitionContext): WorkerWithTask {
+  if (!currentTask(pair)) return pair;
+  const { run } = pair.worker;
+  const ended = endTask(pair, finalState, ctx);
+  return run && isInTurn(run) && !isAttached(pair.worker) ? withRun(ended, { interruptedAt: ctx.now }) : ended;
+}
+
+export function beginRun(pair: WorkerWithTask, run: Run, conversationId: string | undefined): WorkerWithTask {
+  const { conversation, starts } = pair.worker;
+  const fresh = conversationId === undefined ? undefined : { id: conversationId, resumable: false };
+  return withWorker(pair, {
+    run,
+    ...(!conversation?.resumable && { conversation: fresh, messages: 0 }),
+    starts: starts + 1,
+    wanted: undefined,
+    lost: undefined,
+  });
+}
+
+function endRun(pair: WorkerWithTask): WorkerWithTask {
+  const { run } = pair.worker;
+  return run ? withWorker(pair, { run: undefined, leftover: { id: run.id, place: run.place } }) : pair;
+}
+
+/** The program died, or is given up on. Queued tasks wait for another start, unless too many have failed. */
+export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
+  const { run, starts, conversation } = pair.worker;
+  // A reply that is in review needs no worker.
+  const ended = currentTask(pair)?.review ? pair : endTask(pair, failure('worker_lost', problem.message), ctx);
+  const lost = withWorker(endRun(ended), {
+    lost: { at: ctx.now, problem },
+    // A conversation that cannot be resumed would fail every start, so the last try does without it.
+    conversation: run?.ready || starts < MAX_STARTS - 1 ? conversation : undefined,
+  });
+  if (pair.worker.queue.length === 0) return withWorker(lost, { starts: 0 });
+  if (starts < MAX_STARTS) return lost;
+  const message = `The worker failed to start ${MAX_STARTS} times. ${problem.message}`;
+  return { ...withWorker(lost, { starts: 0 }), endQueue: failure('worker_lost', message) };
+}
+
+/** The worker may not be started at all, so trying again would change nothing. */
+export function refuseStart(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
+  const refused = withWorker(pair, { wanted: undefined, lost: { at: ctx.now, problem } });
+  const code = ['subscription_boundary', 'setup_failed'].includes(problem.code) ? problem.code : 'worker_lost';
+  return { ...refused, endQueue: failure(code, withHint(problem)) };
+}
+
+export function restartRun(pair: WorkerWithTask): WorkerWithTask {
+  return withWorker(endRun(pair), { wanted: true });
+}
+
+export function stopWorker(pair: WorkerWithTask, ctx: TransitionContext): WorkerWithTask {
+  return { ...withWorker(endRun(endTask(pair, CANCELLED, ctx)), { stopping: true }), endQueue: CANCELLED };
+}
+
+/** A new conversation is a new process, because a typed `/clear` could land in a dialog or on a draft. */
+export function clearWorker(pair: WorkerWithTask, ctx: TransitionContext): WorkerWithTask {
+  const cancelled = { ...withWorker(endTask(pair, CANCELLED, ctx), { messages: 0 }), endQueue: CANCELLED };
+  if (isAttached(pair.worker) || pair.worker.stopping || pair.worker.job) return cancelled;
+  // One that is not running has no process to replace, and starts afresh with its next task.
+  return withWorker(pair.worker.run ? restartRun(cancelled) : cancelled, { conversation: undefined, starts: 0 });
+}

@@ -1,0 +1,124 @@
+import type { Config, Tier } from '../config/schema.ts';
+import { BridgeError } from '../util/errors.ts';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** What a worker may know: its environment before the agent adds to it, and the one gateway that it may call. */
+export interface Clearance {
+  env: Record<string, string>;
+  gateway?: { url: string; token: string };
+}
+
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
+const LEAD_BASE_URL = /^(ANTHROPIC_(\w+_)?BASE_URL|OPENAI_BASE_URL|OPENAI_API_BASE)$/;
+/** These choose a worker's provider, login or identity, which bridged alone sets. */
+const RESERVED = [
+  /^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|UNIX_SOCKET|PROFILE|CONFIG_DIR)$/,
+  /^CLAUDE_(CONFIG_DIR|CODE_(OAUTH_\w+|USE_\w+|\w*_FILE_DESCRIPTOR|PROVIDER_MANAGED_BY_HOST))$/,
+  /^(OPENAI_API_KEY|CODEX_((SQLITE_)?HOME|API_KEY|ACCESS_TOKEN|CONFIG|URL|OSS_\w+|EXEC_SERVER_\w+))$/,
+  /^OPENCODE_(CONFIG\w*|DISABLE_PROJECT_CONFIG|PERMISSION|PURE|DB|TEST_\w+|MODELS_(URL|PATH))$/,
+  /^OPENCODE_(API_KEY|AUTH_CONTENT|CONSOLE_TOKEN|SERVER_\w+)$/,
+  /^(BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|GATEWAY_TOKEN|RUN|BUILTIN))$/,
+];
+/** So do these for one agent, but other programs have other uses for them. */
+const RESERVED_BY_AGENT: Partial<Record<Tier['agent'], RegExp>> = {
+  codex: /^(MODEL_PROVIDER|DEFAULT_AUTH_REQUEST|INITIAL_AGENT_MODE)$/,
+  opencode: /^XDG_(CONFIG|DATA|STATE|CACHE)_HOME$/,
+};
+const ROUTES_TRAFFIC = /(_BASE_URL|_API_BASE|^(HTTPS?|ALL)_PROXY)$/i;
+const SUBSCRIPTION_TOKEN = /sk-ant-o[ar]t/;
+/** An agent with an empty token falls back on a stored login, and sends that to the gateway. */
+const PLACEHOLDER_TOKEN = 'bridged-no-token';
+
+export const isLoopback = (hostname: string): boolean =>
+  hostname === 'localhost' || hostname === '[::1]' || /^127(\.\d+){3}$/.test(hostname);
+
+export function inheritedEnv(env: Environment): Record<string, string> {
+  const kept = Object.entries(env).filter(([name, value]) => value !== undefined && INHERITED.test(name));
+  return Object.fromEntries(kept) as Record<string, string>;
+}
+
+/** The variable that takes the lead off its subscription, if one is set. */
+export const leadBaseUrlVariable = (env: Environment): string | undefined =>
+  Object.keys(env).find((name) => LEAD_BASE_URL.test(name) && env[name]?.trim());
+
+export const parseUrl = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined);
+
+const refusal = (tier: Tier, cause: string, hint: string): BridgeError =>
+  new BridgeError('subscription_boundary', `Tier "${tier.name}" was refused: ${cause}.`, hint);
+
+/** No message quotes the URL, which may hold a password. */
+function checkUrl(config: Config, tier: Tier, what: string, text: string): URL {
+  const url = parseUrl(text);
+  // Parsers disagree on backslashes and white space, so the agent's might find another host than ours.
+  if (!url || !/^https?:\/\/[^\s\\]+$/i.test(text)) {
+    throw refusal(tier, `its ${what} is not an http or https URL`, 'Write it like https://gateway.example.');
+  }
+  if (/^[^/]*\/\/+[^/]*@/.test(text)) {
+    throw refusal(tier, `its ${what} holds a user name or password`, 'Remove that, and name the secret in token_env.');
+  }
+  const port = url.port || (url.protocol === 'https:' ? '443' : '80');
+  const listed = config.guard.allowlist.some((entry) => entry === url.hostname || entry === `${url.hostname}:${port}`);
+  if (!listed && !isLoopback(url.hostname)) {
+    const cause = `the host of its ${what}, ${url.host}, is not on guard.allowlist`;
+    throw refusal(tier, cause, 'If that is your gateway, add the host to guard.allowlist.');
+  }
+  return url;
+}
+
+function checkSecret(tier: Tier, name: string, value: string, env: Environment): void {
+  if (SUBSCRIPTION_TOKEN.test(value) || (value && value === env.CLAUDE_CODE_OAUTH_TOKEN)) {
+    throw refusal(tier, `${name} holds a subscription login`, "Give the worker the gateway's own token.");
+  }
+  if (value && value === env.BRIDGED_TOKEN) {
+    throw refusal(tier, `${name} holds the owner's token`, 'A worker gets a token of its own, as BRIDGE_TOKEN.');
+  }
+}
+
+function clearGateway(config: Config, tier: Tier, env: Environment): Clearance['gateway'] {
+  if (tier.base_url === 'none') {
+    if (tier.agent === 'custom') return undefined;
+    throw refusal(tier, 'base_url: none is only for custom programs that call no model', "Name the tier's gateway.");
+  }
+  if (!tier.base_url) {
+    const hint = 'Name its gateway, or write base_url: none for a custom program that calls no model.';
+    throw refusal(tier, 'it has no base_url, so its agent would use the subscription', hint);
+  }
+  const url = checkUrl(config, tier, 'base_url', tier.base_url).href.replace(/\/+$/, '');
+
+  const lead = leadBaseUrlVariable(env);
+  if (lead && config.guard.primary === 'strict') {
+    const cause = `${lead} is set where bridged was started, so a lead started there has left its subscription`;
+    throw refusal(tier, cause, `Unset ${lead} and restart bridged, or set guard.primary: warn.`);
+  }
+  if (!tier.token_env) return { url, token: PLACEHOLDER_TOKEN };
+  const token = env[tier.token_env]?.trim();
+  if (!token) {
+    const hint = `Export ${tier.token_env} and restart bridged, or leave token_env out for a server that needs no token.`;
+    throw refusal(tier, `its token_env, ${tier.token_env}, is unset or empty`, hint);
+  }
+  checkSecret(tier, tier.token_env, token, env);
+  return { url, token };
+}
+
+/** Throws `subscription_boundary` unless a worker of this tier can reach only an allowed gateway, with its own token. */
+export function guard(config: Config, tier: Tier, env: Environment): Clearance {
+  return { gateway: clearGateway(config, tier, env), env: workerEnv(config, tier, env) };
+}
+
+export function workerEnv(config: Config, tier: Tier, env: Environment): Record<string, string> {
+  const asked: Environment = { ...Object.fromEntries(tier.pass_env.map((name) => [name, env[name]])), ...tier.env };
+  const cleared = inheritedEnv(env);
+  for (const [name, value] of Object.entries(asked)) {
+    if ([...RESERVED, RESERVED_BY_AGENT[tier.agent], LEAD_BASE_URL].some((names) => names?.test(name))) {
+      const hint = 'Remove it from env and pass_env. base_url and token_env choose the gateway.';
+      throw refusal(tier, `it sets ${name}, which could change who pays for the worker`, hint);
+    }
+    if (value === undefined) continue;
+    if (value && ROUTES_TRAFFIC.test(name)) checkUrl(config, tier, name, value);
+    checkSecret(tier, name, value, env);
+    cleared[name] = value;
+  }
+  return cleared;
+}

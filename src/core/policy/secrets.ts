@@ -1,0 +1,61 @@
+import { allTiers } from '../config/lookup.ts';
+import type { Config } from '../config/schema.ts';
+import { withoutWhitespace } from '../util/text.ts';
+import type { Environment } from './guard.ts';
+
+/** Shorter values would blank ordinary words. */
+const MIN_LENGTH = 8;
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
+const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
+
+function isSecret(config: Config, name: string, value = ''): boolean {
+  return (
+    SECRET_NAME.test(name) ||
+    URL_WITH_PASSWORD.test(value) ||
+    name === config.storage.password_env ||
+    allTiers(config).some((tier) => tier.token_env === name)
+  );
+}
+
+/** The daemon's variables that the config asks for by name. */
+export const variablesOf = (config: Config): string[] =>
+  [...allTiers(config).map((tier) => [tier.token_env ?? [], tier.pass_env]), config.storage.password_env ?? []].flat(2);
+
+/** The values that a worker is given, or that unlock the daemon, and that must never be quoted. */
+export function secretsOf(config: Config, env: Environment): string[] {
+  return ['BRIDGED_TOKEN', ...variablesOf(config)]
+    .filter((name) => isSecret(config, name, env[name]))
+    .map((name) => env[name] ?? '')
+    .filter((value) => withoutWhitespace(value).length >= MIN_LENGTH);
+}
+
+export const withoutSecrets = (config: Config, env: Environment): Environment =>
+  Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(config, name, value)));
+
+/** White space is ignored, since a terminal breaks a secret wherever its row ends. */
+export function redact(text: string, secret: string): string {
+  const wanted = withoutWhitespace(secret);
+  const parts = wanted ? withoutWhitespace(text).split(wanted) : [];
+  if (parts.length < 2) return text;
+  let at = 0;
+  const isSpace = (): boolean => /\s/.test(text[at] ?? '');
+  const pass = (characters: number): void => {
+    for (let left = characters; left > 0; at++) if (!isSpace()) left--;
+  };
+  const kept = parts.map((part) => {
+    const from = at;
+    pass(part.length);
+    while (isSpace()) at++;
+    const before = text.slice(from, at);
+    pass(wanted.length);
+    return before;
+  });
+  return kept.join('[secret]');
+}
+
+/** How much of a text that goes on cannot turn out to be a part of the secret. */
+export function safeLength(text: string, secret: string): number {
+  for (let at = Math.max(0, text.length - secret.length); at < text.length; at++)
+    if (text[at] === secret[0] && secret.startsWith(text.slice(at))) return at;
+  return text.length;
+}

@@ -1,0 +1,30 @@
+import type { Note } from '../model/records/activity.ts';
+import type { TurnEnd } from '../model/turns.ts';
+import type { PermissionRequest } from '../policy/permissions.ts';
+
+export type HookEvent = { conversation?: string } & (
+  | { kind: 'prompt'; turnId?: string; prompt: string }
+  | ({ kind: 'turn_ended' } & TurnEnd)
+  | { kind: 'permission'; request: PermissionRequest }
+  | { kind: 'output'; turnId?: string; text: string; goesOn: boolean }
+  | { kind: 'tool'; turnId?: string; note: Note }
+  | { kind: 'model_call' }
+  | { kind: 'other' }
+);
+
+export type HookAnswer =
+  | { kind: 'none' }
+  /** The permission has not been settled yet, and is to be asked for again. */
+  | { kind: 'pending' }
+  | { kind: 'halt' }
+  | { kind: 'context'; text: string }
+  | { kind: 'block'; reason: string }
+  | { kind: 'permission'; allow: boolean; reason?: string };
+
+/** Translates one agent's hook payloads. It runs in the handlers, so it keeps to web-standard APIs. */
+export interface HookDialect {
+  read(payload: unknown): HookEvent;
+  write(answer: HookAnswer): object;
+  /** Whether this text would reach the model unchanged inside the prompt hook's answer. */
+  carries(text: string): boolean;
+}

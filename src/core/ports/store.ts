@@ -1,0 +1,43 @@
+export type Unsubscribe = () => void;
+
+export interface IndexChange {
+  index: string;
+  entry: string;
+  present: boolean;
+}
+
+/** In both maps, `undefined` stands for a key that is absent. */
+export interface Commit {
+  expected: ReadonlyMap<string, string | undefined>;
+  writes: ReadonlyMap<string, string | undefined>;
+  indexes: readonly IndexChange[];
+  /** Added to the feed, in this order, if the commit applies. */
+  events?: readonly string[];
+}
+
+/** The name under which the feed is watched. */
+export const FEED = 'feed';
+
+export interface FeedPage {
+  events: { id: string; data: string }[];
+  /** Where to go on from. */
+  cursor: string;
+  /** What followed the given id is not kept, so `cursor` is the present. */
+  missed: boolean;
+}
+
+export interface Store {
+  get(key: string): Promise<string | undefined>;
+  /** The first entries of an index, in lexical order. Entries are ASCII. */
+  list(index: string, limit: number): Promise<string[]>;
+  /** Applies all of it, durably, if every expected value still stands. Otherwise applies none and gives false. */
+  commit(commit: Commit): Promise<boolean>;
+  /** A hint that a key or an index may have changed. */
+  watch(keyOrIndex: string, wake: () => void): Unsubscribe;
+  /** The events that were committed after one, or with no id, only the present cursor. Just the latest are kept. */
+  feed(after: string | undefined, limit: number): Promise<FeedPage>;
+  /** Reaches those who are listening now, and is not kept. */
+  publish(topic: string, message: string): void;
+  listen(topic: string, hear: (message: string) => void): Unsubscribe;
+  close(): Promise<void>;
+}

@@ -1,0 +1,21 @@
+import type { Changes } from '../model/records/task.ts';
+import type { Worktree } from '../model/records/worker.ts';
+
+export interface Worktrees {
+  /** The commit that a worktree of this folder would begin at. `warning` names what it would not have. */
+  inspect(folder: string): Promise<{ base: string; warning?: string }>;
+  /** Whether a worktree of this folder would have that file. */
+  isCommitted(folder: string, path: string): Promise<boolean>;
+  /** Makes it afresh, and gives the folder in it that stands for its origin. */
+  create(worktree: Worktree): Promise<string>;
+  /** The id of a tree that holds its files as they are. */
+  tree(worktree: Worktree): Promise<string>;
+  /** Commits all that has changed to its branch. */
+  save(worktree: Worktree, message: string): Promise<{ changes: Changes; warning?: string }>;
+  /** A warning, if its files are no longer those of that commit. */
+  changedSince(worktree: Worktree, commit: string): Promise<string | undefined>;
+  /** Lets go of its branch, which git would otherwise not check out elsewhere. */
+  free(worktree: Worktree): Promise<void>;
+  /** Saves it, removes it, and deletes its branch if that is unchanged. Throws, and keeps it, if work would be lost. */
+  remove(worktree: Worktree): Promise<void>;
+}

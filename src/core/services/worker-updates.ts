@@ -1,0 +1,46 @@
+// What a worker is told when something that it was waiting for has happened.
+
+import { seenBy } from '../model/questions.ts';
+import type { Task, WorkerUpdate } from '../model/records/task.ts';
+import { KEYS } from '../state/keys.ts';
+import type { Reader } from '../state/transaction.ts';
+import { paged } from '../views/paging.ts';
+import { taskView } from '../views/task.ts';
+
+/** Leaves room in a prompt hook's answer. */
+const RESULT_BYTES = 6000;
+
+const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
+
+async function describeChild(reader: Reader, id: string): Promise<string> {
+  const child = await reader.get(KEYS.task(id));
+  if (!child) return `Task ${id}, which you delegated, has ended and expired.`;
+  const reply = child.hasReply && (await reader.get(KEYS.reply(id)));
+  const view = paged(taskView(seenBy('worker', child), { reply }), { bytes: RESULT_BYTES });
+  const { question, outcome, error, result, data, changes, next_offset } = view;
+  if (question) {
+    return `Task ${id}, which you delegated, has a question. Call bridge_answer with that task_id and question_id ${question.id}.\n${fenced('question', question.text)}`;
+  }
+  return [
+    `Task ${id}, which you delegated, has ended: ${outcome}.${error ? ` ${error.code}: ${error.message}` : ''}`,
+    changes && `Its changes are on the branch ${changes.branch}.`,
+    result !== undefined && fenced('result', result),
+    (next_offset || data) && 'bridge_status with that task_id gives the whole of it.',
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
+
+async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUpdate): Promise<string> {
+  if (kind === 'child') return describeChild(reader, id);
+  if (kind === 'answer')
+    return `Your question has been answered.\n${fenced('answer', (await reader.get(KEYS.answer(id)))?.text ?? '')}`;
+  const { command = [], ended, output = '' } = task.verification ?? {};
+  return `Your reply was not accepted: \`${command.join(' ')}\` ${ended}. Fix the cause, and reply again.\n${fenced('output', output)}`;
+}
+
+/** All that the worker has not been told yet, or else what it was told last. */
+export async function describeUpdates(reader: Reader, task: Task): Promise<string | undefined> {
+  const texts = await Promise.all((task.news ?? task.told ?? []).map((item) => describeUpdate(reader, task, item)));
+  return texts.join('\n\n') || undefined;
+}

@@ -1,0 +1,99 @@
+// Each task's bounded log of what its worker said and did.
+
+import { progressOf } from '../model/phases.ts';
+import type { Activity, Entry, Note } from '../model/records/activity.ts';
+import type { Task } from '../model/records/task.ts';
+import { truncate } from '../util/text.ts';
+import type { Key } from './keys.ts';
+import { INDEXES, KEYS, timedEntry } from './keys.ts';
+import type { Reader, Tx } from './transaction.ts';
+
+const PAGE = 20;
+const PAGES_KEPT = 50;
+export const ENTRIES_KEPT = PAGE * PAGES_KEPT;
+export const TEXT_CHARS = 2000;
+const DETAIL_CHARS = 500;
+/** Times are subtracted from this, so that an ascending index has the newest first. */
+const END_OF_TIME = 10 ** 15 - 1;
+
+const pageKey = (taskId: string, page: number): Key<{ entries: Entry[] }> =>
+  KEYS.activityPage(`${taskId}-${page % PAGES_KEPT}`);
+
+const recentEntry = ({ createdAt, id }: Task): string => timedEntry(END_OF_TIME - createdAt, id);
+
+export async function appendActivity(tx: Tx, task: Task, notes: Note[]): Promise<void> {
+  const log = await tx.get(KEYS.activity(task.id));
+  if (!log) tx.index(INDEXES.recent, recentEntry(task), true);
+  let { count = 0, recent = [] } = log ?? {};
+  for (const { text, detail, ...note } of notes) {
+    const cut = { text: truncate(text, TEXT_CHARS), detail: detail && truncate(detail, DETAIL_CHARS) };
+    recent.push({ at: tx.now, ...note, ...cut });
+    if (++count % PAGE > 0) continue;
+    tx.put(pageKey(task.id, count / PAGE - 1), { entries: recent });
+    recent = [];
+  }
+  tx.put(KEYS.activity(task.id), { count, recent });
+}
+
+export function notePhase(tx: Tx, before: Task | undefined, after: Task): void {
+  const { phase } = progressOf(after);
+  const [question] = after.questions ?? [];
+  if (before && progressOf(before).phase === phase && before.questions?.[0]?.id === question?.id) return;
+  const note: Note = { kind: 'phase', text: phase, detail: question?.text ?? after.error?.message };
+  tx.later(() => appendActivity(tx, after, [note]));
+}
+
+const INPUT_FIELDS = [
+  'command',
+  'cmd',
+  'file_path',
+  'filePath',
+  'notebook_path',
+  'pattern',
+  'path',
+  'question',
+  'task',
+];
+
+/** A tool call in a line. Its whole input could be a file, or the task's result. */
+export function toolNote(kind: 'tool' | 'edit', name: string, input: unknown, paths: string[] = []): Note {
+  const fields = (input ?? {}) as Record<string, unknown>;
+  const summary = INPUT_FIELDS.map((field) => fields[field]).find((value) => value !== undefined) ?? paths;
+  const words = [summary].flat().filter((word) => typeof word === 'string');
+  return { kind, text: name.replace(/^mcp__bridge__/, ''), detail: words.join(' ') || undefined };
+}
+
+/** The entries from that position on, or from the oldest that is kept, and the position of the first. */
+export async function entriesFrom(
+  reader: Reader,
+  taskId: string,
+  { count, recent }: Activity,
+  position: number,
+): Promise<{ first: number; entries: Entry[] }> {
+  const sealed = Math.floor(count / PAGE);
+  // The oldest page may be overwritten while this reads, so it is left out.
+  const first = Math.min(count, Math.max(position, (sealed - PAGES_KEPT + 1) * PAGE));
+  const from = Math.floor(first / PAGE);
+  const pages = await Promise.all(
+    Array.from({ length: sealed - from }, (_, at) => reader.get(pageKey(taskId, from + at))),
+  );
+  return { first, entries: [...pages.flatMap((page) => page?.entries ?? []), ...recent].slice(first - from * PAGE) };
+}
+
+/** The task has expired, and its log stays for a while longer. */
+export async function archiveTask(tx: Tx, task: Task): Promise<void> {
+  const log = await tx.get(KEYS.activity(task.id));
+  if (!log) return;
+  const error = task.error && { ...task.error, last_message: undefined };
+  tx.put(KEYS.activity(task.id), { ...log, task: { ...task, error, changes: undefined, verification: undefined } });
+  tx.index(INDEXES.activityExpiry, timedEntry(tx.now + tx.core.config.tasks.activity_ttl, task.id), true);
+}
+
+export async function removeActivity(tx: Tx, taskId: string): Promise<void> {
+  const log = await tx.get(KEYS.activity(taskId));
+  if (!log?.task) return;
+  tx.remove(KEYS.activity(taskId));
+  tx.index(INDEXES.recent, recentEntry(log.task), false);
+  for (let page = 0; page < Math.min(PAGES_KEPT, Math.floor(log.count / PAGE)); page++)
+    tx.remove(pageKey(taskId, page));
+}

@@ -1,0 +1,80 @@
+import type { Activity, Entry } from '../model/records/activity.ts';
+import type { RunnerLease, RunnerRequest } from '../model/records/runner.ts';
+import { LOCAL } from '../model/records/runner.ts';
+import type { Answer, Reply, Spent, Task } from '../model/records/task.ts';
+import type { Worker, WorkerIndex } from '../model/records/worker.ts';
+
+export const STORE_FORMAT = 1;
+
+/** A key that knows the type of its record. */
+export type Key<T> = string & { readonly record?: T };
+
+// unstorage rewrites `/`, `\`, `:`, `?` and `$` in keys, so a caller's words cannot go in as they are.
+const escaped = (part: string): string =>
+  part.replace(/[^\w-]/g, (unit) => `%${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+const prefixed =
+  <T>(prefix: string) =>
+  (id: string): Key<T> =>
+    `${prefix}:${escaped(id)}`;
+
+const ofFolder =
+  (index: string) =>
+  (id: string): string =>
+    id === LOCAL ? index : prefixed(index)(id);
+
+export const KEYS = {
+  format: 'format' as Key<{ version: number }>,
+  workerIndex: 'roster' as Key<WorkerIndex>,
+  runners: 'runners' as Key<{ names: string[] }>,
+  /** The folders that get sentinels, and when each one's keeper was last heard of. */
+  sentinelFolders: 'sentinel-folders' as Key<{ folders: { id: string; seenAt: number }[] }>,
+  /** The workers that were taken from a dead runner, for it to clear up after if it comes back. */
+  orphans: prefixed<{ workers: Worker[] }>('remains'),
+  task: prefixed<Task>('task'),
+  message: prefixed<{ text: string }>('message'),
+  reply: prefixed<Reply>('reply'),
+  lateReply: prefixed<Reply>('late'),
+  answer: prefixed<Answer>('answer'),
+  activity: prefixed<Activity>('activity'),
+  activityPage: prefixed<{ entries: Entry[] }>('activity-page'),
+  totals: prefixed<Totals>('totals'),
+  uiToken: prefixed<UiToken>('pass'),
+  idempotency: prefixed<{ taskId: string; fingerprint: string }>('request'),
+  worker: prefixed<Worker>('worker'),
+  token: prefixed<{ worker: string }>('token'),
+  runnerRequest: prefixed<RunnerRequest>('order'),
+  lease: prefixed<RunnerLease>('lease'),
+  fence: prefixed<{ instance: string }>('fence'),
+};
+
+export const INDEXES = {
+  /** Tasks that are unfinished or unread, by the time they were made. */
+  outstanding: 'outstanding',
+  /** Finished tasks, by the time they expire. */
+  expiry: 'expiry',
+  /** For a folder: ids of tasks to write a sentinel for, and names of files to delete. Then the ids that failed. */
+  sentinelsDue: ofFolder('sentinels-due'),
+  sentinelsFailed: ofFolder('sentinels-failed'),
+  /** Tasks that have an activity log, newest first, and the logs of expired tasks, by the time they go too. */
+  recent: 'recent',
+  activityExpiry: 'activity-expiry',
+  uiTokenExpiry: 'pass-expiry',
+  runnerRequests: prefixed<never>('orders'),
+};
+
+export const timedEntry = (time: number, id: string): string => `${String(time).padStart(15, '0')} ${id}`;
+
+export const readTimedEntry = (entry: string): { time: number; id: string } => ({
+  time: Number(entry.slice(0, 15)),
+  id: entry.slice(16),
+});
+
+/** By account, which is the JSON of a tier, a gateway and a model. */
+export type Totals = Record<string, Spent & { tasks?: number; ms?: number }>;
+
+/** A link to the web page, which is good once, or the session that it opened. */
+export interface UiToken {
+  kind: 'link' | 'page';
+  expiresAt: number;
+}

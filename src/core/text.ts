@@ -1,4 +1,0 @@
-export const shortened = (text: string, most: number): string =>
-  text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
-
-export const squeezed = (text: string): string => text.replace(/\s+/g, '');

@@ -1,0 +1,36 @@
+import { BridgeError } from './errors.ts';
+
+export interface Waits {
+  /** Takes one of a limited number of places for callers that block, and gives the way to leave it. */
+  enter(): () => void;
+  open(): number;
+  /** Calls `release` when the daemon stops. */
+  onClose(release: () => void): () => void;
+  close(): void;
+}
+
+export const tooManyWaits = (limit: number): BridgeError =>
+  new BridgeError('at_capacity', `${limit} calls are waiting already.`, 'Try again with wait_s: 0.');
+
+export function createWaits(limit: number): Waits {
+  const releases = new Set<() => void>();
+  let open = 0;
+  let closed = false;
+  return {
+    enter() {
+      if (open >= limit) throw tooManyWaits(limit);
+      open++;
+      return () => void open--;
+    },
+    open: () => open,
+    onClose(release) {
+      if (closed) release();
+      else releases.add(release);
+      return () => releases.delete(release);
+    },
+    close() {
+      closed = true;
+      for (const release of releases) release();
+    },
+  };
+}

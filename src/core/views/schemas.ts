@@ -1,0 +1,201 @@
+// What callers are shown. The views take their types from here, and the OpenAPI document its schemas.
+import * as v from 'valibot';
+import { AGENT_NAMES, HOST_NAMES } from '../config/schema.ts';
+import { HTTP_STATUS } from '../util/errors.ts';
+import { jsonObject } from '../util/json.ts';
+
+const text = v.optional(v.string());
+const number = v.optional(v.number());
+const flag = v.optional(v.literal(true));
+const time = v.pipe(v.string(), v.isoTimestamp());
+const host = v.picklist(HOST_NAMES);
+const agent = v.optional(v.picklist(AGENT_NAMES));
+const unavailable = v.optional(v.record(v.string(), v.string()));
+
+const Usage = v.object({
+  gateway: text,
+  model: text,
+  turns: number,
+  input_tokens: number,
+  output_tokens: number,
+  seconds: number,
+});
+
+export const Task = v.object({
+  task_id: v.string(),
+  outcome: v.picklist(['queued', 'working', 'needs_input', 'replied', 'failed', 'cancelled']),
+  status: v.picklist(['queued', 'running', 'done', 'error', 'cancelled']),
+  phase: v.string(),
+  session: v.string(),
+  tier: v.string(),
+  title: v.pipe(text, v.description('In lists: the start of its text.')),
+  parent_id: text,
+  question: v.optional(
+    v.object({ id: v.string(), kind: v.picklist(['question', 'permission']), text: v.string(), task_id: text }),
+  ),
+  warning: text,
+  changes: v.optional(
+    v.object({
+      branch: v.string(),
+      commit: v.string(),
+      files: v.array(v.object({ path: v.string(), added: v.number(), removed: v.number(), binary: flag })),
+      more_files: number,
+    }),
+  ),
+  saving: v.pipe(flag, v.description('It has ended, and `changes` will follow.')),
+  verification: v.optional(
+    v.object({
+      passed: v.boolean(),
+      command: v.array(v.string()),
+      ended: v.string(),
+      exit_code: number,
+      revisions: v.number(),
+      output: v.string(),
+    }),
+  ),
+  message: v.pipe(text, v.description('For its own worker: its text.')),
+  news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
+  result: text,
+  data: v.optional(jsonObject),
+  error: v.optional(v.object({ code: v.string(), message: v.string(), last_message: text })),
+  late_reply: v.optional(
+    v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
+  ),
+  usage: v.optional(Usage),
+  next_offset: number,
+  created_at: time,
+  finished_at: v.optional(time),
+});
+
+export const Tasks = v.object({ tasks: v.array(Task), next_offset: number });
+
+export const Delegation = v.object({
+  ...Task.entries,
+  delegation: v.object({
+    action: v.string(),
+    target: v.string(),
+    task: v.string(),
+    max_turns: v.number(),
+    context: v.array(v.object({ path: v.string(), lines: text, note: text })),
+  }),
+  directives: v.array(v.object({ type: v.string() })),
+});
+
+export const Session = v.object({
+  session: v.string(),
+  tier: v.string(),
+  host: v.optional(host),
+  agent,
+  runner: text,
+  delegated: v.pipe(flag, v.description('It was started for one delegation.')),
+  gateway: text,
+  model: text,
+  state: v.picklist(['starting', 'idle', 'busy', 'blocked', 'gone']),
+  reason: text,
+  queued: v.number(),
+  current_task: text,
+  guarded: v.optional(v.boolean()),
+  cwd: text,
+  branch: text,
+  session_id: text,
+  pane_id: text,
+  tab_id: text,
+  pid: number,
+  created_at: v.optional(time),
+});
+
+export const Spawned = v.object({ ...Session.entries, token: text });
+
+export const Workers = v.object({ sessions: v.array(Session) });
+
+export const Sessions = v.object({
+  ...Workers.entries,
+  workspaces: v.array(v.object({ host, workspace_id: v.string(), label: v.string() })),
+  unavailable,
+});
+
+export const Agents = v.object({
+  agents: v.array(
+    v.object({
+      ...v.partial(Session).entries,
+      agent: text,
+      workspace_id: text,
+      name: text,
+      status: text,
+      managed: v.boolean(),
+    }),
+  ),
+  unavailable,
+});
+
+export const Focused = v.object({ host, machine: v.string(), socket: v.string(), pane_id: v.string() });
+
+export const Tiers = v.object({
+  default_tier: text,
+  tiers: v.array(
+    v.object({
+      name: v.string(),
+      description: text,
+      host: v.picklist(['auto', ...HOST_NAMES]),
+      guarded: v.boolean(),
+      agent,
+      gateway: text,
+      model: text,
+      permissions: text,
+      requires_context: v.optional(v.boolean()),
+      max_turns: number,
+      delegates_to: v.optional(v.array(v.string())),
+      isolation: text,
+      verify: v.optional(v.array(v.string())),
+    }),
+  ),
+});
+
+export const TierUsage = v.object({
+  tiers: v.array(v.object({ tier: v.string(), tasks: v.number(), ...Usage.entries })),
+});
+
+export const Activity = v.object({
+  task: Task,
+  entries: v.array(
+    v.object({
+      at: time,
+      kind: v.picklist(['phase', 'text', 'tool', 'edit']),
+      text: v.string(),
+      detail: text,
+      continues: v.optional(v.boolean()),
+    }),
+  ),
+  dropped: v.pipe(number, v.description('How many entries before these are no longer kept.')),
+  next: v.pipe(v.number(), v.description('Pass it as `after` to read on.')),
+});
+
+export const Asked = v.object({ question_id: v.string(), answer: text });
+
+export const Assignment = v.object({ task_id: v.string(), message: v.string(), news: text });
+
+export const Link = v.object({ url: v.string(), expires_at: time });
+
+export const Health = v.object({
+  status: v.picklist(['ok', 'degraded']),
+  runner: v.boolean(),
+  runners: v.optional(v.array(v.string())),
+  hosts: v.record(v.string(), v.object({ available: v.boolean(), version: text, protocol: number, reason: text })),
+  version: v.string(),
+  socket: text,
+});
+
+export const Failure = v.object({
+  error: v.object({ code: v.picklist(Object.keys(HTTP_STATUS)), message: v.string(), hint: text }),
+});
+
+export type TaskView = v.InferOutput<typeof Task>;
+export type SessionView = v.InferOutput<typeof Session>;
+export type UsageView = v.InferOutput<typeof Usage>;
+export type ActivityView = v.InferOutput<typeof Activity>;
+export type TaskList = v.InferOutput<typeof Tasks>;
+export type HealthView = v.InferOutput<typeof Health>;
+
+/** A change that was committed. It never carries a task's text or result. */
+export type FeedEvent =
+  { event: 'task'; data: TaskView; endsAsyncTask?: true } | { event: 'worker'; data: SessionView & { removed?: true } };

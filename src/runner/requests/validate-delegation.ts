@@ -1,0 +1,67 @@
+import { createReadStream } from 'node:fs';
+import { realpath, stat } from 'node:fs/promises';
+import { isAbsolute, relative, sep } from 'node:path';
+import { requireTier } from '../../core/config/lookup.ts';
+import type { Instruction } from '../../core/model/records/runner.ts';
+import type { FileReference } from '../../core/model/records/task.ts';
+import type { ValidatedDelegation } from '../../core/services/runner-rpc.ts';
+import { BridgeError } from '../../core/util/errors.ts';
+import { admit } from '../admission.ts';
+import type { RunnerDeps } from '../deps.ts';
+
+const RANGE = /^\s*(\d{1,9})\s*(?:[-:]\s*(\d{1,9})\s*)?$/;
+
+/** Finds all that would refuse a delegation, before anything is made for it. */
+export async function validateDelegation(
+  deps: RunnerDeps,
+  request: Extract<Instruction, { kind: 'vet' }>,
+): Promise<ValidatedDelegation> {
+  const tier = requireTier(deps.core.config, request.tier);
+  const { host, cwd } = await admit(deps, tier, request.cwd);
+  const context: FileReference[] = [];
+  for (const reference of request.context) context.push(await checkReference(cwd, reference));
+  if (!request.isolates) return { host, cwd, context };
+  const { warning } = await deps.worktrees.inspect(cwd);
+  // A tier's set-up may make what git does not bring.
+  for (const { path } of tier.setup ? [] : context) {
+    if (await deps.worktrees.isCommitted(cwd, path)) continue;
+    const message = `\`context\`: ${JSON.stringify(path)} is not committed, so the worker's worktree would not have it.`;
+    throw new BridgeError('invalid_request', message, 'Commit it, or put its text in `task`.');
+  }
+  return { host, cwd, context, warning };
+}
+
+/** Gives it with a path relative to the folder, which also holds in a worktree of that folder. */
+async function checkReference(folder: string, reference: FileReference): Promise<FileReference> {
+  const { path, lines } = reference;
+  const refusal = (problem: string): BridgeError =>
+    new BridgeError('invalid_request', `\`context\`: ${JSON.stringify(path)} ${problem}.`);
+  const real = await realpath(isAbsolute(path) ? path : folder + sep + path).catch(() => undefined);
+  if (!real) throw refusal('does not exist');
+  const inside = relative(folder, real);
+  if (inside.split(sep)[0] === '..') throw refusal('leads out of the project');
+  if (!(await stat(real)).isFile()) throw refusal('is not a file');
+
+  let wanted = 0;
+  for (const range of lines ? lines.split(',') : []) {
+    const [, first = '0', last = first] = RANGE.exec(range) ?? [];
+    if (Number(first) < 1 || Number(last) < Number(first)) {
+      throw refusal(`has the bad range ${JSON.stringify(lines)}; write it like "10-40"`);
+    }
+    wanted = Math.max(wanted, Number(last));
+  }
+  const count = wanted && (await countLines(real, wanted).catch(() => Promise.reject(refusal('cannot be read'))));
+  if (count < wanted) throw refusal(`has ${count} lines, so the range ${lines} is past its end`);
+  return { ...reference, path: inside };
+}
+
+/** Stops reading once there are `enough`. */
+async function countLines(path: string, enough: number): Promise<number> {
+  let [count, endsOpen] = [0, false];
+  for await (const chunk of createReadStream(path) as AsyncIterable<Buffer>) {
+    for (let at = chunk.indexOf(10); at >= 0; at = chunk.indexOf(10, at + 1)) count++;
+    endsOpen = chunk.at(-1) !== 10;
+    if (count >= enough) break;
+  }
+  return count + Number(endsOpen);
+}

@@ -1,0 +1,49 @@
+import type { Core } from '../../core/ports/core.ts';
+
+const RETRY_MS = 1000;
+
+/** Long work that must not hold up a supervisor. It commits its own result, unless it is aborted. */
+export interface BackgroundJob {
+  key: string;
+  run(signal: AbortSignal): Promise<void>;
+}
+
+export interface JobRunner {
+  /** Makes this the one chore that is running, or none. Gives true if it had to see another out first. */
+  replace(job: BackgroundJob | undefined): Promise<boolean>;
+}
+
+export function createJobRunner(core: Core, onEnd: () => void): JobRunner {
+  let running: { key: string; abort: AbortController; ended: Promise<void>; isOver: boolean } | undefined;
+
+  function start({ key, run }: BackgroundJob): void {
+    const abort = new AbortController();
+    const pause = (): Promise<void> =>
+      new Promise((resolve) => core.clock.after(abort.signal.aborted ? 0 : RETRY_MS, resolve));
+    const ended = run(abort.signal)
+      .catch((error) => {
+        core.log.warn({ job: key, err: error }, 'will try again');
+        return pause();
+      })
+      .then(() => {
+        job.isOver = true;
+        onEnd();
+      });
+    const job = { key, abort, ended, isOver: false };
+    running = job;
+  }
+
+  return {
+    async replace(job) {
+      // The caller may have read its record before the last chore committed, so it must look again.
+      if (running && (running.isOver || running.key !== job?.key)) {
+        running.abort.abort();
+        await running.ended;
+        running = undefined;
+        return true;
+      }
+      if (job && !running) start(job);
+      return false;
+    },
+  };
+}

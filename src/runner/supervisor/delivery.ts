@@ -1,0 +1,86 @@
+import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
+import { currentTask, type WorkerWithTask } from '../../core/model/worker.ts';
+import type { Core } from '../../core/ports/core.ts';
+import type { Input, Obstacle } from '../../core/ports/host.ts';
+import { describeUpdates } from '../../core/services/worker-updates.ts';
+import { KEYS } from '../../core/state/keys.ts';
+import { changeRun } from '../../core/state/registry.ts';
+import type { Prompt } from '../../core/views/prompts.ts';
+
+/** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
+const SHOWN_AFTER = { lasting: 4, brief: 10 };
+
+/** After this long, a prompt is not sent on the strength of its commit alone: the process may have been paused. */
+const FRESH_MS = 1000;
+
+export interface Outbox {
+  /** A prompt that has certainly not been sent, and that may have been committed. */
+  unsent?: Prompt;
+}
+
+const obstacleOf = (input: Input): Promise<Obstacle | undefined> =>
+  input.obstacle().catch((error: Error): Obstacle => ({ reason: error.message }));
+
+async function send(core: Core, { worker }: WorkerWithTask, input: Input, outbox: Outbox): Promise<void> {
+  const prompt = outbox.unsent;
+  outbox.unsent = undefined;
+  if (!prompt || worker.current !== prompt.taskId || worker.run?.prompt?.generation !== prompt.generation) return;
+  await input
+    .prompt(prompt)
+    .catch((error) => core.log.warn({ task_id: prompt.taskId, err: error }, 'delivery in doubt'));
+}
+
+/** Sends a prompt whose commit was slow, or lost its answer, if it stands in the desk. Gives true if it must wait. */
+export async function sendCommitted(core: Core, pair: WorkerWithTask, input: Input, outbox: Outbox): Promise<boolean> {
+  if (await obstacleOf(input)) return true;
+  const { fence, store } = core;
+  if (fence && (await store.get(fence.key)) !== fence.value) outbox.unsent = undefined;
+  await send(core, pair, input, outbox);
+  return false;
+}
+
+/**
+ * Gives an idle worker its next task, or news or a reminder of its current one. Gives true if it could not, yet.
+ * The prompt is committed before it is sent, and is never sent again, whatever comes of it.
+ */
+export async function offerPrompt(
+  core: Core,
+  name: string,
+  runId: string,
+  input: Input,
+  refusals: number,
+  outbox: Outbox,
+): Promise<boolean> {
+  const obstacle = await obstacleOf(input);
+  if (obstacle) {
+    if (refusals >= SHOWN_AFTER[obstacle.brief ? 'brief' : 'lasting']) {
+      await changeRun(core, name, runId, (pair) => noteObstacle(pair, obstacle.reason));
+    }
+    return true;
+  }
+
+  const began = core.clock.now();
+  const committed = await changeRun(core, name, runId, async (pair, ctx, tx) => {
+    outbox.unsent = undefined;
+    if (!awaitsPrompt(pair)) return pair;
+    const open = currentTask(pair);
+    const taskId = open?.id ?? (pair.worker.queue[0] as string);
+    const [task, message] = open
+      ? [open]
+      : await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
+    if (!task || !(open || message)) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    const { maxTurns, turns = 0 } = task;
+    const news = open?.news && (await describeUpdates(tx, open));
+    outbox.unsent = {
+      taskId,
+      generation: pair.worker.generation + 1,
+      text: message?.text,
+      news,
+      turnsLeft: maxTurns && maxTurns - turns,
+    };
+    return open ? promptAgain(pair, open, ctx) : deliver(pair, task, ctx);
+  });
+  if (core.clock.now() - began > FRESH_MS) return true;
+  if (committed) await send(core, committed, input, outbox);
+  return false;
+}

@@ -1,0 +1,165 @@
+import { mkdir, rm } from 'node:fs/promises';
+import { providerOf, requireTier } from '../../core/config/lookup.ts';
+import type { Run, Worker } from '../../core/model/records/worker.ts';
+import {
+  beginRun,
+  loseRun,
+  needsStart,
+  refuseStart,
+  restartRun,
+  withRun,
+  withWorker,
+} from '../../core/model/worker.ts';
+import { denial } from '../../core/policy/permissions.ts';
+import type { Handle } from '../../core/ports/host.ts';
+import type { RunContext } from '../../core/ports/run.ts';
+import { awaitsPermission, permit } from '../../core/services/questions.ts';
+import { KEYS } from '../../core/state/keys.ts';
+import { changeRun, changeWorker, saveWorker } from '../../core/state/registry.ts';
+import { readerOf, transact } from '../../core/state/transaction.ts';
+import { type Problem, problemOf } from '../../core/util/errors.ts';
+import { newToken, sha256 } from '../../core/util/hashing.ts';
+import { admit } from '../admission.ts';
+import { dirOf, type RunnerDeps } from '../deps.ts';
+import type { Meter } from './metering.ts';
+import { signalsOf } from './signals.ts';
+import { cleanUpFolder } from './worktree-jobs.ts';
+
+/** A run that this process has in hand. */
+export interface ActiveRun {
+  runId: string;
+  handle: Handle;
+}
+
+function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): RunContext {
+  const { core } = deps;
+  const { report, note, committed } = signalsOf(deps, worker, run.id, token);
+  const asItIsNow = async (): Promise<Worker> => {
+    // Behind the signals so far, so that the turn that asks is known to be open.
+    await committed();
+    const now = await readerOf(core).get(KEYS.worker(worker.name));
+    return now?.run?.id === run.id ? now : { ...worker, current: undefined };
+  };
+  return {
+    worker,
+    run,
+    async permit(request, signal) {
+      const verdict = await permit(core, await asItIsNow(), { request, signal, token, ms: Number.POSITIVE_INFINITY });
+      return verdict ?? denial('nobody answered');
+    },
+    awaitsPermission: async () => awaitsPermission(core, await asItIsNow()),
+    dir: dirOf(deps, worker),
+    report,
+    note,
+    redact: (text) => core.redact(text, token),
+  };
+}
+
+export async function giveUpRun(deps: RunnerDeps, name: string, runId: string, problem: Problem): Promise<undefined> {
+  await changeRun(deps.core, name, runId, (pair, ctx) => loseRun(pair, problem, ctx));
+}
+
+/** Commits the intent, then calls the host. A failure is recorded on the worker, and gives nothing. */
+export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<ActiveRun | undefined> {
+  const { core, url } = deps;
+  const { name } = waiting;
+  const refuse = async (error: unknown): Promise<undefined> => {
+    await changeWorker(core, name, (pair, ctx) => refuseStart(pair, problemOf(error), ctx));
+  };
+  const admitted = await (async () => {
+    const tier = requireTier(core.config, waiting.tier);
+    return { tier, ...(await admit(deps, tier, waiting.cwd)) };
+  })().catch(refuse);
+  if (!admitted) return undefined;
+
+  const { tier, host, launcher, command, clearance } = admitted;
+  const agent = deps.agents[tier.agent];
+  const token = newToken();
+  const hooked = launcher.mode === 'terminal' && agent.terminal.observer !== undefined;
+  const run: Run = {
+    id: core.newId(),
+    tokenHash: sha256(token),
+    startedAt: core.clock.now(),
+    url,
+    provider: providerOf(tier),
+  };
+  if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;
+  const begun = await changeWorker(core, name, (pair) =>
+    needsStart(pair.worker)
+      ? beginRun(withWorker(pair, { host, agent: tier.agent }), run, hooked ? core.newId() : undefined)
+      : pair,
+  );
+  if (begun?.worker.run?.id !== run.id) return undefined;
+
+  const context = contextOf(deps, begun.worker, run, token);
+  let handle: Handle;
+  try {
+    await mkdir(context.dir, { recursive: true, mode: 0o700 });
+    handle = await launcher.start({ ...context, tier, command, clearance, url, token }, agent);
+  } catch (error) {
+    return giveUpRun(deps, name, run.id, problemOf(error, 'start_failed'));
+  }
+  core.log.info({ session: name, tier: tier.name, host, pid: handle.place.process?.pid }, 'worker started');
+  return { runId: run.id, handle };
+}
+
+/** The run may have ended while its host was starting it, and its leftover needs the place just as much. */
+export async function recordPlace(
+  deps: RunnerDeps,
+  name: string,
+  { runId, handle: { place } }: ActiveRun,
+): Promise<void> {
+  await changeWorker(deps.core, name, (pair) => {
+    if (pair.worker.run?.id === runId) return withRun(pair, { place });
+    return pair.worker.leftover?.id === runId ? withWorker(pair, { leftover: { id: runId, place } }) : pair;
+  });
+}
+
+/** Takes over a run that an earlier daemon began, or gives it up. */
+export async function adoptRun(deps: RunnerDeps, worker: Worker, run: Run): Promise<ActiveRun | undefined> {
+  const lose = (message: string): Promise<undefined> =>
+    giveUpRun(deps, worker.name, run.id, { code: 'start_failed', message });
+  // One that was starting may have found no daemon to connect to, and it has done nothing yet, so it starts afresh.
+  if (!run.place || !run.ready) return void (await changeRun(deps.core, worker.name, run.id, restartRun));
+  if (run.url && run.url !== deps.url) return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
+  const handle = await deps.hosts[worker.host].adopt(
+    contextOf(deps, worker, run),
+    worker.agent && deps.agents[worker.agent],
+  );
+  return handle ? { runId: run.id, handle } : lose('The worker ended while bridged was down.');
+}
+
+export async function releaseLeftover(
+  deps: RunnerDeps,
+  worker: Worker,
+  leftover: NonNullable<Worker['leftover']>,
+  meter: Meter,
+): Promise<void> {
+  await deps.hosts[worker.host].release(leftover);
+  await meter.now(worker);
+  // With no conversation to resume, nothing in the folder is needed, and an unread launcher in it holds secrets.
+  if (!worker.conversation?.resumable) await rm(dirOf(deps, worker), { recursive: true, force: true });
+  await changeWorker(deps.core, worker.name, (pair) =>
+    pair.worker.leftover?.id === leftover.id ? withWorker(pair, { leftover: undefined }) : pair,
+  );
+}
+
+export async function removeWorker(deps: RunnerDeps, worker: Worker): Promise<void> {
+  const key = KEYS.worker(worker.name);
+  await rm(dirOf(deps, worker), { recursive: true, force: true });
+  await transact(deps.core, key, async (tx) => saveWorker(tx, await tx.get(key), undefined));
+  deps.core.log.info({ session: worker.name }, 'worker stopped');
+}
+
+/** Ends what is left of the workers that were taken from this runner while it was away, and commits their worktrees. */
+export async function cleanUpOrphans(deps: RunnerDeps): Promise<void> {
+  const key = KEYS.orphans(deps.name);
+  const orphans = await readerOf(deps.core).get(key);
+  if (!orphans) return;
+  for (const worker of orphans.workers) {
+    for (const run of [worker.run, worker.leftover]) if (run) await deps.hosts[worker.host].release(run);
+    await cleanUpFolder(deps, worker);
+    await rm(dirOf(deps, worker), { recursive: true, force: true });
+  }
+  await transact(deps.core, key, async (tx) => tx.remove(key));
+}
