@@ -3,9 +3,11 @@ import { getPath } from 'hono/utils/url';
 import manifest from '../package.json' with { type: 'json' };
 import { basePathOf } from './core/config/lookup.ts';
 import { health } from './core/operations/discovery.ts';
+import { secretsOf } from './core/policy/secrets.ts';
 import type { Core } from './core/ports/core.ts';
 import type { HookDialect } from './core/ports/hooks.ts';
 import { authenticate } from './core/services/auth.ts';
+import { withSecrets } from './core/services/open-core.ts';
 import { BridgeError, HTTP_STATUS } from './core/util/errors.ts';
 import { sha256 } from './core/util/hashing.ts';
 import { baseUrlOf, bearerToken, checkHostAndOrigin } from './handlers/access.ts';
@@ -31,7 +33,8 @@ export interface AppDeps {
 }
 
 /** Every door. It keeps nothing between requests, and reaches the runner only through the store. */
-export function createApp({ core, ownerToken, hooks, socketPath, page }: AppDeps): Hono<AppEnv> {
+export function createApp({ ownerToken, hooks, socketPath, page, ...deps }: AppDeps): Hono<AppEnv> {
+  const core = withSecrets(deps.core, secretsOf(deps.core.config, { BRIDGED_TOKEN: ownerToken }));
   const ownerHash = sha256(ownerToken);
   const base = basePathOf(core.config);
   // A proxy may pass the base path on or take it off, so both are served.

@@ -2,12 +2,13 @@ import { renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import pino from 'pino';
 import type { Config } from '../core/config/schema.ts';
+import { redact } from '../core/policy/secrets.ts';
 import type { Log } from '../core/ports/core.ts';
 
 const ROTATE_BYTES = 16 * 1024 * 1024;
 
 /** JSON lines, on standard error and in `<dir>/bridged.log`. A log that cannot be written never stops the daemon. */
-export function createLog(level: Config['log_level'], dir: string | undefined): Log {
+export function createLog(level: Config['log_level'], dir: string | undefined, secrets: string[]): Log {
   const streams: pino.StreamEntry[] = [
     { level, stream: pino.destination({ dest: 2, sync: true }).on('error', () => {}) },
   ];
@@ -18,8 +19,11 @@ export function createLog(level: Config['log_level'], dir: string | undefined): 
     failure = error;
   }
   const formatters = { level: (label: string) => ({ level: label }) };
+  // An error from an agent or a host can quote anything.
+  const quoted = secrets.map((secret) => JSON.stringify(secret.trim()).slice(1, -1));
+  const hooks = { streamWrite: (line: string) => quoted.reduce(redact, line) };
   const log = pino(
-    { level, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters },
+    { level, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters, hooks },
     pino.multistream(streams),
   );
   if (failure) log.warn({ err: failure }, 'cannot write the log file');

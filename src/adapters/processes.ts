@@ -53,14 +53,15 @@ export function isAlive({ pid, started }: ProcessId): boolean {
   return HAS_PROC ? `${BOOT}-${readStat(pid)?.started}` === started : signal(pid, 0);
 }
 
-async function listFromProc(marker: string): Promise<Entry[]> {
+async function listFromProc(marker: string | undefined): Promise<Entry[]> {
   const entries: Entry[] = [];
   for (const pid of readdirSync('/proc').map(Number).filter(Number.isInteger)) {
     const stat = readStat(pid);
     // Kernel threads have no group, and no environment to read.
     if (!stat || (stat.group === 0 && stat.parent <= 2)) continue;
-    const environment = await readFile(`/proc/${pid}/environ`, 'latin1').catch(() => '');
-    entries.push({ pid, ...stat, marked: environment.includes(marker) });
+    const marked =
+      marker !== undefined && (await readFile(`/proc/${pid}/environ`, 'latin1').catch(() => '')).includes(marker);
+    entries.push({ pid, ...stat, marked });
   }
   return entries;
 }
@@ -76,8 +77,11 @@ async function listFromPs(marker: string): Promise<Entry[]> {
   });
 }
 
-async function findTree(runId: string, known: ProcessId[]): Promise<ProcessId[]> {
-  const entries = await (HAS_PROC ? listFromProc : listFromPs)(`${RUN_VARIABLE}=${runId}`);
+const listProcesses = (runId: string): Promise<Entry[]> =>
+  (HAS_PROC ? listFromProc : listFromPs)(`${RUN_VARIABLE}=${runId}`);
+
+/** The known and the marked processes, with all their descendants and the members of their groups. */
+function treeOf(entries: Entry[], known: ProcessId[]): ProcessId[] {
   const tree = new Set(known.filter(isAlive).map(({ pid }) => pid));
   for (let size = -1; size !== tree.size; ) {
     size = tree.size;
@@ -88,7 +92,8 @@ async function findTree(runId: string, known: ProcessId[]): Promise<ProcessId[]>
   return [...tree].map(identify);
 }
 
-export const hasProcesses = async (runId: string): Promise<boolean> => (await findTree(runId, [])).length > 0;
+export const hasProcesses = async (runId: string): Promise<boolean> =>
+  treeOf(await listProcesses(runId), []).length > 0;
 
 /** Ends a run's processes, politely at first. Resolves when none is left. */
 export async function endTree(runId: string, root: ProcessId | undefined): Promise<void> {
@@ -96,8 +101,11 @@ export async function endTree(runId: string, root: ProcessId | undefined): Promi
   const elapsed = (): number => performance.now() - began;
   // A pid with no start time may be a stranger's by now, so there the marker alone decides.
   let tree = root?.started ? [root] : [];
+  // Reading every process's environment is slow, and the worker would go on editing meanwhile.
+  if (tree.length > 0) tree = treeOf(await listFromProc(undefined), tree);
+  const signalled = new Set(tree.map(({ pid }) => pid).filter((pid) => signal(pid, 'SIGTERM')));
   for (;;) {
-    tree = await findTree(runId, tree);
+    tree = treeOf(await listProcesses(runId), tree);
     if (tree.length === 0) return;
     if (elapsed() > GIVE_UP_MS) {
       throw new BridgeError(
@@ -105,7 +113,11 @@ export async function endTree(runId: string, root: ProcessId | undefined): Promi
         `These processes would not end: ${tree.map(({ pid }) => pid).join(', ')}.`,
       );
     }
-    for (const { pid } of tree) signal(pid, elapsed() < POLITE_MS ? 'SIGTERM' : 'SIGKILL');
+    for (const { pid } of tree) {
+      if (elapsed() >= POLITE_MS) signal(pid, 'SIGKILL');
+      else if (!signalled.has(pid)) signal(pid, 'SIGTERM');
+      signalled.add(pid);
+    }
     const until = elapsed() + POLITE_MS;
     while (tree.some(isAlive) && elapsed() < until) await sleep(10);
   }

@@ -4,7 +4,7 @@ import { pathFor } from './connection.ts';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import type { Client } from '../client.ts';
-import type { FileReference } from '../core/model/records/task.ts';
+import type { FileReference } from '../core/model/records/delegation.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { command, parseNumber } from './command.ts';
 import { connect } from './connection.ts';

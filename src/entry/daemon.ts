@@ -7,7 +7,6 @@ import { childCommands } from '../adapters/commands.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
-import { identify, isAlive, pidSpace } from '../adapters/processes.ts';
 import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
@@ -16,7 +15,7 @@ import type { Daemon, Role } from '../cli/wiring.ts';
 import { basePathOf, isShared, publicUrlOf } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { LOCAL } from '../core/model/records/runner.ts';
-import { leadBaseUrlVariable } from '../core/policy/guard.ts';
+import { type Environment, leadBaseUrlVariable } from '../core/policy/guard.ts';
 import { secretsOf, variablesOf } from '../core/policy/secrets.ts';
 import type { Clock, Core, Log } from '../core/ports/core.ts';
 import type { Store } from '../core/ports/store.ts';
@@ -24,12 +23,13 @@ import { openCore } from '../core/services/open-core.ts';
 import { sha256 } from '../core/util/hashing.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
-import { claimLease, type Lease } from '../runner/lease.ts';
+import { claimLease, hasEnded, type Lease } from '../runner/lease.ts';
 import { startMaintenance } from '../runner/maintenance/maintenance.ts';
 import type { SentinelFolder } from '../runner/maintenance/sentinels.ts';
 import { startRunner } from '../runner/runner.ts';
 import { adaptersFor } from './adapters.ts';
 import { listenOnBun } from './bun-listen.ts';
+import { claimantOf } from './claimant.ts';
 import { listenOnSomePort } from './listen.ts';
 import { listenOnNode } from './node-listen.ts';
 import { pageFiles } from './page.ts';
@@ -80,18 +80,28 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
 }
 
 async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Promise<Omit<Daemon, 'stop'>> {
-  const { config, project, role = 'all', clock = systemClock } = options;
-  const { env } = project;
+  const { config, role = 'all', clock = systemClock } = options;
   if (role !== 'all' && !isShared(config))
     throw new Error(`--role ${role} needs a store that processes can share. Set storage.url to redis://….`);
-  if (role === 'api' && !env.BRIDGED_TOKEN?.trim())
+  if (role === 'api' && !options.project.env.BRIDGED_TOKEN?.trim())
     throw new Error('--role api needs BRIDGED_TOKEN, with the same value on every replica.');
-  const stateDir = stateDirOf(project, config);
-  const owner = inState(stateDir, () => ownerToken(stateDir, env));
-  const log = options.log ?? createLog(config.log_level, logDirOf(project, config));
+  const stateDir = stateDirOf(options.project, config);
+  const owner = inState(stateDir, () => ownerToken(stateDir, options.project.env));
+  // The guard and the redaction look for the owner's token here, wherever it came from.
+  const env: Environment = { ...options.project.env, BRIDGED_TOKEN: owner.token };
+  const project = { ...options.project, env };
+  const secrets = secretsOf(config, env);
+  const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secrets);
   const store = options.store ?? (await openStore(config, env, stateDir, log));
   onStop(() => store.close());
-  const core = await openCore({ config, store, clock, log, secrets: secretsOf(config, env) });
+  const core = await openCore({
+    config,
+    store,
+    clock,
+    log,
+    secrets,
+    hasEnded: (lease) => hasEnded(lease, claimantOf(config)),
+  });
   onStop(() => Promise.all(core.readMarks));
   const startup: Startup = { core, project, role, stateDir, onStop };
 
@@ -124,7 +134,7 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
     : { superseded: new Promise<void>(() => {}) };
   if (socket) onStop(socket.refuseNewClients);
   const unknown = role === 'api' ? variablesOf(config).filter((name) => !env[name]) : [];
-  if (unknown.length) log.warn({ variables: unknown }, 'these are unset, so this replica cannot blank their values');
+  if (unknown.length) log.warn({ variables: unknown }, 'these are unset, so this replica cannot redact their values');
   const variable = leadBaseUrlVariable(env);
   if (variable) log.warn({ variable, primary: config.guard.primary }, "a base URL is set in the lead's environment");
   log.info(
@@ -135,14 +145,7 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
 }
 
 async function takeLease({ core, onStop }: Startup): Promise<Lease> {
-  const name = isShared(core.config) ? (core.config.runner.name ?? hostname()) : LOCAL;
-  const lease = await claimLease(core, {
-    name,
-    machine: hostname(),
-    pidSpace: isShared(core.config) ? pidSpace() : undefined,
-    process: identify(process.pid),
-    isAlive,
-  });
+  const lease = await claimLease(core, claimantOf(core.config));
   onStop(() => lease.release().catch((error) => core.log.warn({ err: error }, 'the lease is left to run out')));
   return lease;
 }

@@ -28,4 +28,4 @@ export interface RunnerDeps {
   stopped: AbortSignal;
 }
 
-export const dirOf = (deps: RunnerDeps, worker: Worker): string => join(deps.workersDir, worker.id);
+export const dirOf = (deps: RunnerDeps, worker: Pick<Worker, 'id'>): string => join(deps.workersDir, worker.id);

@@ -30,10 +30,14 @@ export interface Lease {
   release(): Promise<void>;
 }
 
-export async function claimLease(
-  unfenced: Core,
-  { name, machine, pidSpace, process, isAlive }: Claimant,
-): Promise<Lease> {
+/** True for a holder on this machine that has been killed, or that is this process before it reloaded itself. */
+export const hasEnded = (holder: RunnerLease, { machine, pidSpace, process, isAlive }: Claimant): boolean =>
+  holder.machine === machine &&
+  holder.pidSpace === pidSpace &&
+  (holder.process.pid === process.pid ? holder.life !== LIFE : !isAlive(holder.process));
+
+export async function claimLease(unfenced: Core, claimant: Claimant): Promise<Lease> {
+  const { name, machine, pidSpace, process } = claimant;
   const key = KEYS.lease(name);
   const instance = unfenced.newId();
   const tiers = Object.keys(unfenced.config.tiers);
@@ -49,12 +53,7 @@ export async function claimLease(
   };
   await transact(unfenced, key, async (tx) => {
     const holder = await tx.get(key);
-    // A holder that was killed on this machine need not be waited for, nor one that this process was before it reloaded.
-    const isOver =
-      holder?.machine === machine &&
-      holder.pidSpace === pidSpace &&
-      (holder.process.pid === process.pid ? holder.life !== LIFE : !isAlive(holder.process));
-    if (holder && isLive(unfenced, holder) && !isOver) {
+    if (holder && isLive(unfenced, holder) && !hasEnded(holder, claimant)) {
       throw new Error(
         `${RUNNING_ALREADY}, as process ${holder.process.pid} on ${holder.machine}. Use that one, stop it, or set another ${isShared(unfenced.config) ? 'runner name with --name' : 'state_dir'}.`,
       );

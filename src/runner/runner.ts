@@ -4,8 +4,8 @@ import { allowAnotherNudge } from '../core/model/turns.ts';
 import { isAttached, stopWorker } from '../core/model/worker.ts';
 import type { Core } from '../core/ports/core.ts';
 import { INDEXES, KEYS } from '../core/state/keys.ts';
-import { changeWorker } from '../core/state/registry.ts';
-import { readerOf } from '../core/state/transaction.ts';
+import { changeWorker, fillFreeSlots } from '../core/state/registry.ts';
+import { readerOf, transact } from '../core/state/transaction.ts';
 import { allWorkers, workersOf } from '../core/state/worker-index.ts';
 import { probe } from './admission.ts';
 import type { RunnerDeps } from './deps.ts';
@@ -35,10 +35,10 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
 
   const syncSupervisors = (): Promise<void> =>
     core.locks('roster', async () => {
-      const names = workersOf(await readerOf(core).get(KEYS.workerIndex), name);
+      const names = new Set(workersOf(await readerOf(core).get(KEYS.workerIndex), name));
       for (const worker of names) if (!supervisors.has(worker)) supervisors.set(worker, supervise(deps, worker));
       for (const [worker, supervisor] of supervisors) {
-        if (names.includes(worker)) continue;
+        if (names.has(worker)) continue;
         supervisors.delete(worker);
         supervisor.stop().catch(warn);
       }
@@ -84,11 +84,12 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   };
 }
 
-/** Puts right what the time that the daemon was down has made untrue. The supervisors adopt the runs themselves. */
+/** Allows for the time that the daemon was down, and for a changed config. The supervisors adopt the runs themselves. */
 async function recover(core: Core, runner: string): Promise<void> {
   for (const name of workersOf(await readerOf(core).get(KEYS.workerIndex), runner)) {
     await changeWorker(core, name, (pair, ctx) =>
       pair.worker.provisional ? stopWorker(pair, ctx) : renewLease(allowAnotherNudge(pair), ctx),
     );
   }
+  await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));
 }

@@ -6,9 +6,9 @@ import { join } from 'node:path';
 
 /** What goes wrong, the file under src, a piece of it, and what takes that piece's place. */
 const BREAKS = [
-  ['1: a last message counts as a reply', 'core/model/turns.ts', "?.reply === 'final_message'", '!== undefined'],
+  ['1: a last message counts as a reply', 'core/model/turns.ts', " && task.rules.reply === 'final_message'", ''],
   ['1: one nudge too few', 'core/model/turns.ts', 'MAX_NUDGES = 2', 'MAX_NUDGES = 1'],
-  ['1: a nudge during a question', 'core/model/task.ts', ' || task.questions !== undefined', ''],
+  ['1: a nudge during a question', 'core/model/task.ts', ' || task.progress.questions.length > 0', ''],
   [
     '2: the answer goes before the commit',
     'core/state/transaction.ts',
@@ -32,14 +32,14 @@ const BREAKS = [
   [
     '3: a restart delivers again',
     'core/model/turns.ts',
-    'const task = currentTask(pair);\n  return task && task.nudges',
-    'const task = currentTask(pair);\n  if (task) return withRun(withWorker(pair, { current: undefined, queue: [task.id, ...pair.worker.queue] }), IDLE);\n  return task && task.nudges',
+    'const task = currentTask(pair);\n  return task && !hasNudgesLeft',
+    'const task = currentTask(pair);\n  if (task) return withRun(withWorker(pair, { current: undefined, queue: [task.id, ...pair.worker.queue] }), IDLE);\n  return task && !hasNudgesLeft',
   ],
   ['4: commits do not compare', 'adapters/storage/memory.ts', 'if (records.get(key) !== value) return false;', ';'],
   ['4: a cancel does not interrupt', 'core/model/worker.ts', 'withRun(ended, { interruptedAt: ctx.now })', 'ended'],
   ['4: a deaf worker is not restarted', 'core/model/timers.ts', 'INTERRUPT_MS = 10_000', 'INTERRUPT_MS = 1e9'],
   ['4: a late signal ends the next turn', 'core/model/turns.ts', ' && turn.id !== end.id', ' && false'],
-  ['4: a question does not pause the deadline', 'core/model/timers.ts', 'task.pausedAt === undefined && ', ''],
+  ['4: a question does not pause the deadline', 'core/model/task.ts', 'isPaused = questions.length > 0 || ', 'isPaused = '],
   ['5: the text is trimmed', 'core/services/submission.ts', '{ text: message }', '{ text: message.trim() }'],
   ['6: the environment is inherited', 'core/policy/guard.ts', ' && INHERITED.test(name)', ''],
   ['6: any gateway is allowed', 'core/policy/guard.ts', '!listed && !isLoopback(url.hostname)', 'false'],
@@ -58,7 +58,7 @@ const BREAKS = [
     'pair.worker.run',
   ],
   ['8: a queue has no bound', 'core/services/submission.ts', 'length >= core.config', 'length >= 9 * core.config'],
-  ['8: worker.max is not held', 'core/state/capacity.ts', 'old.started.length >= max', 'false'],
+  ['8: worker.max is not held', 'core/state/capacity.ts', 'started.size >= max', 'false'],
   [
     '8: a worker that has replied holds its queue',
     'core/model/timers.ts',

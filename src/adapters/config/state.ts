@@ -1,18 +1,26 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../core/policy/guard.ts';
 import { newToken } from '../../core/util/hashing.ts';
-import { readRecord, writePrivately } from './private-files.ts';
+import { createPrivately, readRecord, writePrivately } from './private-files.ts';
 
-/** `file` is where the token is kept, unless it came from the environment. */
+const tokenFileOf = (stateDir: string): string => join(stateDir, 'token');
+
+/** The owner's token, if it has been given or made already. */
+export function knownOwnerToken(stateDir: string, env: Environment): string | undefined {
+  const file = tokenFileOf(stateDir);
+  return env.BRIDGED_TOKEN?.trim() || (existsSync(file) ? readFileSync(file, 'utf8').trim() : undefined);
+}
+
+/** Makes the token if there is none. `file` is where it is kept, unless it came from the environment. */
 export function ownerToken(stateDir: string, env: Environment): { token: string; file?: string } {
-  const given = env.BRIDGED_TOKEN?.trim();
-  if (given) return { token: given };
-  const file = join(stateDir, 'token');
-  const kept = existsSync(file) ? readFileSync(file, 'utf8').trim() : '';
-  const token = kept || newToken();
-  if (!kept) writePrivately(file, `${token}\n`);
-  return { token, file };
+  const file = env.BRIDGED_TOKEN?.trim() ? undefined : tokenFileOf(stateDir);
+  const known = knownOwnerToken(stateDir, env);
+  if (known || !file) return { token: known as string, file };
+  // An emptied file asks for a new token.
+  if (known === '') rmSync(file, { force: true });
+  createPrivately(file, `${newToken()}\n`);
+  return ownerToken(stateDir, env);
 }
 
 export interface Address {

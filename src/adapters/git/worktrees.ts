@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, realpath, rm, stat, utimes } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import type { Changes } from '../../core/model/records/task.ts';
+import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
 import type { Environment } from '../../core/policy/guard.ts';
 import type { Worktrees } from '../../core/ports/worktrees.ts';

@@ -26,9 +26,10 @@ export function lmdbStore(path: string): Store {
     dispose: () => db.close(),
   };
   return localStore(driver, {
-    async list(index, limit) {
-      const start = entryKey(index, '');
-      return [...db.getKeys({ start, end: `${start}\x7f`, limit })].map((key) => key.slice(start.length));
+    async listAfter(index, after, limit) {
+      const prefix = entryKey(index, '');
+      const keys = db.getKeys({ start: prefix + after, exclusiveStart: true, end: `${prefix}\x7f`, limit });
+      return [...keys].map((key) => key.slice(prefix.length));
     },
     async commit({ expected, writes, indexes }) {
       // A plain `transaction` would keep the writes made before a throw.

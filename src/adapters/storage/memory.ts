@@ -18,7 +18,11 @@ export function memoryStore(): Store {
   const records = driver.getInstance?.() as Map<string, string>;
   const indexes = new Map<string, string[]>();
   return localStore(driver, {
-    list: async (index, limit) => indexes.get(index)?.slice(0, limit) ?? [],
+    async listAfter(index, after, limit) {
+      const entries = indexes.get(index) ?? [];
+      const from = position(entries, `${after}\0`);
+      return entries.slice(from, from + limit);
+    },
     async commit({ expected, writes, indexes: changes }) {
       for (const [key, value] of expected) if (records.get(key) !== value) return false;
       for (const [key, value] of writes) {

@@ -123,11 +123,13 @@ export async function redisStore(
   const whileUp = <T>(call: () => Promise<T>): Promise<T> =>
     redis.status === 'ready' ? call() : Promise.reject(`${address.host} cannot be reached.`).catch(unavailable);
   const get = rawReader(storage);
+  const listAfter = (index: string, after: string, limit: number): Promise<string[]> =>
+    whileUp(() => redis.zrangebylex(prefix + indexKey(index), `(${after}`, '+', 'LIMIT', 0, limit).catch(unavailable));
 
   return {
     get: (key) => whileUp(() => get(key)),
-    list: (index, limit) =>
-      whileUp(() => redis.zrangebylex(prefix + indexKey(index), '-', '+', 'LIMIT', 0, limit).catch(unavailable)),
+    list: (index, limit) => listAfter(index, '', limit),
+    listAfter,
     commit: (commit) => whileUp(() => redis.commitSteps(prefix, stepsOf(commit, channel)).then(Boolean, unavailable)),
     async feed(after, limit) {
       const seq = Number(/^r-(\d{1,15})$/.exec(after ?? '')?.[1] ?? -1);

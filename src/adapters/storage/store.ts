@@ -5,7 +5,7 @@ import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { memoryFeed } from './feed.ts';
 
 /** What unstorage lacks, and a driver must add to hold tasks. */
-export type Atomic = Pick<Store, 'commit' | 'list'>;
+export type Atomic = Pick<Required<Store>, 'commit' | 'listAfter'>;
 
 export function unavailable(error: unknown): never {
   throw new BridgeError(
@@ -54,9 +54,11 @@ export const rawReader =
 export function localStore(driver: Driver, atomic: Atomic): Store {
   const storage = createStorage({ driver });
   const [watchers, listeners, feed] = [topics(), topics(), memoryFeed()];
+  const listAfter: Atomic['listAfter'] = (...page) => atomic.listAfter(...page).catch(unavailable);
   return {
     get: rawReader(storage),
-    list: (index, limit) => atomic.list(index, limit).catch(unavailable),
+    list: (index, limit) => listAfter(index, '', limit),
+    listAfter,
     async commit(commit) {
       if (!(await atomic.commit(commit).catch(unavailable))) return false;
       feed.append(commit.events ?? []);

@@ -1,5 +1,5 @@
-import { progressOf } from './phases.ts';
-import type { Task } from './records/task.ts';
+import { PHASES } from './phases.ts';
+import type { EndedTask } from './records/task.ts';
 
 export const BUCKETS_S = [0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300, 1800, 7200];
 
@@ -36,10 +36,10 @@ function observe(into: Histogram, ms: number): void {
   into.sum += seconds;
 }
 
-export function countEnded(metrics: Metrics, task: Task): void {
-  const { status } = progressOf(task);
+export function countEnded(metrics: Metrics, { phase, createdAt, work, end }: EndedTask): void {
+  const { status } = PHASES[phase];
   metrics.ended[status] = (metrics.ended[status] ?? 0) + 1;
-  if (task.deliveredAt === undefined || task.finishedAt === undefined) return;
-  observe(metrics.queued, task.deliveredAt - task.createdAt);
-  observe(metrics.running, task.finishedAt - task.deliveredAt);
+  if (!work) return;
+  observe(metrics.queued, work.deliveredAt - createdAt);
+  observe(metrics.running, end.at - work.deliveredAt);
 }

@@ -1,23 +1,48 @@
+import { questionsOf } from './questions.ts';
 import type { Phase, Task } from './records/task.ts';
-import { isWorkOver, openChild } from './task.ts';
+import { isAtWork, openChild } from './task.ts';
 
-const PROGRESS = {
-  queued: { outcome: 'queued', status: 'queued' },
-  starting: { outcome: 'queued', status: 'queued' },
-  delivering: { outcome: 'working', status: 'running' },
-  running: { outcome: 'working', status: 'running' },
-  validating: { outcome: 'working', status: 'running' },
-  revising: { outcome: 'working', status: 'running' },
-  waiting: { outcome: 'needs_input', status: 'running' },
-  done: { outcome: 'replied', status: 'done' },
-  failed: { outcome: 'failed', status: 'error' },
-  cancelled: { outcome: 'cancelled', status: 'cancelled' },
-} as const satisfies Record<Phase | 'waiting', object>;
+interface PhaseInfo {
+  status: string;
+  outcome: string;
+  next: readonly Phase[];
+}
 
-type Progress = (typeof PROGRESS)[keyof typeof PROGRESS] & { phase: Phase | 'waiting' | `running:${string}` };
+/** Any task that has not ended can fail or be cancelled. */
+const ABORTED = ['failed', 'cancelled'] as const;
 
-export function progressOf(task: Task): Progress {
-  if (task.questions?.length) return { ...PROGRESS.waiting, phase: 'waiting' };
-  const child = isWorkOver(task) ? undefined : openChild(task);
-  return { ...PROGRESS[task.phase], phase: child ? `running:${child.tier}` : task.phase };
+/**
+ * The task's state machine. An attached worker takes a task and confirms it in one commit, so it skips `delivering`. The
+ * owner can reply in a worker's place, so `done` can follow any phase after the delivery.
+ */
+export const PHASES = {
+  queued: { status: 'queued', outcome: 'queued', next: ['starting', 'delivering', 'running', ...ABORTED] },
+  starting: { status: 'queued', outcome: 'queued', next: ['delivering', 'running', ...ABORTED] },
+  delivering: { status: 'running', outcome: 'working', next: ['running', 'done', ...ABORTED] },
+  running: { status: 'running', outcome: 'working', next: ['validating', 'done', ...ABORTED] },
+  validating: { status: 'running', outcome: 'working', next: ['revising', 'done', ...ABORTED] },
+  revising: { status: 'running', outcome: 'working', next: ['validating', 'done', ...ABORTED] },
+  done: { status: 'done', outcome: 'replied', next: [] },
+  failed: { status: 'error', outcome: 'failed', next: [] },
+  cancelled: { status: 'cancelled', outcome: 'cancelled', next: [] },
+} as const satisfies Record<Phase, PhaseInfo>;
+
+/** Called for every task that is saved. A new task has no `from`. */
+export function checkTransition(from: Phase | undefined, to: Phase): void {
+  const allowed: readonly Phase[] = from ? [from, ...PHASES[from].next] : ['queued'];
+  if (!allowed.includes(to)) throw new Error(`A task cannot go from ${from ?? 'nothing'} to ${to}.`);
+}
+
+export interface ShownPhase {
+  outcome: (typeof PHASES)[Phase]['outcome'] | 'needs_input';
+  status: (typeof PHASES)[Phase]['status'];
+  phase: Phase | 'waiting' | `running:${string}`;
+}
+
+/** Callers see two phases that are never stored: `waiting` during a question, and `running:<tier>` during a child task. */
+export function shownPhaseOf(task: Task): ShownPhase {
+  const { outcome, status } = PHASES[task.phase];
+  if (questionsOf(task).length > 0) return { outcome: 'needs_input', status, phase: 'waiting' };
+  const child = isAtWork(task) ? openChild(task) : undefined;
+  return { outcome, status, phase: child ? `running:${child.tier}` : task.phase };
 }

@@ -1,25 +1,32 @@
-// A task's open questions. Only the first is shown, and its deadline stands still while there is any.
-import type { Question, Task } from './records/task.ts';
+// A task's open questions. Callers see only the first.
 
-export const questionsOf = (task: Task): Question[] => task.questions ?? [];
+import type { ActiveTask, Question, Task } from './records/task.ts';
+import { isActive, syncDeadline, withProgress, withWork } from './task.ts';
 
-export function withQuestions(task: Task, questions: Question[], now: number): Task {
-  if (questions.length > 0) return { ...task, questions, pausedAt: task.pausedAt ?? now };
-  if (task.pausedAt === undefined) return task;
-  return { ...task, questions: undefined, pausedAt: undefined, pausedMs: (task.pausedMs ?? 0) + now - task.pausedAt };
+export const questionsOf = (task: Task | undefined): Question[] => task?.progress?.questions ?? [];
+
+/** The questions of one kind that the task's own worker asks, and not a descendant's. */
+export const ownQuestions = (task: Task | undefined, kind: Question['kind']): Question[] =>
+  questionsOf(task).filter((question) => question.kind === kind && question.taskId === task?.id);
+
+export const withQuestions = (task: ActiveTask, questions: Question[], now: number): ActiveTask =>
+  syncDeadline(withProgress(task, { questions }), now);
+
+export function withoutQuestions<T extends Task>(task: T, ids: string[], now: number): T | ActiveTask {
+  const open = questionsOf(task).filter(({ id }) => !ids.includes(id));
+  return isActive(task) && open.length < questionsOf(task).length ? withQuestions(task, open, now) : task;
 }
 
-export function withoutQuestions(task: Task, closes: (question: Question) => boolean, now: number): Task {
-  const open = questionsOf(task).filter((question) => !closes(question));
-  return open.length === questionsOf(task).length ? task : withQuestions(task, open, now);
+/** Once the worker has an answer, asking the same thing again opens a new question. */
+export function markCollected<T extends Task>(task: T, ids: string[]): T {
+  const answered = task.work?.answered.map((one) =>
+    ids.includes(one.id) ? { ...one, collected: true as const } : one,
+  );
+  return withWork(task, { answered });
 }
 
-export const isOwnPermission = (task: Task, question: Question): boolean =>
-  question.kind === 'permission' && question.taskId === task.id;
-
-/** A permission is for the owner alone, so a worker is not shown one. */
+/** Only the owner gives permissions, so a worker is not shown them. */
 export function seenBy(role: 'owner' | 'worker', task: Task): Task {
-  return role === 'owner' || !task.questions
-    ? task
-    : { ...task, questions: task.questions.filter(({ kind }) => kind === 'question') };
+  if (role === 'owner' || !isActive(task)) return task;
+  return withProgress(task, { questions: questionsOf(task).filter(({ kind }) => kind === 'question') });
 }

@@ -1,8 +1,20 @@
 import type { Config } from '../config/schema.ts';
+import type { FailureCode } from '../util/errors.ts';
 import { truncate } from '../util/text.ts';
-import type { FinalState, Reply, Task, WorkerUpdate } from './records/task.ts';
+import type {
+  ActiveTask,
+  End,
+  EndedTask,
+  FinalState,
+  Progress,
+  Provider,
+  QueuedTask,
+  Reply,
+  Task,
+  Work,
+} from './records/task.ts';
 
-/** All that a transition knows of the world. */
+/** All that a transition knows besides its records. */
 export interface TransitionContext {
   now: number;
   config: Config;
@@ -13,7 +25,7 @@ export const CANCELLED: FinalState = { phase: 'cancelled' };
 /** An error's message is never paged, and a gateway may answer with a whole web page. */
 const MAX_ERROR_CHARS = 2000;
 
-export const failure = (code: string, message: string, lastMessage?: string): FinalState => ({
+export const failure = (code: FailureCode, message: string, lastMessage?: string): FinalState => ({
   phase: 'failed',
   error: { code, message: truncate(message, MAX_ERROR_CHARS), ...(lastMessage && { last_message: lastMessage }) },
 });
@@ -21,61 +33,76 @@ export const failure = (code: string, message: string, lastMessage?: string): Fi
 export const finalStateOf = (reply: Reply): FinalState =>
   reply.status === 'done' ? { phase: 'done' } : failure('worker_failed', 'The worker gave up; `result` says why.');
 
-export const isFinal = (task: Task): boolean => task.finishedAt !== undefined;
+export const isQueued = (task: Task | undefined): task is QueuedTask =>
+  task?.phase === 'queued' || task?.phase === 'starting';
 
-/** It has ended, and its result is complete. */
-export const isSettled = (task: Task): boolean => isFinal(task) && !task.unsaved;
+export const isActive = (task: Task | undefined): task is ActiveTask => task?.progress !== undefined;
 
-export const isWorkOver = (task: Task): boolean => isFinal(task) || task.review !== undefined;
+export const isFinal = (task: Task | undefined): task is EndedTask => task?.end !== undefined;
 
-export const openChild = (task: Task): { tier: string } | undefined => task.children?.find((child) => !child.ended);
+/** The task has been delivered, and has neither ended nor a reply in review. */
+export const isAtWork = (task: Task | undefined): task is ActiveTask & { review?: undefined } =>
+  isActive(task) && !task.review;
 
-/** Its worker has nothing to do until a review, a question or a child has ended. */
-export const isOnHold = (task: Task): boolean =>
-  task.review !== undefined || task.questions !== undefined || openChild(task) !== undefined;
+/** The task has ended and its worktree has been committed, so its result is complete. */
+export const isSettled = (task: Task): boolean => isFinal(task) && !task.end.unsaved;
 
-export const isOutOfTurns = ({ turns = 0, maxTurns }: Task): boolean => maxTurns !== undefined && turns >= maxTurns;
+export const isOutstanding = (task: Task): boolean => task.end?.readAt === undefined;
 
-export function dropUpdate(task: Task, { kind, id }: WorkerUpdate): Task {
-  const news = task.news?.filter((item) => item.kind !== kind || item.id !== id);
-  return news?.length === task.news?.length ? task : { ...task, news: news?.length ? news : undefined };
-}
+export const isExpired = (task: Task, now: number): boolean => isFinal(task) && task.end.expiresAt <= now;
 
-export const addUpdate = (task: Task, item: WorkerUpdate): Task => ({
+export const openChild = (task: ActiveTask): { tier: string } | undefined =>
+  task.work.children.find((child) => !child.ended);
+
+/** The worker has nothing to do until a review, a question or a child task has ended. */
+export const isOnHold = (task: ActiveTask): boolean =>
+  task.review !== undefined || task.progress.questions.length > 0 || openChild(task) !== undefined;
+
+export const modelCallsLeft = ({ request, progress }: ActiveTask): number | undefined =>
+  request.maxModelCalls && Math.max(0, request.maxModelCalls - progress.modelCalls);
+
+export const withWork = <T extends Task>(task: T, change: Partial<Work>): T =>
+  task.work ? { ...task, work: { ...task.work, ...change } } : task;
+
+export const withProgress = (task: ActiveTask, change: Partial<Progress>): ActiveTask => ({
   ...task,
-  news: [...(dropUpdate(task, item).news ?? []), item],
+  progress: { ...task.progress, ...change },
 });
 
-export function markUpdatesSent(task: Task): Task {
-  const { news } = task;
-  if (!news) return task;
-  const answered = task.answered?.map((one) =>
-    news.some(({ id }) => id === one.id) ? { ...one, collected: true as const } : one,
-  );
-  return { ...task, answered, news: undefined, told: news, nudges: 0 };
+export const withEnd = (task: EndedTask, change: Partial<End>): EndedTask => ({
+  ...task,
+  end: { ...task.end, ...change },
+});
+
+/** Pauses the deadline while a question is open or a reply is in review, and resumes it afterwards. */
+export function syncDeadline(task: ActiveTask, now: number): ActiveTask {
+  const { deadline, questions } = task.progress;
+  const leftMs = 'at' in deadline ? deadline.at - now : deadline.leftMs;
+  const isPaused = questions.length > 0 || task.review !== undefined;
+  return withProgress(task, { deadline: isPaused ? { leftMs } : { at: now + leftMs } });
 }
 
-export const isOutstanding = (task: Task): boolean => task.readAt === undefined;
+export function activate(task: QueuedTask, provider: Provider | undefined, now: number): ActiveTask {
+  const deadline = { at: now + task.request.timeoutMs };
+  return {
+    ...task,
+    phase: 'delivering',
+    work: { deliveredAt: now, provider, children: [], answered: [] },
+    progress: { deadline, nudges: 0, modelCalls: 0, revisions: 0, questions: [], updates: [], sentUpdates: [] },
+  };
+}
 
-export const isExpired = (task: Task, now: number): boolean => task.expiresAt !== undefined && task.expiresAt <= now;
-
-export function finish(task: Task, finalState: FinalState, { now, config }: TransitionContext): Task {
+export function finish(task: Task, finalState: FinalState, { now, config }: TransitionContext): EndedTask {
   if (isFinal(task)) return task;
-  const over = { lastMessage: undefined, questions: undefined, news: undefined, told: undefined, review: undefined };
-  return { ...task, ...finalState, ...over, finishedAt: now, expiresAt: now + config.tasks.unread_ttl };
+  const end = { at: now, expiresAt: now + config.tasks.unread_ttl };
+  return { ...task, ...finalState, rules: undefined, progress: undefined, review: undefined, end };
 }
 
 export function markRead(task: Task, { now, config }: TransitionContext): Task {
   if (!isFinal(task) || !isOutstanding(task)) return task;
-  return { ...task, readAt: now, expiresAt: now + config.tasks.ttl };
+  return withEnd(task, { readAt: now, expiresAt: now + config.tasks.ttl });
 }
 
-/** A late reply is news to a caller who has read the ending, so the task is unread again. */
-export function keepLateReply(task: Task, { now, config }: TransitionContext): Task {
-  return { ...task, hasLateReply: true, readAt: undefined, expiresAt: now + config.tasks.unread_ttl };
-}
-
-/** The worktree has been committed, or `warning` says why not. */
-export function withChanges(task: Task, { changes, warning }: Pick<Task, 'changes' | 'warning'>): Task {
-  return { ...task, unsaved: undefined, changes: changes ?? task.changes, warning: warning ?? task.warning };
-}
+/** A caller who has read the result has not seen this reply, so the task becomes unread again. */
+export const keepLateReply = (task: EndedTask, { now, config }: TransitionContext): EndedTask =>
+  withEnd(task, { hasLateReply: true, readAt: undefined, expiresAt: now + config.tasks.unread_ttl });

@@ -1,4 +1,5 @@
-import { failure, type TransitionContext } from './task.ts';
+import { failure, isAtWork, type TransitionContext } from './task.ts';
+import { hasUpdates } from './updates.ts';
 import {
   abortTask,
   currentTask,
@@ -17,14 +18,14 @@ const INTERRUPT_MS = 10_000;
 /** How long a worker may go on after its reply while another task, or a revision, waits. */
 const WIND_DOWN_MS = 60_000;
 /** How long a delegation's worker has to end its turn after its reply. */
-const LAST_WORDS_MS = 2000;
+const END_TURN_MS = 2000;
 
 interface Timer {
   due: number;
   fire(ctx: TransitionContext): WorkerWithTask;
 }
 
-/** Everything that will happen to this desk if nothing else does, soonest first. */
+/** Every deadline of a worker and its task, soonest first. The supervisor fires each one when it is due. */
 export function timersOf(pair: WorkerWithTask, { config }: TransitionContext): Timer[] {
   const { run, lost, stopping, queue, job } = pair.worker;
   const task = currentTask(pair);
@@ -33,20 +34,18 @@ export function timersOf(pair: WorkerWithTask, { config }: TransitionContext): T
     if (from !== undefined) timers.push({ due: from + ms, fire });
   };
 
-  if (task) {
-    const late = failure('deadline_exceeded', `The worker did not reply within ${task.timeoutMs / 1000} s.`);
-    // A reply came in time, and its check has a deadline of its own.
-    if (task.pausedAt === undefined && !task.review)
-      add(task.deliveredAt, task.timeoutMs + (task.pausedMs ?? 0), (ctx) => abortTask(pair, late, ctx));
-    if (!task.review) add(run?.lease?.until, 0, (ctx) => loseLease(pair, ctx));
+  if (task && 'at' in task.progress.deadline) {
+    const late = failure('deadline_exceeded', `The worker did not reply within ${task.request.timeoutMs / 1000} s.`);
+    add(task.progress.deadline.at, 0, (ctx) => abortTask(pair, late, ctx));
   }
+  if (isAtWork(task)) add(run?.lease?.until, 0, (ctx) => loseLease(pair, ctx));
   if (job && !task && queue.length === 0 && !stopping)
-    add(run?.repliedAt ?? 0, LAST_WORDS_MS, (ctx) => stopWorker(pair, ctx));
+    add(run?.repliedAt ?? 0, END_TURN_MS, (ctx) => stopWorker(pair, ctx));
   if (run && !run.ready) {
     const message = `The worker was not ready within ${START_MS / 1000} s.`;
     add(run.startedAt, START_MS, (ctx) => loseRun(pair, { code: 'start_failed', message }, ctx));
   }
-  if ((task ? task.news : queue.length > 0) && run?.turn?.ours && run.interruptedAt === undefined) {
+  if ((task ? hasUpdates(task) : queue.length > 0) && run?.turn?.ours && run.interruptedAt === undefined) {
     add(run.repliedAt, WIND_DOWN_MS, (ctx) => withRun(pair, { interruptedAt: ctx.now }));
   }
   add(run?.interruptedAt, INTERRUPT_MS, () => restartRun(pair));
@@ -67,7 +66,7 @@ function giveUpOnPrompt(pair: WorkerWithTask, ctx: TransitionContext): WorkerWit
   return abortTask(pair, failure('delivery_unconfirmed', message), ctx);
 }
 
-/** The token stays good: only its owner can restart an attached worker, and a slow one still has a reply to bring. */
+/** The worker's token stays valid: bridged cannot restart an attached worker, and a slow one may still send a late reply. */
 function loseLease(pair: WorkerWithTask, ctx: TransitionContext): WorkerWithTask {
   const lost = endTask(pair, failure('worker_lost', 'The attached worker made no call within its lease.'), ctx);
   return withRun(lost, { obstacle: 'Its lease ran out, and it has not asked its inbox since.' });

@@ -1,8 +1,19 @@
-import { tierNamed } from '../config/lookup.ts';
+// A turn is a prompt and all that the agent does in answer to it. These transitions begin and end one.
+
 import { truncate } from '../util/text.ts';
-import { isOwnPermission, withoutQuestions } from './questions.ts';
-import type { FinalState, Reply, Task } from './records/task.ts';
-import { failure, finalStateOf, isOnHold, isOutOfTurns, markUpdatesSent, type TransitionContext } from './task.ts';
+import { ownQuestions, withoutQuestions } from './questions.ts';
+import type { ActiveTask, EndedTask, FinalState, QueuedTask, Reply, Task } from './records/task.ts';
+import {
+  activate,
+  failure,
+  finalStateOf,
+  isOnHold,
+  modelCallsLeft,
+  type TransitionContext,
+  withProgress,
+  withWork,
+} from './task.ts';
+import { hasUpdates, markUpdatesSent } from './updates.ts';
 import { endOrReview } from './verification.ts';
 import {
   abortTask,
@@ -21,12 +32,12 @@ const MAX_SAID_CHARS = 10_000;
 
 const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined, repliedAt: undefined };
 
-/** True when the worker is between turns and has a task to be given, news to be told, or a task to be reminded of. */
+/** True when the worker is between turns, and there is a task, an update or a reminder to send it. */
 export function awaitsPrompt(pair: WorkerWithTask): boolean {
   const { run, queue, unsaved } = pair.worker;
   const task = currentTask(pair);
   if (!run?.ready || isInTurn(run) || unsaved) return false;
-  return task ? task.news !== undefined || !isOnHold(task) : queue.length > 0;
+  return task ? hasUpdates(task) || !isOnHold(task) : queue.length > 0;
 }
 
 export function becomeReady(pair: WorkerWithTask): WorkerWithTask {
@@ -44,53 +55,59 @@ function sendPrompt(pair: WorkerWithTask, ctx: TransitionContext, isNews?: true)
 }
 
 /** `next` is the task at the head of the queue. */
-export function deliver(pair: WorkerWithTask, next: Task, ctx: TransitionContext): WorkerWithTask {
+export function deliver(pair: WorkerWithTask, next: QueuedTask, ctx: TransitionContext): WorkerWithTask {
   const taken = withWorker(countMessage(pair), { current: next.id, queue: pair.worker.queue.slice(1) });
   const warning = pair.worker.worktree?.warning ?? next.warning;
-  const { provider } = pair.worker.run ?? {};
-  return sendPrompt({ ...taken, task: { ...next, phase: 'delivering', deliveredAt: ctx.now, warning, provider } }, ctx);
+  const task = activate({ ...next, warning }, pair.worker.run?.provider, ctx.now);
+  return sendPrompt({ ...taken, task }, ctx);
 }
 
-const countNudge = (pair: WorkerWithTask, task: Task): WorkerWithTask => ({
+const countNudge = (pair: WorkerWithTask, task: ActiveTask): WorkerWithTask => ({
   ...pair,
-  task: { ...task, nudges: task.nudges + 1 },
+  task: withProgress(task, { nudges: task.progress.nudges + 1 }),
 });
 
-function failUnanswered(pair: WorkerWithTask, { lastMessage }: Task, ctx: TransitionContext): WorkerWithTask {
+const hasNudgesLeft = (task: ActiveTask): boolean => task.progress.nudges < MAX_NUDGES;
+
+function noReply({ progress: { lastMessage } }: ActiveTask): FinalState {
   const message = `The worker ended its turn without calling bridge_reply, and ${MAX_NUDGES} reminders did not help.`;
   const quote = lastMessage ? ` It said: ${truncate(lastMessage, 500)}` : '';
-  return endTask(pair, failure('no_reply', message + quote, lastMessage), ctx);
+  return failure('no_reply', message + quote, lastMessage);
 }
 
-const outOfTurns = ({ maxTurns, lastMessage }: Task): FinalState =>
-  failure('max_turns_exceeded', `The worker used its ${maxTurns ?? 'allowed'} turns without finishing.`, lastMessage);
-
-/** Prompts a worker that is idle in the middle of its task: with its news, or else with a reminder. */
-export function promptAgain(pair: WorkerWithTask, task: Task, ctx: TransitionContext): WorkerWithTask {
-  if (isOutOfTurns(task)) return endTask(pair, outOfTurns(task), ctx);
-  if (task.news) return sendPrompt({ ...pair, task: markUpdatesSent(task) }, ctx, true);
-  return task.nudges < MAX_NUDGES ? sendPrompt(countNudge(pair, task), ctx) : failUnanswered(pair, task, ctx);
+function outOfModelCalls({ request, progress }: ActiveTask): FinalState {
+  const message = `The worker used its ${request.maxModelCalls ?? 'allowed'} turns without finishing.`;
+  return failure('max_turns_exceeded', message, progress.lastMessage);
 }
 
-const addTurns = (task: Task, turns: number): Task => ({ ...task, turns: (task.turns ?? 0) + turns });
+/** Prompts a worker that is idle in the middle of its task: with its updates, or else with a reminder. */
+export function promptAgain(pair: WorkerWithTask, task: ActiveTask, ctx: TransitionContext): WorkerWithTask {
+  if (modelCallsLeft(task) === 0) return endTask(pair, outOfModelCalls(task), ctx);
+  if (hasUpdates(task)) return sendPrompt({ ...pair, task: markUpdatesSent(task) }, ctx, true);
+  return hasNudgesLeft(task) ? sendPrompt(countNudge(pair, task), ctx) : endTask(pair, noReply(task), ctx);
+}
+
+const addModelCalls = (task: ActiveTask, count: number): ActiveTask =>
+  withProgress(task, { modelCalls: task.progress.modelCalls + count });
 
 /** The model has called tools, and is about to be called again. */
 export function countModelCall(pair: WorkerWithTask, ctx: TransitionContext): WorkerWithTask {
-  const task = currentTask(pair);
-  if (!task || !pair.worker.run?.turn?.ours) return pair;
-  const counted = { ...pair, task: addTurns(task, 1) };
-  return isOutOfTurns(counted.task) && !task.review ? abortTask(counted, outOfTurns(task), ctx) : counted;
+  const before = currentTask(pair);
+  if (!before || !pair.worker.run?.turn?.ours) return pair;
+  const task = addModelCalls(before, 1);
+  return modelCallsLeft(task) === 0 && !task.review
+    ? abortTask({ ...pair, task }, outOfModelCalls(task), ctx)
+    : { ...pair, task };
 }
 
-/** Keeps what the worker says in the middle of a turn, for a task that may be cut off there. */
+/** Keeps what the worker says in the middle of a turn, in case `max_turns` ends the task there. */
 export function noteLastMessage(pair: WorkerWithTask, text: string): WorkerWithTask {
   const task = currentTask(pair);
-  return task?.maxTurns === undefined
-    ? pair
-    : { ...pair, task: { ...task, lastMessage: truncate(text, MAX_SAID_CHARS) } };
+  if (task?.request.maxModelCalls === undefined) return pair;
+  return { ...pair, task: withProgress(task, { lastMessage: truncate(text, MAX_SAID_CHARS) }) };
 }
 
-/** The agent began a turn: on our prompt of that generation, or with none, on somebody else's. */
+/** The agent began a turn. `generation` is that of our prompt, and is absent if somebody else prompted the agent. */
 export function openTurn(
   pair: WorkerWithTask,
   { id, generation }: { id?: string; generation?: number },
@@ -116,7 +133,7 @@ export function confirmDelivery(pair: WorkerWithTask, ctx: TransitionContext): W
   return openTurn(pair, { id: run.turn?.id, generation }, ctx);
 }
 
-/** Our prompt of that generation was kept from the model, so no turn follows it. */
+/** A hook blocked our prompt of that generation, so no turn follows it. */
 export function withdrawPrompt(pair: WorkerWithTask, generation: number, ctx: TransitionContext): WorkerWithTask {
   const { run } = pair.worker;
   if (run?.prompt?.generation !== generation) return pair;
@@ -128,7 +145,7 @@ export function withdrawPrompt(pair: WorkerWithTask, generation: number, ctx: Tr
 
 const withReply = (pair: WorkerWithTask): WorkerWithTask => ({
   ...countMessage(pair),
-  task: pair.task && { ...pair.task, hasReply: true },
+  task: pair.task && withWork(pair.task, { hasReply: true }),
 });
 
 export function acceptReply(pair: WorkerWithTask, reply: Reply, ctx: TransitionContext): WorkerWithTask {
@@ -138,15 +155,15 @@ export function acceptReply(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
   return run?.turn ? withRun(replied, { repliedAt: ctx.now }) : replied;
 }
 
-/** The owner replied in the worker's place. That says nothing of the worker, which is still at a task that is over. */
+/** The owner replied in the worker's place, which skips the check. The worker may still be at work, so it is interrupted. */
 export const acceptOwnerReply = (pair: WorkerWithTask, reply: Reply, ctx: TransitionContext): WorkerWithTask =>
   withReply(abortTask(pair, finalStateOf(reply), ctx));
 
 /** For a program that is idle once it has replied, a late reply to its last task also ends the turn. */
-export function noteLateReply(pair: WorkerWithTask, task: Task): WorkerWithTask {
+export function noteLateReply(pair: WorkerWithTask, task: EndedTask): WorkerWithTask {
   const { run, current } = pair.worker;
   const since = run?.turn?.since ?? run?.prompt?.sentAt;
-  const isOfThisTurn = since !== undefined && since <= (task.finishedAt ?? 0);
+  const isOfThisTurn = since !== undefined && since <= task.end.at;
   return run?.idleOnReply && !current && isOfThisTurn ? withRun(pair, IDLE) : pair;
 }
 
@@ -158,7 +175,7 @@ export interface TurnEnd {
   canContinue?: boolean;
   /** The model calls of this turn that have not been counted yet. */
   modelCalls?: number;
-  /** The agent stopped at a limit on them. */
+  /** The agent stopped at its limit on model calls. */
   outOfTurns?: boolean;
 }
 
@@ -170,7 +187,7 @@ export interface TurnOutcome {
 }
 
 export function endTurn(pair: WorkerWithTask, end: TurnEnd, ctx: TransitionContext): TurnOutcome {
-  const { run, tier } = pair.worker;
+  const { run } = pair.worker;
   const turn = run?.turn;
   if (!run || !turn || (turn.id !== undefined && end.id !== undefined && turn.id !== end.id)) return { pair };
   if (run.prompt) return { pair: withRun(pair, { turn: undefined }) };
@@ -178,28 +195,26 @@ export function endTurn(pair: WorkerWithTask, end: TurnEnd, ctx: TransitionConte
   const idle = withRun(pair, IDLE);
   const open = currentTask(pair);
   if (!open) return { pair: idle };
-  // No tool call outlasts its turn, so neither does a request for its permission.
-  const counted = addTurns(
-    withoutQuestions(open, (question) => isOwnPermission(open, question), ctx.now),
-    end.modelCalls ?? 0,
-  );
-  const task = { ...counted, lastMessage: end.lastMessage || counted.lastMessage };
+  // No tool call outlasts its turn, so neither does a request for permission to make one.
+  const permissions = ownQuestions(open, 'permission').map(({ id }) => id);
+  const counted = addModelCalls(withoutQuestions(open, permissions, ctx.now), end.modelCalls ?? 0);
+  const task = withProgress(counted, { lastMessage: end.lastMessage || counted.progress.lastMessage });
   const resting = { ...idle, task };
-  // What follows a reply, an error included, says nothing of the task.
-  if (task.review || (run.repliedAt !== undefined && task.news)) return { pair: resting };
+  // The worker has replied in this turn, so how the turn ended does not affect the task.
+  if (task.review || (run.repliedAt !== undefined && hasUpdates(task))) return { pair: resting };
   if (end.error !== undefined) return { pair: endTask(resting, failure('model_error', end.error), ctx) };
-  if (end.outOfTurns) return { pair: endTask(resting, outOfTurns(task), ctx) };
-  if (task.news || isOnHold(task)) return { pair: resting };
-  if (turn.ours && end.lastMessage && tierNamed(ctx.config, tier)?.reply === 'final_message') {
+  if (end.outOfTurns) return { pair: endTask(resting, outOfModelCalls(task), ctx) };
+  if (hasUpdates(task) || isOnHold(task)) return { pair: resting };
+  if (turn.ours && end.lastMessage && task.rules.reply === 'final_message') {
     const reply: Reply = { result: end.lastMessage, status: 'done' };
     return { pair: acceptReply(resting, reply, ctx), reply };
   }
-  if (isOutOfTurns(task)) return { pair: endTask(resting, outOfTurns(task), ctx) };
-  if (task.nudges >= MAX_NUDGES) return { pair: failUnanswered(resting, task, ctx) };
+  if (modelCallsLeft(task) === 0) return { pair: endTask(resting, outOfModelCalls(task), ctx) };
+  if (!hasNudgesLeft(task)) return { pair: endTask(resting, noReply(task), ctx) };
   return end.canContinue ? { pair: countNudge(pair, task), nudged: task } : { pair: resting };
 }
 
-/** A poll found the agent idle ever since that time. An interrupted turn ends with no other signal. */
+/** Polling has found the agent idle since that time. This is the only signal that an interrupted turn has ended. */
 export function observeIdle(pair: WorkerWithTask, since: number, ctx: TransitionContext): WorkerWithTask {
   const { run } = pair.worker;
   if (run?.interruptedAt !== undefined && run.interruptedAt < since) return withRun(pair, IDLE);
@@ -209,5 +224,5 @@ export function observeIdle(pair: WorkerWithTask, since: number, ctx: Transition
 /** A reply may have been turned away while the daemon was down, so the task gets at least one more nudge. */
 export function allowAnotherNudge(pair: WorkerWithTask): WorkerWithTask {
   const task = currentTask(pair);
-  return task && task.nudges >= MAX_NUDGES ? { ...pair, task: { ...task, nudges: MAX_NUDGES - 1 } } : pair;
+  return task && !hasNudgesLeft(task) ? { ...pair, task: withProgress(task, { nudges: MAX_NUDGES - 1 }) } : pair;
 }

@@ -1,44 +1,52 @@
-// Between a reply and the task's end: its tier's command checks the work, and its worktree is committed.
+// Between a reply and the task's end, the reply is in review: the worktree is committed, and the tier's check runs.
 
-import { tierNamed } from '../config/lookup.ts';
-import type { Config } from '../config/schema.ts';
 import { renewLease } from './attached-lease.ts';
 import { withQuestions } from './questions.ts';
-import type { Reply, Task, Verification } from './records/task.ts';
-import { addUpdate, failure, finalStateOf, type TransitionContext } from './task.ts';
-import { currentTask, endTask, type WorkerWithTask } from './worker.ts';
+import type { ActiveTask, FinalState, Reply, Verification } from './records/task.ts';
+import type { TransitionContext } from './task.ts';
+import { failure, finalStateOf, syncDeadline, withProgress, withWork } from './task.ts';
+import { addUpdate } from './updates.ts';
+import type { WorkerWithTask } from './worker.ts';
+import { currentTask, endTask } from './worker.ts';
 
+export type CheckResult = Omit<Verification, 'revisions'>;
+
+/** Ends the task on its worker's reply, unless there is something to review first. */
 export function endOrReview(pair: WorkerWithTask, reply: Reply, ctx: TransitionContext): WorkerWithTask {
   const task = currentTask(pair);
-  const verifies = reply.status === 'done' && tierNamed(ctx.config, pair.worker.tier)?.verify !== undefined;
-  if (!task || !(verifies || pair.worker.worktree)) return endTask(pair, finalStateOf(reply), ctx);
-  const quiet = withQuestions({ ...task, news: undefined, told: undefined }, [], ctx.now);
-  return { ...pair, task: { ...quiet, review: finalStateOf(reply), phase: verifies ? 'validating' : task.phase } };
+  if (!task) return pair;
+  const review = finalStateOf(reply);
+  const owesCheck = reply.status === 'done' && (task.rules.verify !== undefined || task.phase === 'revising');
+  if (!owesCheck && !pair.worker.worktree) return endTask(pair, review, ctx);
+  const inReview: ActiveTask = { ...task, review, phase: owesCheck ? 'validating' : task.phase };
+  return { ...pair, task: withQuestions(withProgress(inReview, { updates: [], sentUpdates: [] }), [], ctx.now) };
 }
 
-export const revises = (
-  config: Config,
-  { tier, revisions = 0 }: Task,
-  { passed }: Pick<Verification, 'passed'>,
-): boolean => !passed && revisions < (tierNamed(config, tier)?.verify?.max_revisions ?? 0);
+export const earnsRevision = ({ rules, progress }: ActiveTask, check: CheckResult | undefined): boolean =>
+  check?.passed === false && progress.revisions < (rules.verify?.max_revisions ?? 0);
 
-/** `check` is how the tier's command ended, if it was run. */
+function checkFailure(check: CheckResult | undefined, revisions: number): FinalState {
+  const message = check
+    ? `\`${check.command.join(' ')}\` ${check.ended}, after ${revisions} revision${revisions === 1 ? '' : 's'}.`
+    : 'The reply could not be checked, because its tier was not in the config when the store was migrated.';
+  return failure('verification_failed', message);
+}
+
+/** Ends the task, or sends it back to its worker. A task that owed a check ends `done` only if `check` passed. */
 export function concludeReview(
   pair: WorkerWithTask,
-  check: Omit<Verification, 'revisions'> | undefined,
+  check: CheckResult | undefined,
   ctx: TransitionContext,
 ): WorkerWithTask {
   const task = currentTask(pair);
   if (!task?.review) return pair;
-  const { revisions = 0 } = task;
-  const checked = { ...task, verification: check ? { ...check, revisions } : task.verification };
-  if (!check || check.passed) return endTask({ ...pair, task: checked }, task.review, ctx);
-  if (!revises(ctx.config, task, check)) {
-    const message = `\`${check.command.join(' ')}\` ${check.ended}, after ${revisions} revision${revisions === 1 ? '' : 's'}.`;
-    return endTask({ ...pair, task: checked }, failure('verification_failed', message), ctx);
-  }
-  const revising = { ...checked, phase: 'revising' as const, review: undefined, revisions: revisions + 1 };
-  const told = { ...pair, task: addUpdate(revising, { kind: 'revision', id: task.id }) };
-  if (pair.worker.run) return renewLease(told, ctx);
-  return endTask(told, failure('worker_lost', 'The reply failed verification, and its worker had ended.'), ctx);
+  const { revisions } = task.progress;
+  const checked = check ? withWork(task, { verification: { ...check, revisions } }) : task;
+  if (task.phase !== 'validating' || check?.passed) return endTask({ ...pair, task: checked }, task.review, ctx);
+  if (!earnsRevision(task, check)) return endTask({ ...pair, task: checked }, checkFailure(check, revisions), ctx);
+
+  const revising = withProgress({ ...checked, phase: 'revising', review: undefined }, { revisions: revisions + 1 });
+  const sentBack = { ...pair, task: addUpdate(syncDeadline(revising, ctx.now), { kind: 'revision', id: task.id }) };
+  if (pair.worker.run) return renewLease(sentBack, ctx);
+  return endTask(sentBack, failure('worker_lost', 'The reply failed verification, and its worker had ended.'), ctx);
 }

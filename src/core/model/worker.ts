@@ -1,14 +1,14 @@
 import type { Problem } from '../util/errors.ts';
 import { withHint } from '../util/errors.ts';
-import type { FinalState, Task } from './records/task.ts';
+import type { ActiveTask, FinalState, Task } from './records/task.ts';
 import type { Run, Worker } from './records/worker.ts';
-import { CANCELLED, failure, finish, type TransitionContext } from './task.ts';
+import { CANCELLED, failure, finish, isActive, type TransitionContext, withEnd } from './task.ts';
 
 const MAX_STARTS = 3;
 
 /**
- * A worker and the task in its hands, which always change in one commit. A transition is a pure function from one desk
- * to the next, and gives the same objects back where it changes nothing.
+ * A worker and its current task, which always change in one commit. The code calls one a `pair`. A transition is a pure
+ * function from one pair to the next, and returns the same objects where it changes nothing.
  */
 export interface WorkerWithTask {
   worker: Worker;
@@ -36,7 +36,8 @@ export function stateOf(worker: Worker): WorkerState {
   return isInTurn(run) || worker.current ? 'busy' : 'idle';
 }
 
-export const currentTask = (pair: WorkerWithTask): Task | undefined => (pair.worker.current ? pair.task : undefined);
+export const currentTask = (pair: WorkerWithTask): ActiveTask | undefined =>
+  pair.worker.current && isActive(pair.task) ? pair.task : undefined;
 
 export const withWorker = (pair: WorkerWithTask, change: Partial<Worker>): WorkerWithTask => ({
   ...pair,
@@ -49,7 +50,7 @@ export const withRun = (pair: WorkerWithTask, change: Partial<Run>): WorkerWithT
 export const countMessage = (pair: WorkerWithTask): WorkerWithTask =>
   withWorker(pair, { messages: (pair.worker.messages ?? 0) + 1 });
 
-/** The agent says which conversation it is in. Another than before holds at most the task in hand. */
+/** Notes the agent's conversation id. A new conversation has at most one message: the current task. */
 export function enterConversation(pair: WorkerWithTask, id: string | undefined): WorkerWithTask {
   if (id === undefined || id === pair.worker.conversation?.id) return pair;
   return withWorker(pair, { conversation: { id, resumable: false }, messages: pair.worker.current ? 1 : 0 });
@@ -59,11 +60,11 @@ export function endTask(pair: WorkerWithTask, finalState: FinalState, ctx: Trans
   const task = currentTask(pair);
   if (!task) return pair;
   const unsaved = pair.worker.worktree ? task.id : undefined;
-  const ended: Task = { ...finish(task, finalState, ctx), unsaved: unsaved ? true : undefined };
+  const ended = withEnd(finish(task, finalState, ctx), { unsaved: unsaved ? true : undefined });
   return { ...withWorker(pair, { current: undefined, unsaved }), task: ended };
 }
 
-/** Ends the task at once. The worker is to be interrupted, and stays busy until its turn is over. */
+/** Ends the task at once, and marks the run for the supervisor to interrupt. The worker stays busy until its turn ends. */
 export function abortTask(pair: WorkerWithTask, finalState: FinalState, ctx: TransitionContext): WorkerWithTask {
   if (!currentTask(pair)) return pair;
   const { run } = pair.worker;
@@ -107,7 +108,8 @@ export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionC
 /** The worker may not be started at all, so trying again would change nothing. */
 export function refuseStart(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
   const refused = withWorker(pair, { wanted: undefined, lost: { at: ctx.now, problem } });
-  const code = ['subscription_boundary', 'setup_failed'].includes(problem.code) ? problem.code : 'worker_lost';
+  const code =
+    problem.code === 'subscription_boundary' || problem.code === 'setup_failed' ? problem.code : 'worker_lost';
   return { ...refused, endQueue: failure(code, withHint(problem)) };
 }
 
@@ -123,6 +125,6 @@ export function stopWorker(pair: WorkerWithTask, ctx: TransitionContext): Worker
 export function clearWorker(pair: WorkerWithTask, ctx: TransitionContext): WorkerWithTask {
   const cancelled = { ...withWorker(endTask(pair, CANCELLED, ctx), { messages: 0 }), endQueue: CANCELLED };
   if (isAttached(pair.worker) || pair.worker.stopping || pair.worker.job) return cancelled;
-  // One that is not running has no process to replace, and starts afresh with its next task.
+  // A worker that is not running has no process to replace, and starts afresh with its next task.
   return withWorker(pair.worker.run ? restartRun(cancelled) : cancelled, { conversation: undefined, starts: 0 });
 }

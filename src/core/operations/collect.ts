@@ -1,11 +1,14 @@
 import { isShared } from '../config/lookup.ts';
-import { seenBy } from '../model/questions.ts';
+import { ownQuestions, questionsOf, seenBy } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
-import { dropUpdate, isFinal, isOutstanding, isSettled, markRead, markUpdatesSent } from '../model/task.ts';
+import { isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
 import { confirmDelivery } from '../model/turns.ts';
+import { dropUpdate, hasUpdates, markUpdatesSent } from '../model/updates.ts';
+import { currentTask } from '../model/worker.ts';
 import type { Caller } from '../policy/access.ts';
 import { isCreator, isOwn, requireReach } from '../policy/access.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
+import { changesOf } from '../state/delegations.ts';
 import { outputTopic } from '../state/events.ts';
 import { KEYS } from '../state/keys.ts';
 import { amendTask, changeRun, requireTask, saveTask } from '../state/registry.ts';
@@ -18,7 +21,7 @@ import { taskView } from '../views/task.ts';
 import type { Call } from './operation.ts';
 
 const needsCaller = (caller: Caller, task: Task): boolean =>
-  isOwn(caller, task) ? task.news !== undefined : Boolean(seenBy(caller.role, task).questions?.length);
+  isOwn(caller, task) ? hasUpdates(task) : questionsOf(seenBy(caller.role, task)).length > 0;
 
 export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', seconds: number): Promise<Task[]> {
   const { core, caller, signal } = call;
@@ -51,32 +54,35 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
   const view = taskView(seenBy(caller.role, task), {
     message: own ? (await reader.get(KEYS.message(task.id)))?.text : undefined,
     news: own ? await describeUpdates(reader, task) : undefined,
-    reply: task.hasReply && (await reader.get(KEYS.reply(task.id))),
-    lateReply: task.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
+    changes: await changesOf(reader, task),
+    reply: task.work?.hasReply && (await reader.get(KEYS.reply(task.id))),
+    lateReply: task.end?.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
   });
   const shown = paged(view, { bytes: pageBytes, ...page });
   // The scrap of a result that fits beside many others is not the result, so it does not start the expiry.
   const isExcerpt = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
   if (isCreator(caller, task) && !isExcerpt && !call.skipMarkRead) await noteRead(call, task);
-  if (own && caller.role === 'worker' && (task.phase === 'delivering' || task.news)) {
+  if (own && caller.role === 'worker' && (task.phase === 'delivering' || hasUpdates(task))) {
     await changeRun(core, task.session, caller.runId, (pair, ctx) => {
-      if (pair.task?.id !== task.id) return pair;
-      const hasSeenAll = canonicalJson(pair.task.news) === canonicalJson(task.news);
-      return confirmDelivery(hasSeenAll ? { ...pair, task: markUpdatesSent(pair.task) } : pair, ctx);
+      const current = currentTask(pair);
+      if (current?.id !== task.id) return pair;
+      const hasSeenAll = canonicalJson(current.progress.updates) === canonicalJson(task.progress?.updates);
+      return confirmDelivery(hasSeenAll ? { ...pair, task: markUpdatesSent(current) } : pair, ctx);
     });
   }
   return shown;
 }
 
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
-  const isNews = seen.parent !== undefined && seen.questions?.some(({ kind }) => kind === 'question');
-  if (signal?.aborted || !(isNews || (isSettled(seen) && isOutstanding(seen)))) return;
+  const asksParent = seen.parent !== undefined && ownQuestions(seen, 'question').length > 0;
+  if (signal?.aborted || !(asksParent || (isSettled(seen) && isOutstanding(seen)))) return;
   const marking = transact(core, KEYS.task(seen.id), async (tx) => {
     const task = await tx.get(KEYS.task(seen.id));
-    if (!task || task.hasLateReply !== seen.hasLateReply || isFinal(task) !== isFinal(seen)) return;
+    if (!task || task.end?.hasLateReply !== seen.end?.hasLateReply || isFinal(task) !== isFinal(seen)) return;
     saveTask(tx, task, markRead(task, transitionContext(tx)));
     // A parent that has seen this for itself need not be woken for it.
-    if (task.parent) await amendTask(tx, task.parent, (parent) => dropUpdate(parent, { kind: 'child', id: task.id }));
+    if (task.parent)
+      await amendTask(tx, task.parent.taskId, (parent) => dropUpdate(parent, { kind: 'child', id: task.id }));
     // A store that cannot be written must not keep a result from its caller.
   }).catch((error) => core.log.warn({ task_id: seen.id, err: error }, 'could not mark a task as read'));
   // A lost mark only keeps the result longer, so the answer goes first, unless a parent or another process could see the gap.
@@ -95,10 +101,10 @@ export async function collectNewTask(call: Call, id: string, seconds: number): P
   const { core, onOutput } = call;
   const stopListening = onOutput && core.store.listen(outputTopic(id), onOutput);
   const [seen] = (await awaitTasks(call, [id], 'all', seconds).finally(stopListening)) as [Task];
-  if (isFinal(seen) || seen.async) return showTask(call, seen);
+  if (isFinal(seen) || seen.request.async) return showTask(call, seen);
   const task = await transact(core, KEYS.worker(seen.session), async (tx) => {
     const task = (await tx.get(KEYS.task(id))) ?? seen;
-    if (!isFinal(task)) saveTask(tx, task, { ...task, async: true });
+    if (!isFinal(task)) saveTask(tx, task, { ...task, request: { ...task.request, async: true } });
     return task;
     // The task is on disk, so its caller must hear of it even from a store that has begun to fail.
   }).catch(() => seen);

@@ -1,8 +1,9 @@
 import * as v from 'valibot';
 import type { Tier } from '../config/schema.ts';
 import type { Worker } from '../model/records/worker.ts';
-import { isWorkOver } from '../model/task.ts';
+import { isAtWork, withWork } from '../model/task.ts';
 import { requireTarget } from '../policy/delegation.ts';
+import { rulesOf } from '../policy/rules.ts';
 import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
 import { runnerFor } from '../services/runners.ts';
 import { createWorker } from '../services/sessions.ts';
@@ -16,7 +17,7 @@ import { truncate } from '../util/text.ts';
 import { firstPromptOf } from '../views/prompts.ts';
 import { collectNewTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } from './fields.ts';
-import { ANYONE, blocking, operation } from './operation.ts';
+import { ANYONE, blocking, operation, redactIfWorker } from './operation.ts';
 
 const DIRECTIVES = [{ type: 'delegate' }, { type: 'stop_processing' }];
 const TIER_DECIDES = -1;
@@ -42,11 +43,14 @@ export const delegate = operation(
     timeout_s: timeoutSeconds,
     request_id: requestId,
   },
-  (call, { target, task, max_turns, wait_s, timeout_s, request_id, ...input }) =>
+  (call, { target, max_turns, wait_s, timeout_s, request_id, ...input }) =>
     blocking(call, wait_s, async () => {
       const { core, caller, pageBytes } = call;
       const parent = caller.role === 'worker' ? caller.worker : undefined;
-      const context = input.context.flatMap(({ path, ...rest }) => (path ? [{ path, ...rest }] : []));
+      const task = redactIfWorker(call, input.task);
+      const context = input.context.flatMap(({ path, lines, note }) =>
+        path ? [{ path, lines, note: note && redactIfWorker(call, note) }] : [],
+      );
       const tier = requireTarget(core.config, caller, target, context);
       const idempotency = idempotencyKeyOf(
         request_id,
@@ -90,7 +94,7 @@ export const delegate = operation(
     }),
 );
 
-/** Makes the child and its one task together. */
+/** Creates the worker, its one task and the delegation's record. Returns the task's id. */
 async function createDelegation(
   tx: Tx,
   tier: Tier,
@@ -99,14 +103,15 @@ async function createDelegation(
   creator: Worker | undefined,
 ): Promise<string> {
   const parent = creator?.current ? await tx.get(KEYS.task(creator.current)) : undefined;
-  if (creator && (!parent || isWorkOver(parent))) {
+  if (creator && !isAtWork(parent)) {
     throw new BridgeError('conflict', 'A worker can delegate only while it is at work on a task.');
   }
-  if ((parent?.children?.length ?? 0) >= tx.core.config.limits.queued_tasks) {
-    throw new BridgeError('queue_full', `This task has delegated ${parent?.children?.length} times already.`);
-  }
+  const children = parent?.work?.children ?? [];
+  if (children.length >= tx.core.config.limits.queued_tasks)
+    throw new BridgeError('queue_full', `This task has delegated ${children.length} times already.`);
   const name = await createWorker(tx, {
     tier: tier.name,
+    rules: rulesOf(tx.core.config, tier),
     agent: tier.agent,
     host: validated.host,
     cwd: validated.cwd,
@@ -120,14 +125,11 @@ async function createDelegation(
     },
   });
   const id = await enqueue(tx, name, submission, {
-    parent: parent?.id,
-    makerId: creator?.id,
+    parent: parent && { taskId: parent.id, workerId: parent.workerId },
     warning: validated.warning,
   });
+  tx.put(KEYS.delegation(id), { runner: validated.runner, folder: validated.cwd });
   if (parent)
-    await amendTask(tx, parent.id, (task) => ({
-      ...task,
-      children: [...(task.children ?? []), { id, tier: tier.name }],
-    }));
+    await amendTask(tx, parent.id, (task) => withWork(task, { children: [...children, { id, tier: tier.name }] }));
   return id;
 }

@@ -4,12 +4,12 @@ import { becomeReady, countModelCall, noteLastMessage, openTurn, withdrawPrompt 
 import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
 import { requireWorker } from '../policy/access.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../ports/hooks.ts';
-import { permit } from '../services/questions.ts';
+import { permit } from '../services/permissions.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { outputTopic } from '../state/events.ts';
 import { KEYS } from '../state/keys.ts';
-import { changeRun, saveTurnEnd } from '../state/registry.ts';
-import { saveReport } from '../state/reports.ts';
+import { changeRun } from '../state/registry.ts';
+import { saveReport, saveTurnEnd } from '../state/reports.ts';
 import type { Tx } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { bodyOf, findLine, reminderOf } from '../views/prompts.ts';
@@ -42,7 +42,7 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   }
   if (event.kind === 'model_call') {
     const pair = await changeRun(core, worker.name, runId, countModelCall);
-    return dialect.write(pair?.task?.error?.code === 'max_turns_exceeded' ? { kind: 'halt' } : NONE);
+    return dialect.write(pair?.worker.run?.interruptedAt === undefined ? NONE : { kind: 'halt' });
   }
 
   let answer = NONE;
@@ -69,7 +69,8 @@ async function onWork(
   await changeRun(core, worker.name, runId, async (pair, _, tx) => {
     await saveReport(tx, worker, { taskId, notes: [note] }, token);
     if (note.kind !== 'text' || pair.task?.id !== taskId) return pair;
-    return noteLastMessage(pair, (note.continues ? (pair.task.lastMessage ?? '') : '') + note.text);
+    const earlier = (note.continues && pair.task.progress?.lastMessage) || '';
+    return noteLastMessage(pair, core.redact(earlier + note.text, token));
   });
 }
 

@@ -1,7 +1,8 @@
 import { renewLease } from '../model/attached-lease.ts';
 import type { Task } from '../model/records/task.ts';
-import { markUpdatesSent } from '../model/task.ts';
+import { isQueued } from '../model/task.ts';
 import { confirmDelivery, deliver } from '../model/turns.ts';
+import { markUpdatesSent } from '../model/updates.ts';
 import { currentTask, isAttached, isInTurn, withRun } from '../model/worker.ts';
 import type { WorkerCaller } from '../policy/access.ts';
 import { requireWorker } from '../policy/access.ts';
@@ -36,12 +37,13 @@ export const inbox = operation(['worker'], { wait_s: waitSeconds(DEFAULT_WAIT_S)
 async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Promise<Task | undefined> {
   if (signal?.aborted) return undefined;
   const pulled = await changeRun(core, worker.name, runId, async (pair, ctx, tx) => {
-    const { run, current, queue } = pair.worker;
-    if (!run || current) return pair.task?.news ? { ...pair, task: markUpdatesSent(pair.task) } : pair;
+    const { run, queue } = pair.worker;
+    const current = currentTask(pair);
+    if (!run || current) return current ? { ...pair, task: markUpdatesSent(current) } : pair;
     // A worker that asks for work has let go of any task that ended under it.
     const idle = isInTurn(run) || run.obstacle ? withRun(pair, { turn: undefined, obstacle: undefined }) : pair;
-    const next = queue[0] && (await tx.get(KEYS.task(queue[0])));
-    return next ? renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx) : idle;
+    const next = queue[0] ? await tx.get(KEYS.task(queue[0])) : undefined;
+    return isQueued(next) ? renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   const task = currentTask(pulled);

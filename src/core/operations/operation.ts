@@ -29,6 +29,10 @@ export interface Operation<Output = unknown, Input = unknown> {
   call(call: Call, input: unknown): Promise<Output>;
 }
 
+/** A worker's text is redacted before it is stored or passed on. The owner's text arrives byte for byte. */
+export const redactIfWorker = ({ core, caller }: Call, text: string): string =>
+  caller.role === 'worker' ? core.redact(text, caller.token) : text;
+
 export const OWNER = ['owner'] as const;
 export const ANYONE = ['owner', 'worker'] as const;
 

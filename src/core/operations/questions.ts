@@ -1,17 +1,18 @@
 import * as v from 'valibot';
 import { questionsOf, withoutQuestions } from '../model/questions.ts';
 import type { Answer, Question } from '../model/records/task.ts';
-import { addUpdate } from '../model/task.ts';
+import { isActive, withWork } from '../model/task.ts';
+import { addUpdate } from '../model/updates.ts';
 import type { Caller } from '../policy/access.ts';
-import { requireCreator, requireOwn } from '../policy/access.ts';
-import { ask as askAndWait, MAX_QUESTION_CHARS } from '../services/questions.ts';
+import { requireCreator, requireOwn, requireWorker } from '../policy/access.ts';
+import { askAndWait, MAX_QUESTION_CHARS } from '../services/questions.ts';
 import { KEYS } from '../state/keys.ts';
 import { amendTask, requireTask } from '../state/registry.ts';
 import { readerOf, type Tx, transact } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { collectNewTask } from './collect.ts';
 import { DEFAULT_WAIT_S, id, waitSeconds } from './fields.ts';
-import { ANYONE, blocking, operation } from './operation.ts';
+import { ANYONE, blocking, operation, redactIfWorker } from './operation.ts';
 
 const ANSWERS_KEPT = 60;
 
@@ -27,7 +28,8 @@ export const ask = operation(
       const { core, caller, signal } = call;
       const task = await requireTask(readerOf(core), task_id, core.clock.now());
       requireOwn(caller, task);
-      const asked = { kind: 'question', text: question, identity: question } as const;
+      const text = core.redact(question, requireWorker(caller).token);
+      const asked = { kind: 'question', text, identity: question } as const;
       const { id, answer, withdrawn } = await askAndWait(core, task.session, task_id, asked, wait_s * 1000, signal);
       if (withdrawn) throw new BridgeError('conflict', 'The task ended before the question was answered.');
       return { question_id: id, answer: answer?.text };
@@ -54,7 +56,7 @@ export const answer = operation(
         if (!question)
           throw new BridgeError('conflict', 'That question is not open.', 'bridge_status shows the one that is.');
         checkAnswer(caller, question, { text, allow });
-        await record(tx, question, { text, allow });
+        await saveAnswer(tx, question, { text: text && redactIfWorker(call, text), allow });
       });
       return collectNewTask(call, task_id, wait_s);
     }),
@@ -68,12 +70,13 @@ function checkAnswer(caller: Caller, { kind }: Question, { text, allow }: Answer
   if (kind === 'question' && text === undefined) throw new BridgeError('invalid_request', 'A question needs `answer`.');
 }
 
-function record(tx: Tx, { id, key, kind, taskId }: Question, answer: Answer): Promise<void> {
+function saveAnswer(tx: Tx, { id, key, kind, taskId }: Question, answer: Answer): Promise<void> {
   tx.put(KEYS.answer(id), answer);
   return amendTask(tx, taskId, (task) => {
-    const answered = [...(task.answered ?? []), { id, key }];
+    if (!isActive(task)) return task;
+    const answered = [...task.work.answered, { id, key }];
     for (const old of answered.splice(0, answered.length - ANSWERS_KEPT)) tx.remove(KEYS.answer(old.id));
-    const resumed = withoutQuestions({ ...task, answered }, (question) => question.id === id, tx.now);
+    const resumed = withoutQuestions(withWork(task, { answered }), [id], tx.now);
     return kind === 'question' ? addUpdate(resumed, { kind: 'answer', id }) : resumed;
   });
 }

@@ -1,11 +1,12 @@
 import * as v from 'valibot';
-import type { Reply, Task } from '../model/records/task.ts';
+import type { EndedTask, Reply, Task } from '../model/records/task.ts';
 import { isFinal, keepLateReply } from '../model/task.ts';
 import { acceptOwnerReply, acceptReply, noteLateReply } from '../model/turns.ts';
 import type { Caller } from '../policy/access.ts';
 import { requireOwn } from '../policy/access.ts';
 import { KEYS } from '../state/keys.ts';
-import { loadPair, requireTask, saveDelivery, savePair, saveTask } from '../state/registry.ts';
+import { loadPair, requireTask, savePair, saveTask } from '../state/registry.ts';
+import { saveDelivery } from '../state/reports.ts';
 import { readerOf, type Tx, transact, transitionContext } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { canonicalJson, jsonObject } from '../util/json.ts';
@@ -47,7 +48,7 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }
   const isRetry =
-    (task.review || task.news?.some(({ kind }) => kind === 'revision')) &&
+    (task.review || task.progress?.updates.some(({ kind }) => kind === 'revision')) &&
     isSame(await tx.get(KEYS.reply(task.id)), reply);
   if (isRetry) return task;
   if (task.review)
@@ -60,11 +61,11 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
   return replied.task ?? task;
 }
 
-async function replyLate(tx: Tx, task: Task, reply: Reply): Promise<{ task: Task; contradicts: boolean }> {
+async function replyLate(tx: Tx, task: EndedTask, reply: Reply): Promise<{ task: Task; contradicts: boolean }> {
   const repeats = (kept: Reply | undefined): boolean => isSame(kept, reply);
-  if (task.hasReply && repeats(await tx.get(KEYS.reply(task.id)))) return { task, contradicts: false };
-  const contradicts = task.hasReply === true;
-  if (task.hasLateReply) {
+  if (task.work?.hasReply && repeats(await tx.get(KEYS.reply(task.id)))) return { task, contradicts: false };
+  const contradicts = task.work?.hasReply === true;
+  if (task.end.hasLateReply) {
     if (repeats(await tx.get(KEYS.lateReply(task.id)))) return { task, contradicts };
     throw new BridgeError('conflict', 'The task has ended and holds a late reply already. This one was not kept.');
   }

@@ -7,10 +7,10 @@ export type WorkerCaller = { role: 'worker'; worker: Worker; runId: string; toke
 export type Caller = { role: 'owner'; tokenHash?: string; onPage?: true } | WorkerCaller;
 
 export const isOwn = (caller: Caller, task: Task): boolean =>
-  caller.role === 'worker' && caller.worker.id === task.workerId && task.deliveredAt !== undefined;
+  caller.role === 'worker' && caller.worker.id === task.workerId && task.work !== undefined;
 
 export const isCreator = (caller: Caller, task: Task): boolean =>
-  task.makerId === (caller.role === 'worker' ? caller.worker.id : undefined);
+  task.parent?.workerId === (caller.role === 'worker' ? caller.worker.id : undefined);
 
 export function requireReach(caller: Caller, task: Task): void {
   if (caller.role === 'owner' || isOwn(caller, task) || isCreator(caller, task)) return;

@@ -1,6 +1,6 @@
 import { allTiers, hostOf, requireTier, tierNamed } from '../config/lookup.ts';
 import type { Config, Tier } from '../config/schema.ts';
-import type { FileReference } from '../model/records/task.ts';
+import type { FileReference } from '../model/records/delegation.ts';
 import { BridgeError } from '../util/errors.ts';
 import type { Caller } from './access.ts';
 

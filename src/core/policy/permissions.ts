@@ -1,4 +1,4 @@
-import type { Tier } from '../config/schema.ts';
+import type { Rules } from '../model/records/rules.ts';
 
 export type PermissionRequest =
   | { kind: 'bridge' }
@@ -26,10 +26,9 @@ export const denial = (reason: string): Verdict => ({
 
 const ALLOW: Verdict = { allow: true };
 
-/** The tier's verdict, or nothing where that is for the owner to give. */
-export function decidePermission(tier: Tier | undefined, request: PermissionRequest): Verdict | undefined {
+/** Returns the tier's verdict, or nothing if the owner must be asked. */
+export function decidePermission(tier: Rules, request: PermissionRequest): Verdict | undefined {
   if (request.kind === 'bridge') return ALLOW;
-  if (!tier) return denial("this worker's tier is no longer in the config");
   if (request.kind === 'other') return undefined;
   if (request.kind === 'command') {
     const argv = argvOf(request.command);

@@ -3,7 +3,7 @@ import type { Config } from '../config/schema.ts';
 import { withoutWhitespace } from '../util/text.ts';
 import type { Environment } from './guard.ts';
 
-/** Shorter values would blank ordinary words. */
+/** Shorter values would redact ordinary words. */
 const MIN_LENGTH = 8;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
@@ -21,9 +21,9 @@ function isSecret(config: Config, name: string, value = ''): boolean {
 export const variablesOf = (config: Config): string[] =>
   [...allTiers(config).map((tier) => [tier.token_env ?? [], tier.pass_env]), config.storage.password_env ?? []].flat(2);
 
-/** The values that a worker is given, or that unlock the daemon, and that must never be quoted. */
-export function secretsOf(config: Config, env: Environment): string[] {
-  return ['BRIDGED_TOKEN', ...variablesOf(config)]
+/** The values that must never be quoted: the owner's token, and each of these variables that holds a secret. */
+export function secretsOf(config: Config, env: Environment, names = variablesOf(config)): string[] {
+  return ['BRIDGED_TOKEN', ...names]
     .filter((name) => isSecret(config, name, env[name]))
     .map((name) => env[name] ?? '')
     .filter((value) => withoutWhitespace(value).length >= MIN_LENGTH);
@@ -53,7 +53,7 @@ export function redact(text: string, secret: string): string {
   return kept.join('[secret]');
 }
 
-/** How much of a text that goes on cannot turn out to be a part of the secret. */
+/** How much of a streamed text is safe to show. The rest matches the start of the secret, which the next piece may complete. */
 export function safeLength(text: string, secret: string): number {
   for (let at = Math.max(0, text.length - secret.length); at < text.length; at++)
     if (text[at] === secret[0] && secret.startsWith(text.slice(at))) return at;

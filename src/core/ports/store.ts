@@ -30,6 +30,8 @@ export interface Store {
   get(key: string): Promise<string | undefined>;
   /** The first entries of an index, in lexical order. Entries are ASCII. */
   list(index: string, limit: number): Promise<string[]>;
+  /** As `list`, from the first entry that is greater than `after`. Without it, bridged lists from the start and skips. */
+  listAfter?(index: string, after: string, limit: number): Promise<string[]>;
   /** Applies all of it, durably, if every expected value still stands. Otherwise applies none and gives false. */
   commit(commit: Commit): Promise<boolean>;
   /** A hint that a key or an index may have changed. */
@@ -40,4 +42,20 @@ export interface Store {
   publish(topic: string, message: string): void;
   listen(topic: string, hear: (message: string) => void): Unsubscribe;
   close(): Promise<void>;
+}
+
+/** A page of an index, on any store. */
+export async function listIndex(
+  store: Store,
+  index: string,
+  after: string | undefined,
+  limit: number,
+): Promise<string[]> {
+  if (after === undefined) return store.list(index, limit);
+  if (store.listAfter) return store.listAfter(index, after, limit);
+  for (let most = 2 * limit; ; most *= 2) {
+    const entries = await store.list(index, most);
+    const later = entries.filter((entry) => entry > after);
+    if (later.length >= limit || entries.length < most) return later.slice(0, limit);
+  }
 }

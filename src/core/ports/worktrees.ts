@@ -1,4 +1,4 @@
-import type { Changes } from '../model/records/task.ts';
+import type { Changes } from '../model/records/delegation.ts';
 import type { Worktree } from '../model/records/worker.ts';
 
 export interface Worktrees {

@@ -1,10 +1,10 @@
 // What becomes of the workers of a runner that has died and not come back.
 
 import type { Worker } from '../model/records/worker.ts';
-import { failure, withChanges } from '../model/task.ts';
+import { failure } from '../model/task.ts';
 import { endTask, isAttached, withWorker } from '../model/worker.ts';
 import { KEYS } from '../state/keys.ts';
-import { amendTask, applyTransition, saveWorker } from '../state/registry.ts';
+import { applyTransition, saveWorker, saveWorkOf } from '../state/registry.ts';
 import type { Tx } from '../state/transaction.ts';
 import { workersOf } from '../state/worker-index.ts';
 import type { Runner } from './runners.ts';
@@ -19,9 +19,9 @@ async function failWorker(tx: Tx, runner: string, name: string): Promise<Worker 
   const { unsaved, worktree } = ended?.worker ?? {};
   if (unsaved) {
     const warning = `Its changes are in ${worktree?.path} on runner ${runner}, which commits them to ${worktree?.branch} if it comes back.`;
-    tx.later(() => amendTask(tx, unsaved, (task) => withChanges(task, { warning })));
+    tx.later(() => saveWorkOf(tx, unsaved, { warning }));
   }
-  await saveWorker(tx, worker, undefined);
+  saveWorker(tx, worker, undefined);
   return worker;
 }
 
@@ -41,7 +41,7 @@ export async function failOverRunner(
   for (const one of workersOf(await tx.get(KEYS.workerIndex), name)) {
     const worker = await tx.get(KEYS.worker(one));
     if (worker && isAttached(worker)) {
-      if (successor) await saveWorker(tx, worker, { ...worker, runner: successor });
+      if (successor) saveWorker(tx, worker, { ...worker, runner: successor });
       else needsSuccessor = true;
       continue;
     }

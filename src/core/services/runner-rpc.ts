@@ -1,5 +1,5 @@
+import type { FileReference } from '../model/records/delegation.ts';
 import type { Instruction, RunnerRequest } from '../model/records/runner.ts';
-import type { FileReference } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
 import type { Core } from '../ports/core.ts';
 import type { Survey } from '../ports/host.ts';

@@ -36,7 +36,7 @@ export async function createWorker(tx: Tx, fields: NewWorker, wanted?: string): 
   }
   tx.put(KEYS.workerIndex, index);
   const blank = { id: tx.core.newId(), createdAt: tx.now, queue: [], generation: 0, starts: 0 };
-  await saveWorker(tx, undefined, { ...blank, name, seq, ...fields });
+  saveWorker(tx, undefined, { ...blank, name, seq, ...fields });
   return name;
 }
 

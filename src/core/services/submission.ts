@@ -1,7 +1,7 @@
-import { tierNamed } from '../config/lookup.ts';
 import type { Task } from '../model/records/task.ts';
 import { isExpired } from '../model/task.ts';
 import { withWorker } from '../model/worker.ts';
+import { currentRules } from '../policy/rules.ts';
 import type { Core } from '../ports/core.ts';
 import { KEYS } from '../state/keys.ts';
 import { loadPair, savePair, saveTask } from '../state/registry.ts';
@@ -19,7 +19,7 @@ export interface IdempotencyKey {
 export interface Submission {
   message: string;
   timeoutS: number;
-  /** Its maker will not wait for it. */
+  /** The caller will not wait for it. */
   async: boolean;
   idempotency?: IdempotencyKey;
   maxTurns?: number;
@@ -89,7 +89,7 @@ export async function enqueue(
   tx: Tx,
   name: string,
   { message, timeoutS, async, idempotency, maxTurns, subject }: Submission,
-  delegated?: Pick<Task, 'parent' | 'makerId' | 'warning'>,
+  delegated?: Pick<Task, 'parent' | 'warning'>,
 ): Promise<string> {
   const { core } = tx;
   const pair = await loadPair(tx, name);
@@ -101,26 +101,30 @@ export async function enqueue(
     const hint = 'Wait for some of them, or spawn another worker.';
     throw new BridgeError('queue_full', `${worker.queue.length} tasks are queued for ${name} already.`, hint);
   }
-  const turns = Math.min(maxTurns ?? Infinity, tierNamed(core.config, worker.tier)?.max_turns ?? Infinity);
+  const rules = currentRules(core.config, worker);
+  const maxModelCalls = Math.min(maxTurns ?? Infinity, rules.max_turns ?? Infinity);
   const task: Task = {
     ...delegated,
-    maxTurns: Number.isFinite(turns) ? turns : undefined,
     id: core.newId(),
     session: name,
     workerId: worker.id,
     tier: worker.tier,
-    title: titleOf(subject ?? message),
-    phase: 'queued',
-    timeoutMs: Math.round(timeoutS * 1000),
-    nudges: 0,
-    async: async || undefined,
-    requestHash: idempotency?.hash,
+    title: titleOf(core.redact(subject ?? message)),
     createdAt: tx.now,
+    phase: 'queued',
+    rules,
+    request: {
+      timeoutMs: Math.round(timeoutS * 1000),
+      maxModelCalls: Number.isFinite(maxModelCalls) ? maxModelCalls : undefined,
+      async: async || undefined,
+      delegated: delegated && true,
+      idempotencyHash: idempotency?.hash,
+    },
   };
   saveTask(tx, undefined, task);
   tx.put(KEYS.message(task.id), { text: message });
   if (idempotency)
     tx.put(KEYS.idempotency(idempotency.hash), { taskId: task.id, fingerprint: idempotency.fingerprint });
-  await savePair(tx, pair, withWorker(pair, { queue: [...worker.queue, task.id] }));
+  await savePair(tx, pair, withWorker(pair, { rules, queue: [...worker.queue, task.id] }));
   return task.id;
 }

@@ -2,6 +2,7 @@
 
 import { seenBy } from '../model/questions.ts';
 import type { Task, WorkerUpdate } from '../model/records/task.ts';
+import { changesOf } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
 import { paged } from '../views/paging.ts';
@@ -15,8 +16,10 @@ const fenced = (name: string, text: string): string => `--- begin ${name} ---\n$
 async function describeChild(reader: Reader, id: string): Promise<string> {
   const child = await reader.get(KEYS.task(id));
   if (!child) return `Task ${id}, which you delegated, has ended and expired.`;
-  const reply = child.hasReply && (await reader.get(KEYS.reply(id)));
-  const view = paged(taskView(seenBy('worker', child), { reply }), { bytes: RESULT_BYTES });
+  const reply = child.work?.hasReply && (await reader.get(KEYS.reply(id)));
+  const view = paged(taskView(seenBy('worker', child), { reply, changes: await changesOf(reader, child) }), {
+    bytes: RESULT_BYTES,
+  });
   const { question, outcome, error, result, data, changes, next_offset } = view;
   if (question) {
     return `Task ${id}, which you delegated, has a question. Call bridge_answer with that task_id and question_id ${question.id}.\n${fenced('question', question.text)}`;
@@ -35,12 +38,15 @@ async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUp
   if (kind === 'child') return describeChild(reader, id);
   if (kind === 'answer')
     return `Your question has been answered.\n${fenced('answer', (await reader.get(KEYS.answer(id)))?.text ?? '')}`;
-  const { command = [], ended, output = '' } = task.verification ?? {};
+  const { command = [], ended, output = '' } = task.work?.verification ?? {};
   return `Your reply was not accepted: \`${command.join(' ')}\` ${ended}. Fix the cause, and reply again.\n${fenced('output', output)}`;
 }
 
-/** All that the worker has not been told yet, or else what it was told last. */
+/** The text of the updates that the worker has not been sent yet, or else of those that it was sent last. */
 export async function describeUpdates(reader: Reader, task: Task): Promise<string | undefined> {
-  const texts = await Promise.all((task.news ?? task.told ?? []).map((item) => describeUpdate(reader, task, item)));
+  const { updates = [], sentUpdates = [] } = task.progress ?? {};
+  const texts = await Promise.all(
+    (updates.length > 0 ? updates : sentUpdates).map((item) => describeUpdate(reader, task, item)),
+  );
   return texts.join('\n\n') || undefined;
 }

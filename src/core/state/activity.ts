@@ -1,8 +1,10 @@
 // Each task's bounded log of what its worker said and did.
 
-import { progressOf } from '../model/phases.ts';
+import { shownPhaseOf } from '../model/phases.ts';
+import { questionsOf } from '../model/questions.ts';
 import type { Activity, Entry, Note } from '../model/records/activity.ts';
-import type { Task } from '../model/records/task.ts';
+import type { EndedTask, Task } from '../model/records/task.ts';
+import { withEnd, withWork } from '../model/task.ts';
 import { truncate } from '../util/text.ts';
 import type { Key } from './keys.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
@@ -36,9 +38,9 @@ export async function appendActivity(tx: Tx, task: Task, notes: Note[]): Promise
 }
 
 export function notePhase(tx: Tx, before: Task | undefined, after: Task): void {
-  const { phase } = progressOf(after);
-  const [question] = after.questions ?? [];
-  if (before && progressOf(before).phase === phase && before.questions?.[0]?.id === question?.id) return;
+  const { phase } = shownPhaseOf(after);
+  const [question] = questionsOf(after);
+  if (before && shownPhaseOf(before).phase === phase && questionsOf(before)[0]?.id === question?.id) return;
   const note: Note = { kind: 'phase', text: phase, detail: question?.text ?? after.error?.message };
   tx.later(() => appendActivity(tx, after, [note]));
 }
@@ -80,12 +82,12 @@ export async function entriesFrom(
   return { first, entries: [...pages.flatMap((page) => page?.entries ?? []), ...recent].slice(first - from * PAGE) };
 }
 
-/** The task has expired, and its log stays for a while longer. */
-export async function archiveTask(tx: Tx, task: Task): Promise<void> {
-  const log = await tx.get(KEYS.activity(task.id));
-  if (!log) return;
-  const error = task.error && { ...task.error, last_message: undefined };
-  tx.put(KEYS.activity(task.id), { ...log, task: { ...task, error, changes: undefined, verification: undefined } });
+/** Moves an expired task, less its long texts, into its activity log, which is kept for `tasks.activity_ttl`. */
+export async function archiveTask(tx: Tx, task: EndedTask): Promise<void> {
+  const log = (await tx.get(KEYS.activity(task.id))) ?? { count: 0, recent: [] };
+  const short = withEnd(withWork(task, { verification: undefined }), { changes: undefined });
+  const archived = short.error ? { ...short, error: { ...short.error, last_message: undefined } } : short;
+  tx.put(KEYS.activity(task.id), { ...log, task: archived });
   tx.index(INDEXES.activityExpiry, timedEntry(tx.now + tx.core.config.tasks.activity_ttl, task.id), true);
 }
 
@@ -93,6 +95,7 @@ export async function removeActivity(tx: Tx, taskId: string): Promise<void> {
   const log = await tx.get(KEYS.activity(taskId));
   if (!log?.task) return;
   tx.remove(KEYS.activity(taskId));
+  if (log.task.request.delegated) tx.remove(KEYS.delegation(taskId));
   tx.index(INDEXES.recent, recentEntry(log.task), false);
   for (let page = 0; page < Math.min(PAGES_KEPT, Math.floor(log.count / PAGE)); page++)
     tx.remove(pageKey(taskId, page));

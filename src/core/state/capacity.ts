@@ -1,20 +1,22 @@
-// Which workers exist, and which of them may run. `worker.max` counts top-level workers, and each runs one child at a time.
+// Which workers may run. Top-level workers share `worker.max` slots, and each worker runs one child at a time.
 
 import { LOCAL } from '../model/records/runner.ts';
-import type { Worker, WorkerIndex } from '../model/records/worker.ts';
+import type { Worker } from '../model/records/worker.ts';
 import { isAttached, stateOf } from '../model/worker.ts';
 import { BridgeError } from '../util/errors.ts';
 import { KEYS } from './keys.ts';
 import type { Tx } from './transaction.ts';
 import { readWorkerIndex } from './worker-index.ts';
 
-/** A delegation's worker keeps its place until all of it is gone, so that the next one never runs beside it. */
+const FREE_A_SLOT = 'Stop one with bridge_stop, or raise worker.max.';
+
+/** A delegation's worker keeps its slot until its record is removed, so that the next one never runs beside it. */
 function takesSlot(worker: Worker | undefined): boolean {
   if (!worker || isAttached(worker) || worker.held || worker.job?.under !== undefined) return false;
   return worker.job !== undefined || stateOf(worker) !== 'gone';
 }
 
-/** Whether a new delegation's worker must wait its turn. Throws if that turn could never come. */
+/** Whether a new delegation's worker must wait. `under` is its parent worker. Throws if it could never start. */
 export async function mustWait(tx: Tx, under: string | undefined): Promise<boolean> {
   const { started, waiting, nested } = await readWorkerIndex(tx);
   const { limits, worker } = tx.core.config;
@@ -26,46 +28,61 @@ export async function mustWait(tx: Tx, under: string | undefined): Promise<boole
   if (started.length < worker.max) return false;
   for (const name of started) if ((await tx.get(KEYS.worker(name)))?.job) return true;
   const message = `Standing workers hold all ${worker.max} places, so the delegation could never start: ${started.join(', ')}.`;
-  throw new BridgeError('at_capacity', message, 'Stop one with bridge_stop, or raise worker.max.');
+  throw new BridgeError('at_capacity', message, FREE_A_SLOT);
 }
 
-const membership = (names: string[], name: string, member: boolean): string[] =>
-  member ? [...new Set([...names, name])] : names.filter((other) => other !== name);
+/** `before` is absent for a new worker, and `after` for one that was removed. */
+export interface WorkerChange {
+  before?: Worker;
+  after?: Worker;
+}
 
-/** Keeps the roster in step with one worker's change, and holds the cap. Gives the worker whose turn has now come. */
-export async function updateWorkerIndex(
-  tx: Tx,
-  before: Worker | undefined,
-  after: Worker | undefined,
-): Promise<string | undefined> {
-  if (
-    before &&
-    after &&
-    takesSlot(before) === takesSlot(after) &&
-    before.stopping === after.stopping &&
-    before.runner === after.runner
-  )
-    return undefined;
-  const { name, seq, job, runner } = (after ?? before) as Worker;
+export const affectsIndex = ({ before, after }: WorkerChange): boolean =>
+  !before || !after || takesSlot(before) !== takesSlot(after) || before.runner !== after.runner;
+
+function setMember(names: Set<string>, name: string, isMember: boolean): void {
+  if (isMember) names.add(name);
+  else names.delete(name);
+}
+
+/**
+ * Applies all of a commit's changes to the index in one rewrite, so that ending many workers takes linear time. Throws
+ * if one would pass `worker.max`. Returns the workers that may now run.
+ */
+export async function updateWorkerIndex(tx: Tx, changes: WorkerChange[]): Promise<string[]> {
   const old = await readWorkerIndex(tx);
   const { max } = tx.core.config.worker;
-  if (takesSlot(after) && !takesSlot(before) && old.started.length >= max) {
-    const hint = 'Stop one with bridge_stop, or raise worker.max.';
-    throw new BridgeError('at_capacity', `${max} workers are running already: ${old.started.join(', ')}.`, hint);
+  const [names, started, waiting] = [new Set(old.names), new Set(old.started), new Set(old.waiting)];
+  const parents = new Map(old.nested.map(({ name, under }) => [name, under]));
+  const runners = new Map(old.runners);
+  const changedParents = new Set<string>();
+  let { seq } = old;
+
+  for (const { before, after } of changes) {
+    const { name, job, runner, seq: own } = (after ?? before) as Worker;
+    if (takesSlot(after) && !takesSlot(before) && started.size >= max)
+      throw new BridgeError(
+        'at_capacity',
+        `${max} workers are running already: ${[...started].join(', ')}.`,
+        FREE_A_SLOT,
+      );
+    seq = Math.max(seq, own);
+    setMember(names, name, after !== undefined);
+    setMember(started, name, takesSlot(after));
+    setMember(waiting, name, after?.held === true && job?.under === undefined);
+    if (after && runner !== LOCAL) runners.set(name, runner);
+    else runners.delete(name);
+    if (job?.under === undefined) continue;
+    changedParents.add(job.under);
+    if (after) parents.set(name, job.under);
+    else parents.delete(name);
   }
-  const under = job?.under;
-  const index: Required<WorkerIndex> = {
-    nonce: old.nonce,
-    seq: Math.max(old.seq, seq),
-    names: membership(old.names, name, after !== undefined),
-    started: membership(old.started, name, takesSlot(after)),
-    waiting: membership(old.waiting, name, after?.held === true && !after.stopping && under === undefined),
-    nested: before
-      ? old.nested.filter((child) => after || child.name !== name)
-      : [...old.nested, ...(under === undefined ? [] : [{ name, under }])],
-    runners: old.runners.filter(([other]) => other !== name).concat(after && runner !== LOCAL ? [[name, runner]] : []),
-  };
-  tx.put(KEYS.workerIndex, index);
-  if (under !== undefined) return index.nested.find((child) => child.under === under)?.name;
-  return index.started.length < max ? index.waiting[0] : undefined;
+
+  const nested = [...parents].map(([name, under]) => ({ name, under }));
+  const lists = { names: [...names], started: [...started], waiting: [...waiting], runners: [...runners] };
+  if (changes.length > 0) tx.put(KEYS.workerIndex, { nonce: old.nonce, seq, nested, ...lists });
+  const firstChildren = [...changedParents].flatMap(
+    (parent) => nested.find(({ under }) => under === parent)?.name ?? [],
+  );
+  return [...firstChildren, ...lists.waiting.slice(0, Math.max(0, max - started.size))];
 }

@@ -1,4 +1,5 @@
-import { progressOf } from '../model/phases.ts';
+import { shownPhaseOf } from '../model/phases.ts';
+import { questionsOf } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
 import { isFinal } from '../model/task.ts';
@@ -16,10 +17,11 @@ const BATCH = 200;
 export const outputTopic = (taskId: string): string => `output ${taskId}`;
 
 export function announceTask(tx: Tx, before: Task | undefined, after: Task): void {
-  const summary = (task: Task): string => [progressOf(task).phase, task.questions?.[0]?.id, task.hasLateReply].join();
+  const summary = (task: Task): string =>
+    [shownPhaseOf(task).phase, questionsOf(task)[0]?.id, task.end?.hasLateReply].join();
   if (before && summary(before) === summary(after)) return;
-  const ends = isFinal(after) && before?.finishedAt === undefined;
-  tx.announce({ event: 'task', data: taskSummary(after), endsAsyncTask: (ends && after.async) || undefined });
+  const ends = isFinal(after) && !isFinal(before);
+  tx.announce({ event: 'task', data: taskSummary(after), endsAsyncTask: (ends && after.request.async) || undefined });
 }
 
 export function announceWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): void {

@@ -1,10 +1,19 @@
+// Every record and index in the store. The stored names never change, even where the code's name for one differs.
+
 import type { Activity, Entry } from '../model/records/activity.ts';
+import type { Delegation } from '../model/records/delegation.ts';
 import type { RunnerLease, RunnerRequest } from '../model/records/runner.ts';
 import { LOCAL } from '../model/records/runner.ts';
 import type { Answer, Reply, Spent, Task } from '../model/records/task.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
 
-export const STORE_FORMAT = 1;
+export const STORE_FORMAT = 2;
+
+export interface Format {
+  version: number;
+  /** Set until the migration is complete: the step to go on with, and the last entry that it has converted. */
+  migrating?: { step: string; after?: string };
+}
 
 /** A key that knows the type of its record. */
 export type Key<T> = string & { readonly record?: T };
@@ -24,14 +33,15 @@ const ofFolder =
     id === LOCAL ? index : prefixed(index)(id);
 
 export const KEYS = {
-  format: 'format' as Key<{ version: number }>,
+  format: 'format' as Key<Format>,
   workerIndex: 'roster' as Key<WorkerIndex>,
   runners: 'runners' as Key<{ names: string[] }>,
-  /** The folders that get sentinels, and when each one's keeper was last heard of. */
+  /** The folders that get sentinels, and when each one's writer last checked in. */
   sentinelFolders: 'sentinel-folders' as Key<{ folders: { id: string; seenAt: number }[] }>,
   /** The workers that were taken from a dead runner, for it to clear up after if it comes back. */
-  orphans: prefixed<{ workers: Worker[] }>('remains'),
+  orphans: prefixed<{ workers: Omit<Worker, 'rules'>[] }>('remains'),
   task: prefixed<Task>('task'),
+  delegation: prefixed<Delegation>('delegation'),
   message: prefixed<{ text: string }>('message'),
   reply: prefixed<Reply>('reply'),
   lateReply: prefixed<Reply>('late'),

@@ -1,18 +1,26 @@
+// The only code that writes tasks and workers, so that indexes, events and totals always agree with them.
+
 import { countEnded } from '../model/metrics.ts';
-import type { Task } from '../model/records/task.ts';
+import { checkTransition } from '../model/phases.ts';
+import type { EndedTask, Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
-import { CANCELLED, finish, isExpired, isFinal, isOutstanding, type TransitionContext } from '../model/task.ts';
-import { confirmDelivery, endTurn, type TurnEnd, type TurnOutcome } from '../model/turns.ts';
-import { abortTask, stateOf, type WorkerWithTask, withWorker } from '../model/worker.ts';
+import type { TransitionContext } from '../model/task.ts';
+import { CANCELLED, finish, isExpired, isFinal, isOutstanding } from '../model/task.ts';
+import type { WorkerWithTask } from '../model/worker.ts';
+import { abortTask, stateOf, withWorker } from '../model/worker.ts';
 import type { Core } from '../ports/core.ts';
 import { BridgeError } from '../util/errors.ts';
 import { archiveTask, notePhase } from './activity.ts';
-import { updateWorkerIndex } from './capacity.ts';
+import type { WorkerChange } from './capacity.ts';
+import { affectsIndex, updateWorkerIndex } from './capacity.ts';
+import type { SavedWork } from './delegations.ts';
+import { withSavedWork } from './delegations.ts';
 import { announceTask, announceWorker } from './events.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
 import { scheduleSentinel } from './sentinels.ts';
 import { propagateTaskChange } from './task-tree.ts';
-import { type Reader, type Tx, transact, transitionContext } from './transaction.ts';
+import type { Reader, Tx } from './transaction.ts';
+import { transact, transitionContext } from './transaction.ts';
 import { addToTotals } from './usage.ts';
 
 export async function requireTask(reader: Reader, id: string, now: number): Promise<Task> {
@@ -22,54 +30,69 @@ export async function requireTask(reader: Reader, id: string, now: number): Prom
   throw new BridgeError('unknown_task', `There is no task ${JSON.stringify(id)}.`, hint);
 }
 
-/** The one place where a task is written or removed, so that the indexes always agree with it. */
-export function saveTask(tx: Tx, before: Task | undefined, after: Task | undefined): void {
-  const task = after ?? before;
-  if (!task || before === after) return;
-  const { id } = task;
-  if (after) tx.put(KEYS.task(id), after);
-  else {
-    for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(id));
-    for (const answer of task.answered ?? []) tx.remove(KEYS.answer(answer.id));
-    tx.later(() => scheduleSentinel(tx, task, false));
-    tx.later(() => archiveTask(tx, task));
-  }
-
+function indexTask(tx: Tx, before: Task | undefined, after: Task | undefined): void {
+  const { id, createdAt } = (after ?? before) as Task;
   const outstanding = after !== undefined && isOutstanding(after);
-  if (outstanding !== (before !== undefined && isOutstanding(before))) {
-    tx.index(INDEXES.outstanding, timedEntry(task.createdAt, id), outstanding);
-  }
-  if (before?.expiresAt !== after?.expiresAt) {
-    if (before?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(before.expiresAt, id), false);
-    if (after?.expiresAt !== undefined) tx.index(INDEXES.expiry, timedEntry(after.expiresAt, id), true);
-  }
-  if (!after) return;
+  if (outstanding !== (before !== undefined && isOutstanding(before)))
+    tx.index(INDEXES.outstanding, timedEntry(createdAt, id), outstanding);
+  if (before?.end?.expiresAt === after?.end?.expiresAt) return;
+  if (before?.end) tx.index(INDEXES.expiry, timedEntry(before.end.expiresAt, id), false);
+  if (after?.end) tx.index(INDEXES.expiry, timedEntry(after.end.expiresAt, id), true);
+}
+
+export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
+  if (before === after) return;
+  checkTransition(before?.phase, after.phase);
+  tx.put(KEYS.task(after.id), after);
+  indexTask(tx, before, after);
   announceTask(tx, before, after);
   notePhase(tx, before, after);
   addToTotals(tx, before, after);
   propagateTaskChange(tx, { amendTask, cancelTask }, before, after);
-  if (isFinal(after) && before?.finishedAt === undefined) {
-    tx.later(() => scheduleSentinel(tx, after, true));
-    tx.afterCommit(() => countEnded(tx.core.metrics, after));
-  }
-  if (before?.phase !== after.phase) {
-    const fields = { task_id: id, session: after.session, phase: after.phase, code: after.error?.code };
-    tx.afterCommit(() => tx.core.log[after.finishedAt === undefined ? 'debug' : 'info'](fields, 'task'));
-  }
+  if (before?.phase === after.phase) return;
+  const fields = { task_id: after.id, session: after.session, phase: after.phase, code: after.error?.code };
+  tx.afterCommit(() => tx.core.log[isFinal(after) ? 'info' : 'debug'](fields, 'task'));
+  if (!isFinal(after)) return;
+  tx.later(() => scheduleSentinel(tx, after, true));
+  tx.afterCommit(() => countEnded(tx.core.metrics, after));
 }
 
-/** Changes a task apart from its desk, and wakes whoever looks after its worker. */
-export async function amendTask(tx: Tx, id: string, change: (task: Task) => Task): Promise<void> {
+export async function removeTask(tx: Tx, task: EndedTask): Promise<void> {
+  for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(task.id));
+  for (const answer of task.work?.answered ?? []) tx.remove(KEYS.answer(answer.id));
+  const { idempotencyHash } = task.request;
+  const key = idempotencyHash && KEYS.idempotency(idempotencyHash);
+  if (key && (await tx.get(key))?.taskId === task.id) tx.remove(key);
+  indexTask(tx, task, undefined);
+  await scheduleSentinel(tx, task, false);
+  await archiveTask(tx, task);
+}
+
+/** Changes a task without its worker. The worker's record is rewritten unchanged, to wake its supervisor. */
+export async function amendTask(tx: Tx, id: string, change: (task: Task) => Task | Promise<Task>): Promise<void> {
   const task = await tx.get(KEYS.task(id));
-  const changed = task && change(task);
-  if (!task || changed === task) return;
+  const changed = task && (await change(task));
+  if (!changed || changed === task) return;
   saveTask(tx, task, changed);
-  const worker = await tx.get(KEYS.worker(task.session));
-  if (worker) tx.put(KEYS.worker(task.session), worker);
+  const worker = await tx.get(KEYS.worker(changed.session));
+  if (worker) tx.put(KEYS.worker(changed.session), worker);
 }
 
-/** The one place where a worker is written or removed. It keeps tokens and the roster in step, and holds the cap. */
-export async function saveWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): Promise<void> {
+export const saveWorkOf = (tx: Tx, id: string, saved: SavedWork): Promise<void> =>
+  amendTask(tx, id, (task) => (isFinal(task) ? withSavedWork(tx, task, saved) : task));
+
+export async function cancelTask(tx: Tx, id: string): Promise<void> {
+  const task = await tx.get(KEYS.task(id));
+  const pair = task && !isFinal(task) ? await loadPair(tx, task.session) : undefined;
+  if (!task || !pair) return;
+  const { current, queue } = pair.worker;
+  if (current === id) return savePair(tx, pair, abortTask(pair, CANCELLED, transitionContext(tx)));
+  saveTask(tx, task, finish(task, CANCELLED, transitionContext(tx)));
+  await savePair(tx, pair, withWorker(pair, { queue: queue.filter((other) => other !== id) }));
+}
+
+/** With no `after`, it removes the worker. The commit fails with `at_capacity` if the worker would pass `worker.max`. */
+export function saveWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): void {
   const name = (after ?? before)?.name;
   if (name === undefined || before === after) return;
   if (after) tx.put(KEYS.worker(name), after);
@@ -80,13 +103,16 @@ export async function saveWorker(tx: Tx, before: Worker | undefined, after: Work
     if (before?.run) tx.remove(KEYS.token(before.run.tokenHash));
     if (after?.run) tx.put(KEYS.token(after.run.tokenHash), { worker: name });
   }
-  const next = await updateWorkerIndex(tx, before, after);
-  if (next !== undefined) tx.later(() => letStart(tx, next));
+  if (affectsIndex({ before, after })) tx.batch('workers', { before, after }, (changes) => fillFreeSlots(tx, changes));
 }
 
-async function letStart(tx: Tx, name: string): Promise<void> {
-  const pair = await loadPair(tx, name);
-  if (pair?.worker.held && !pair.worker.stopping) await savePair(tx, pair, withWorker(pair, { held: undefined }));
+/** Lets waiting workers start, in order, as far as there is room after these changes. */
+export async function fillFreeSlots(tx: Tx, changes: WorkerChange[] = []): Promise<void> {
+  for (const name of await updateWorkerIndex(tx, changes)) {
+    await applyTransition(tx, name, (pair) =>
+      pair.worker.held && !pair.worker.stopping ? withWorker(pair, { held: undefined }) : pair,
+    );
+  }
 }
 
 export async function loadPair(reader: Reader, name: string): Promise<WorkerWithTask | undefined> {
@@ -100,7 +126,7 @@ export async function savePair(tx: Tx, before: WorkerWithTask, after: WorkerWith
   let { worker } = after;
   if (task && task !== before.task) {
     saveTask(tx, await tx.get(KEYS.task(task.id)), task);
-    // A supervisor watches only its worker's record.
+    // A supervisor watches only its worker's record, so that is rewritten too.
     worker = { ...worker };
   }
   if (endQueue) {
@@ -110,18 +136,17 @@ export async function savePair(tx: Tx, before: WorkerWithTask, after: WorkerWith
     }
     worker = { ...worker, queue: [] };
   }
+  if (worker.held && worker.queue.length === 0) {
+    // It never started, so its supervisor has nothing to clean up.
+    const stopped: Worker = { ...worker, stopping: true };
+    saveWorker(tx, before.worker, stopped);
+    return saveWorker(tx, stopped, undefined);
+  }
   await showStarting(tx, before.worker, worker);
-  await saveWorker(tx, before.worker, worker);
+  saveWorker(tx, before.worker, worker);
 }
 
-/** A quick worker can act on its task before any signal says that it has it. Watchers still see `running` first. */
-export async function saveDelivery(tx: Tx, pair: WorkerWithTask): Promise<WorkerWithTask> {
-  const confirmed = confirmDelivery(pair, transitionContext(tx));
-  if (confirmed !== pair) await savePair(tx, pair, confirmed);
-  return confirmed;
-}
-
-/** The first task in the queue shows when it is waiting for the worker to start, and not for another task. */
+/** The first task in the queue shows `starting` while it waits for the worker to start, and not for another task. */
 async function showStarting(tx: Tx, before: Worker, after: Worker): Promise<void> {
   const [head] = after.queue;
   if (!head || stateOf(after) !== 'starting' || (stateOf(before) === 'starting' && before.queue[0] === head)) return;
@@ -147,12 +172,12 @@ export async function applyTransition(
   return after;
 }
 
-/** Applies a transition in one commit. Gives the new desk, or nothing when there is no such worker. */
+/** Applies a transition in a commit of its own. Returns the result, or nothing if there is no such worker. */
 export function changeWorker(core: Core, name: string, transition: Transition): Promise<WorkerWithTask | undefined> {
   return transact(core, KEYS.worker(name), (tx) => applyTransition(tx, name, transition));
 }
 
-/** As `changeDesk`, for news of one run, which must not touch the run that came after it. */
+/** As `changeWorker`, but only while that run lasts, so that a late signal cannot touch the next run. */
 export function changeRun(
   core: Core,
   name: string,
@@ -162,27 +187,4 @@ export function changeRun(
   return changeWorker(core, name, (pair, ctx, tx) =>
     pair.worker.run?.id === runId ? transition(pair, ctx, tx) : pair,
   );
-}
-
-/** Applies the end of a turn, and stores the last message where that is the reply. */
-export function saveTurnEnd(tx: Tx, pair: WorkerWithTask, end: TurnEnd, token: string | undefined): TurnOutcome {
-  const redact = (text: string): string => tx.core.redact(text, token);
-  const told = {
-    ...end,
-    lastMessage: end.lastMessage && redact(end.lastMessage),
-    error: end.error && redact(end.error),
-  };
-  const outcome = endTurn(pair, told, transitionContext(tx));
-  if (outcome.reply && outcome.pair.task) tx.put(KEYS.reply(outcome.pair.task.id), outcome.reply);
-  return outcome;
-}
-
-export async function cancelTask(tx: Tx, id: string): Promise<void> {
-  const task = await tx.get(KEYS.task(id));
-  const pair = task && !isFinal(task) ? await loadPair(tx, task.session) : undefined;
-  if (!task || !pair) return;
-  const { current, queue } = pair.worker;
-  if (current === id) return savePair(tx, pair, abortTask(pair, CANCELLED, transitionContext(tx)));
-  saveTask(tx, task, finish(task, CANCELLED, transitionContext(tx)));
-  await savePair(tx, pair, withWorker(pair, { queue: queue.filter((other) => other !== id) }));
 }

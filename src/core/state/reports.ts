@@ -1,11 +1,24 @@
+// Saves what a worker reports: that it has its task, what it says and spends, and that its turn has ended.
+
 import type { Note } from '../model/records/activity.ts';
 import type { Spent } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
+import type { TurnEnd, TurnOutcome } from '../model/turns.ts';
+import { confirmDelivery, endTurn } from '../model/turns.ts';
+import type { WorkerWithTask } from '../model/worker.ts';
 import { appendActivity } from './activity.ts';
 import { KEYS } from './keys.ts';
-import { saveTask } from './registry.ts';
+import { savePair, saveTask } from './registry.ts';
 import type { Tx } from './transaction.ts';
+import { transitionContext } from './transaction.ts';
 import { withSpent } from './usage.ts';
+
+/** A quick worker can act on its task before any signal confirms the delivery. Watchers still see `running` first. */
+export async function saveDelivery(tx: Tx, pair: WorkerWithTask): Promise<WorkerWithTask> {
+  const confirmed = confirmDelivery(pair, transitionContext(tx));
+  if (confirmed !== pair) await savePair(tx, pair, confirmed);
+  return confirmed;
+}
 
 /** What a worker has done on a task, and what that has cost. Either may come after the task has ended. */
 export interface Report {
@@ -24,11 +37,20 @@ export async function saveReport(
   if (task?.workerId !== worker.id) return;
   if (spent) saveTask(tx, task, withSpent(task, spent));
   const redact = (text: string): string => tx.core.redact(text, token);
-  const clean = notes?.map((note) => ({
+  const redacted = notes?.map((note) => ({
     ...note,
     text: redact(note.text),
     detail: note.detail && redact(note.detail),
   }));
-  // Behind the phases that this commit has noted so far.
-  if (clean?.length) tx.later(() => appendActivity(tx, task, clean));
+  // Later, so that these follow the phases that this commit has noted so far.
+  if (redacted?.length) tx.later(() => appendActivity(tx, task, redacted));
+}
+
+/** Applies the end of a turn, and stores the last message if the tier takes that as the reply. */
+export function saveTurnEnd(tx: Tx, pair: WorkerWithTask, end: TurnEnd, token: string | undefined): TurnOutcome {
+  const redact = (text: string | undefined): string | undefined => text && tx.core.redact(text, token);
+  const redacted = { ...end, lastMessage: redact(end.lastMessage), error: redact(end.error) };
+  const outcome = endTurn(pair, redacted, transitionContext(tx));
+  if (outcome.reply && outcome.pair.task) tx.put(KEYS.reply(outcome.pair.task.id), outcome.reply);
+  return outcome;
 }

@@ -1,67 +1,80 @@
-// What a change to one task means for the tasks above and below it. It all happens in the same commit.
+// What a change to one task does to the tasks above and below it. All of it happens in the same commit.
 
-import { isOwnPermission, questionsOf, withQuestions } from '../model/questions.ts';
+import { ownQuestions, questionsOf, withQuestions } from '../model/questions.ts';
 import type { Question, Task } from '../model/records/task.ts';
-import { addUpdate, dropUpdate, isFinal, isSettled, isWorkOver, markRead } from '../model/task.ts';
+import { isActive, isAtWork, isFinal, isSettled, markRead, withProgress, withWork } from '../model/task.ts';
+import { changesOf } from './delegations.ts';
 import { KEYS } from './keys.ts';
 import type { Tx } from './transaction.ts';
 import { transitionContext } from './transaction.ts';
 
-/** The registry's own functions. They are passed in because each of them can lead back here. */
+/** The registry's own functions. They are passed in because each of them leads back here. */
 export interface TaskWriter {
   amendTask(tx: Tx, id: string, change: (task: Task) => Task): Promise<void>;
   cancelTask(tx: Tx, id: string): Promise<void>;
 }
 
-const own = (task: Task | undefined, kind: Question['kind']): Question[] =>
-  task ? questionsOf(task).filter((question) => question.kind === kind && question.taskId === task.id) : [];
-
 const idsOf = (questions: Question[]): string => questions.map(({ id }) => id).join();
+
+const asks = (task: Task | undefined): boolean => ownQuestions(task, 'question').length > 0;
 
 export function propagateTaskChange(tx: Tx, writer: TaskWriter, before: Task | undefined, after: Task): void {
   const became = (state: (task: Task) => boolean): boolean => state(after) && !(before && state(before));
-  if (after.children && (became(isWorkOver) || became(isFinal))) tx.later(() => endChildren(tx, writer, after));
-  if (after.parent === undefined) return;
-  if (idsOf(own(before, 'permission')) !== idsOf(own(after, 'permission')))
+  const hasStoppedWork = isAtWork(before) && !isAtWork(after);
+  if (after.work?.children.length && (hasStoppedWork || became(isFinal)))
+    tx.later(() => endChildren(tx, writer, after));
+
+  const parentId = after.parent?.taskId;
+  if (parentId === undefined) return;
+  if (idsOf(ownQuestions(before, 'permission')) !== idsOf(ownQuestions(after, 'permission')))
     tx.later(() => showPermissions(tx, writer, after));
-  const asks = own(after, 'question').length > 0;
-  if (became(isSettled) || asks !== own(before, 'question').length > 0)
-    tx.later(() => notifyParent(tx, writer, after, asks));
+  if (became(isSettled) || asks(before) !== asks(after))
+    tx.batch(`children of ${parentId}`, after, (children) =>
+      writer.amendTask(tx, parentId, (parent) => withChildChanges(parent, children)),
+    );
 }
 
-/** Nobody is left to read a child's result once its parent has ended, so it starts to expire. A branch of its own goes to the owner. */
+/**
+ * Cancels the open children of a task that has replied or ended. Once it has ended, nobody will read their results, so
+ * they start to expire. A child that has a branch of its own is left for the owner to read.
+ */
 async function endChildren(tx: Tx, writer: TaskWriter, parent: Task): Promise<void> {
-  for (const { id } of parent.children ?? []) {
+  for (const { id } of parent.work?.children ?? []) {
     await writer.cancelTask(tx, id);
-    if (!isFinal(parent)) continue;
-    await writer.amendTask(tx, id, (child) =>
-      child.unsaved || child.changes?.files.length
-        ? { ...child, makerId: undefined }
-        : markRead(child, transitionContext(tx)),
+    const child = isFinal(parent) ? await tx.get(KEYS.task(id)) : undefined;
+    if (!child) continue;
+    const hasBranch = child.end?.unsaved || (await changesOf(tx, child))?.files.length;
+    await writer.amendTask(tx, id, (task) =>
+      hasBranch ? { ...task, parent: { taskId: parent.id } } : markRead(task, transitionContext(tx)),
     );
   }
 }
 
-function notifyParent(tx: Tx, writer: TaskWriter, child: Task, asks: boolean): Promise<void> {
-  return writer.amendTask(tx, child.parent as string, (parent) => {
-    if (isFinal(parent)) return parent;
-    const ended = isSettled(child);
-    const children = parent.children?.map((one) => (ended && one.id === child.id ? { ...one, ended } : one));
-    const news = { kind: 'child', id: child.id } as const;
-    return ((ended || asks) && !isWorkOver(parent) ? addUpdate : dropUpdate)({ ...parent, children }, news);
+/** Notes which children have ended, and gives the parent's worker an update for each that has ended or asks something. */
+function withChildChanges(parent: Task, changed: Task[]): Task {
+  if (!isActive(parent)) return parent;
+  const latest = new Map(changed.map((child) => [child.id, child]));
+  const children = parent.work.children.map((one) => {
+    const child = latest.get(one.id);
+    return child && isSettled(child) ? { ...one, ended: true as const } : one;
   });
+  const kept = parent.progress.updates.filter(({ kind, id }) => kind !== 'child' || !latest.has(id));
+  const added = [...latest.values()]
+    .filter((child) => !parent.review && (isSettled(child) || asks(child)))
+    .map(({ id }) => ({ kind: 'child' as const, id }));
+  return withProgress(withWork(parent, { children }), { updates: [...kept, ...added] });
 }
 
 /** A permission shows on every task above the one that asks, so that the owner sees it on the root. */
 async function showPermissions(tx: Tx, writer: TaskWriter, asker: Task): Promise<void> {
-  const wanted = questionsOf(asker).filter((question) => isOwnPermission(asker, question));
-  for (let id = asker.parent; id !== undefined; id = (await tx.get(KEYS.task(id)))?.parent) {
+  const wanted = ownQuestions(asker, 'permission');
+  for (let id = asker.parent?.taskId; id !== undefined; id = (await tx.get(KEYS.task(id)))?.parent?.taskId) {
     await writer.amendTask(tx, id, (task) => {
       const kept = questionsOf(task).filter(
         ({ id, taskId }) => taskId !== asker.id || wanted.some((one) => one.id === id),
       );
       const added = wanted.filter(({ id }) => !kept.some((one) => one.id === id));
-      return isWorkOver(task) ? task : withQuestions(task, [...kept, ...added], tx.now);
+      return isAtWork(task) ? withQuestions(task, [...kept, ...added], tx.now) : task;
     });
   }
 }

@@ -17,6 +17,8 @@ export interface Tx extends Reader {
   index(index: string, entry: string, present: boolean): void;
   /** Adds work to this commit, to run once the present work has written all that it will. */
   later(work: () => Promise<void>): void;
+  /** As `later`, but runs `work` once for all the items that are added under this name until then. */
+  batch<T>(name: string, item: T, work: (items: T[]) => Promise<void>): void;
   announce(change: FeedEvent): void;
   afterCommit(effect: () => void): void;
 }
@@ -45,6 +47,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   const indexes: IndexChange[] = [];
   const events: string[] = [];
   const followUps: (() => Promise<void>)[] = [];
+  const batches = new Map<string, unknown[]>();
   const effects: (() => void)[] = [];
   const tx: Tx = {
     core,
@@ -58,6 +61,16 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
     remove: (key) => writes.set(key, undefined),
     index: (index, entry, present) => indexes.push({ index, entry, present }),
     later: (followUp) => followUps.push(followUp),
+    batch(name, item, work) {
+      const open = batches.get(name);
+      if (open) return void open.push(item);
+      const items = [item];
+      batches.set(name, items);
+      followUps.push(() => {
+        batches.delete(name);
+        return work(items);
+      });
+    },
     announce: (change) => events.push(JSON.stringify(change)),
     afterCommit: (effect) => effects.push(effect),
   };
@@ -83,7 +96,7 @@ async function attempt<T>(core: Core, work: (tx: Tx) => Promise<T>): Promise<{ v
   return undefined;
 }
 
-/** Reads are not a snapshot, so an answer that no commit vouches for is checked by reading again. */
+/** Reads are not a snapshot. When nothing is committed, reading again is the only way to know that they agreed. */
 async function wasConsistent(store: Store, read: Map<string, string | undefined>): Promise<boolean> {
   if (read.size < 2) return true;
   for (const [key, value] of read) if ((await store.get(key)) !== value) return false;

@@ -1,6 +1,7 @@
 // Totals, which outlive the tasks. A tier that is moved to another gateway or model begins a new one.
 
 import type { Provider, Spent, Task } from '../model/records/task.ts';
+import { withWork } from '../model/task.ts';
 import type { Totals } from './keys.ts';
 import { KEYS } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
@@ -20,9 +21,8 @@ export function sum(a: Amounts = {}, b: Amounts = {}, sign = 1): Amounts {
   return Object.fromEntries(known.map((field) => [field, (a[field] ?? 0) + sign * (b[field] ?? 0)]));
 }
 
-function amountsOf({ spent, deliveredAt, finishedAt }: Task): Amounts {
-  const ran = deliveredAt !== undefined && finishedAt !== undefined;
-  return { ...spent, ...(ran && { tasks: 1, ms: Math.max(0, finishedAt - deliveredAt) }) };
+function amountsOf({ work, end }: Task): Amounts {
+  return { ...work?.spent, ...(work && end && { tasks: 1, ms: Math.max(0, end.at - work.deliveredAt) }) };
 }
 
 export function addToTotals(tx: Tx, before: Task | undefined, after: Task): void {
@@ -31,7 +31,7 @@ export function addToTotals(tx: Tx, before: Task | undefined, after: Task): void
   tx.later(async () => {
     const key = KEYS.totals(shardOf(after));
     const totals = new Map(Object.entries((await tx.get(key)) ?? {}));
-    const account = JSON.stringify([after.tier, after.provider?.gateway, after.provider?.model]);
+    const account = JSON.stringify([after.tier, after.work?.provider?.gateway, after.work?.provider?.model]);
     tx.put(key, Object.fromEntries(totals.set(account, sum(totals.get(account), growth))));
   });
 }
@@ -57,6 +57,8 @@ export const byTier = (accounts: Account[]): [string, Amounts][] =>
 
 /** A report is of the whole task so far, so a repeat changes nothing. Agents say zero for what they were not told. */
 export function withSpent(task: Task, report: Spent): Task {
-  const grown = Object.entries(report).filter(([field, value]) => value > (task.spent?.[field as keyof Spent] ?? 0));
-  return grown.length ? { ...task, spent: { ...task.spent, ...Object.fromEntries(grown) } } : task;
+  const grown = Object.entries(report).filter(
+    ([field, value]) => value > (task.work?.spent?.[field as keyof Spent] ?? 0),
+  );
+  return grown.length ? withWork(task, { spent: { ...task.work?.spent, ...Object.fromEntries(grown) } }) : task;
 }

@@ -23,6 +23,22 @@ export const HTTP_STATUS = {
 
 export type ErrorCode = keyof typeof HTTP_STATUS;
 
+/** Why a task failed. An `ErrorCode` says why a call was refused. */
+export const FAILURE_CODES = [
+  'deadline_exceeded',
+  'delivery_unconfirmed',
+  'max_turns_exceeded',
+  'model_error',
+  'no_reply',
+  'setup_failed',
+  'subscription_boundary',
+  'verification_failed',
+  'worker_failed',
+  'worker_lost',
+] as const;
+
+export type FailureCode = (typeof FAILURE_CODES)[number];
+
 export interface Problem {
   code: ErrorCode;
   message: string;
@@ -51,5 +67,5 @@ export function problemOf(error: unknown, fallback: ErrorCode = 'internal'): Pro
 
 export const withHint = ({ message, hint }: Problem): string => (hint ? `${message} ${hint}` : message);
 
-/** How a second daemon's refusal begins. The command line knows by it that a rival has won the start. */
+/** How a second daemon's refusal begins. The command line matches it to learn that another daemon started first. */
 export const RUNNING_ALREADY = 'bridged is running on this state already';

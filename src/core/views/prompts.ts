@@ -1,4 +1,4 @@
-import type { FileReference } from '../model/records/task.ts';
+import type { FileReference } from '../model/records/delegation.ts';
 import { withoutWhitespace } from '../util/text.ts';
 /** What a host is asked to send: a task's `text`, its `news`, or with neither, a reminder of it. */
 export interface Prompt {

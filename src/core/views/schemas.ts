@@ -1,7 +1,9 @@
 // What callers are shown. The views take their types from here, and the OpenAPI document its schemas.
+
 import * as v from 'valibot';
 import { AGENT_NAMES, HOST_NAMES } from '../config/schema.ts';
-import { HTTP_STATUS } from '../util/errors.ts';
+import type { ErrorCode } from '../util/errors.ts';
+import { FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
 import { jsonObject } from '../util/json.ts';
 
 const text = v.optional(v.string());
@@ -57,7 +59,7 @@ export const Task = v.object({
   news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
   result: text,
   data: v.optional(jsonObject),
-  error: v.optional(v.object({ code: v.string(), message: v.string(), last_message: text })),
+  error: v.optional(v.object({ code: v.picklist(FAILURE_CODES), message: v.string(), last_message: text })),
   late_reply: v.optional(
     v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
   ),
@@ -186,7 +188,7 @@ export const Health = v.object({
 });
 
 export const Failure = v.object({
-  error: v.object({ code: v.picklist(Object.keys(HTTP_STATUS)), message: v.string(), hint: text }),
+  error: v.object({ code: v.picklist(Object.keys(HTTP_STATUS) as ErrorCode[]), message: v.string(), hint: text }),
 });
 
 export type TaskView = v.InferOutput<typeof Task>;

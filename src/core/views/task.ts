@@ -1,34 +1,38 @@
-import { progressOf } from '../model/phases.ts';
+import { shownPhaseOf } from '../model/phases.ts';
+import { questionsOf } from '../model/questions.ts';
+import type { Changes } from '../model/records/delegation.ts';
 import type { Reply, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
 import { truncate } from '../util/text.ts';
 import type { TaskView, UsageView } from './schemas.ts';
 
-export interface TaskTexts {
+/** The parts of a task that are stored in records of their own. */
+export interface TaskParts {
   message?: string;
   news?: string;
   reply?: Reply;
   lateReply?: Reply;
+  changes?: Changes;
 }
 
 export const iso = (time: number): string => new Date(time).toISOString();
 
-function usageOf({ provider, spent, deliveredAt, finishedAt }: Task): UsageView | undefined {
-  if (deliveredAt === undefined) return undefined;
-  const usage = { ...provider, ...spent, seconds: finishedAt && Math.max(0, finishedAt - deliveredAt) / 1000 };
+function usageOf({ work, end }: Task): UsageView | undefined {
+  if (!work) return undefined;
+  const usage = { ...work.provider, ...work.spent, seconds: end && Math.max(0, end.at - work.deliveredAt) / 1000 };
   return Object.values(usage).some((value) => value !== undefined) ? usage : undefined;
 }
 
-export function taskView(task: Task, { message, news, reply, lateReply }: TaskTexts = {}): TaskView {
-  const [question] = task.questions ?? [];
-  // A reply is no result until it has passed its review.
-  const kept = isFinal(task) ? reply : undefined;
+export function taskView(task: Task, { message, news, reply, lateReply, changes }: TaskParts = {}): TaskView {
+  const [question] = questionsOf(task);
+  // A reply that is still in review is not a result yet.
+  const result = isFinal(task) ? reply : undefined;
   return {
     task_id: task.id,
-    ...progressOf(task),
+    ...shownPhaseOf(task),
     session: task.session,
     tier: task.tier,
-    parent_id: task.parent,
+    parent_id: task.parent?.taskId,
     question: question && {
       id: question.id,
       kind: question.kind,
@@ -36,30 +40,31 @@ export function taskView(task: Task, { message, news, reply, lateReply }: TaskTe
       task_id: question.taskId === task.id ? undefined : question.taskId,
     },
     warning: task.warning,
-    changes: task.changes,
-    saving: task.unsaved,
-    verification: task.verification,
+    changes,
+    saving: task.end?.unsaved,
+    verification: task.work?.verification,
     message,
     news,
-    result: kept?.result,
-    data: kept?.data,
+    result: result?.result,
+    data: result?.data,
     error: task.error,
     late_reply: lateReply && { ...lateReply, status: lateReply.status === 'failed' ? 'failed' : undefined },
     usage: usageOf(task),
     created_at: iso(task.createdAt),
-    finished_at: task.finishedAt === undefined ? undefined : iso(task.finishedAt),
+    finished_at: task.end && iso(task.end.at),
   };
 }
 
 /** The view for a list, which carries none of the long texts. */
-export const taskSummary = (task: Task): TaskView =>
-  taskView({
-    ...task,
-    error: task.error && { ...task.error, last_message: undefined },
-    questions: task.questions?.map((question) => ({ ...question, text: truncate(question.text, 500) })),
-    changes: undefined,
+export function taskSummary(task: Task): TaskView {
+  const view = taskView(task);
+  return {
+    ...view,
+    question: view.question && { ...view.question, text: truncate(view.question.text, 500) },
     verification: undefined,
-  });
+    error: view.error && { ...view.error, last_message: undefined },
+  };
+}
 
-/** As `taskSummary`, with enough of its text to know it again. */
+/** As `taskSummary`, with the start of the task's text. */
 export const titledSummary = (task: Task): TaskView => ({ ...taskSummary(task), title: task.title });

@@ -1,8 +1,8 @@
-import { isExpired } from '../../core/model/task.ts';
+import { isExpired, isFinal } from '../../core/model/task.ts';
 import type { Core } from '../../core/ports/core.ts';
 import { removeActivity } from '../../core/state/activity.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../../core/state/keys.ts';
-import { saveTask } from '../../core/state/registry.ts';
+import { removeTask } from '../../core/state/registry.ts';
 import { type Tx, transact } from '../../core/state/transaction.ts';
 
 const BATCH = 200;
@@ -25,10 +25,7 @@ export async function sweepExpired(core: Core, stopped: AbortSignal): Promise<vo
 
   await sweep(INDEXES.expiry, async (tx, id) => {
     const task = await tx.get(KEYS.task(id));
-    if (!task || !isExpired(task, tx.now)) return;
-    saveTask(tx, task, undefined);
-    const request = task.requestHash && KEYS.idempotency(task.requestHash);
-    if (request && (await tx.get(request))?.taskId === task.id) tx.remove(request);
+    if (isFinal(task) && isExpired(task, tx.now)) await removeTask(tx, task);
   });
   await sweep(INDEXES.activityExpiry, removeActivity);
   await sweep(INDEXES.uiTokenExpiry, async (tx, id) => tx.remove(KEYS.uiToken(id)));

@@ -3,6 +3,7 @@ import type { Tier } from '../../core/config/schema.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
 import { clearWorker, isAttached, stateOf, stopWorker, withWorker } from '../../core/model/worker.ts';
+import { rulesOf } from '../../core/policy/rules.ts';
 import { createWorker, unknownSession } from '../../core/services/sessions.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker } from '../../core/state/registry.ts';
@@ -89,6 +90,7 @@ export async function spawn(deps: RunnerDeps, settle: Settle, request: Spawn, re
   const fields = {
     ...origin,
     tier: tier.name,
+    rules: rulesOf(core.config, tier),
     tierChosen: request.tierChosen ?? true,
     runner: deps.name,
     provisional: true as const,

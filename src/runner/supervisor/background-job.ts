@@ -9,7 +9,7 @@ export interface BackgroundJob {
 }
 
 export interface JobRunner {
-  /** Makes this the one chore that is running, or none. Gives true if it had to see another out first. */
+  /** Starts `job`, unless one with its key is running. Returns true if it had to end another instead: read the record again, and call again. */
   replace(job: BackgroundJob | undefined): Promise<boolean>;
 }
 
@@ -35,7 +35,7 @@ export function createJobRunner(core: Core, onEnd: () => void): JobRunner {
 
   return {
     async replace(job) {
-      // The caller may have read its record before the last chore committed, so it must look again.
+      // The caller may have read its record before the last job committed.
       if (running && (running.isOver || running.key !== job?.key)) {
         running.abort.abort();
         await running.ended;

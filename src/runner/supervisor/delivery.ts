@@ -1,4 +1,6 @@
+import { isQueued, modelCallsLeft } from '../../core/model/task.ts';
 import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
+import { hasUpdates } from '../../core/model/updates.ts';
 import { currentTask, type WorkerWithTask } from '../../core/model/worker.ts';
 import type { Core } from '../../core/ports/core.ts';
 import type { Input, Obstacle } from '../../core/ports/host.ts';
@@ -54,7 +56,7 @@ export async function offerPrompt(
   const obstacle = await obstacleOf(input);
   if (obstacle) {
     if (refusals >= SHOWN_AFTER[obstacle.brief ? 'brief' : 'lasting']) {
-      await changeRun(core, name, runId, (pair) => noteObstacle(pair, obstacle.reason));
+      await changeRun(core, name, runId, (pair) => noteObstacle(pair, core.redact(obstacle.reason)));
     }
     return true;
   }
@@ -63,22 +65,18 @@ export async function offerPrompt(
   const committed = await changeRun(core, name, runId, async (pair, ctx, tx) => {
     outbox.unsent = undefined;
     if (!awaitsPrompt(pair)) return pair;
+    const generation = pair.worker.generation + 1;
     const open = currentTask(pair);
-    const taskId = open?.id ?? (pair.worker.queue[0] as string);
-    const [task, message] = open
-      ? [open]
-      : await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
-    if (!task || !(open || message)) throw new Error(`The queued task ${taskId} is missing from the store.`);
-    const { maxTurns, turns = 0 } = task;
-    const news = open?.news && (await describeUpdates(tx, open));
-    outbox.unsent = {
-      taskId,
-      generation: pair.worker.generation + 1,
-      text: message?.text,
-      news,
-      turnsLeft: maxTurns && maxTurns - turns,
-    };
-    return open ? promptAgain(pair, open, ctx) : deliver(pair, task, ctx);
+    if (open) {
+      const news = hasUpdates(open) ? await describeUpdates(tx, open) : undefined;
+      outbox.unsent = { taskId: open.id, generation, news, turnsLeft: modelCallsLeft(open) };
+      return promptAgain(pair, open, ctx);
+    }
+    const taskId = pair.worker.queue[0] as string;
+    const [next, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
+    if (!isQueued(next) || !message) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    outbox.unsent = { taskId, generation, text: message.text, turnsLeft: next.request.maxModelCalls };
+    return deliver(pair, next, ctx);
   });
   if (core.clock.now() - began > FRESH_MS) return true;
   if (committed) await send(core, committed, input, outbox);

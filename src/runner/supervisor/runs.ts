@@ -13,7 +13,7 @@ import {
 import { denial } from '../../core/policy/permissions.ts';
 import type { Handle } from '../../core/ports/host.ts';
 import type { RunContext } from '../../core/ports/run.ts';
-import { awaitsPermission, permit } from '../../core/services/questions.ts';
+import { awaitsPermission, permit } from '../../core/services/permissions.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeRun, changeWorker, saveWorker } from '../../core/state/registry.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
@@ -55,8 +55,15 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
   };
 }
 
-export async function giveUpRun(deps: RunnerDeps, name: string, runId: string, problem: Problem): Promise<undefined> {
-  await changeRun(deps.core, name, runId, (pair, ctx) => loseRun(pair, problem, ctx));
+export async function giveUpRun(
+  deps: RunnerDeps,
+  name: string,
+  runId: string,
+  problem: Problem,
+  token?: string,
+): Promise<undefined> {
+  const message = deps.core.redact(problem.message, token);
+  await changeRun(deps.core, name, runId, (pair, ctx) => loseRun(pair, { ...problem, message }, ctx));
 }
 
 /** Commits the intent, then calls the host. A failure is recorded on the worker, and gives nothing. */
@@ -97,7 +104,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
     await mkdir(context.dir, { recursive: true, mode: 0o700 });
     handle = await launcher.start({ ...context, tier, command, clearance, url, token }, agent);
   } catch (error) {
-    return giveUpRun(deps, name, run.id, problemOf(error, 'start_failed'));
+    return giveUpRun(deps, name, run.id, problemOf(error, 'start_failed'), token);
   }
   core.log.info({ session: name, tier: tier.name, host, pid: handle.place.process?.pid }, 'worker started');
   return { runId: run.id, handle };

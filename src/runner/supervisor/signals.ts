@@ -8,8 +8,8 @@ import { enterConversation, loseRun, type WorkerWithTask, withRun } from '../../
 import type { RunContext, Signal } from '../../core/ports/run.ts';
 import { ENTRIES_KEPT } from '../../core/state/activity.ts';
 import { KEYS } from '../../core/state/keys.ts';
-import { applyTransition, saveTurnEnd } from '../../core/state/registry.ts';
-import { saveReport } from '../../core/state/reports.ts';
+import { applyTransition } from '../../core/state/registry.ts';
+import { saveReport, saveTurnEnd } from '../../core/state/reports.ts';
 import { type Tx, transact } from '../../core/state/transaction.ts';
 import { problemOf } from '../../core/util/errors.ts';
 import type { RunnerDeps } from '../deps.ts';

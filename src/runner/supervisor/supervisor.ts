@@ -1,7 +1,8 @@
 import type { Run } from '../../core/model/records/worker.ts';
 import { fireDueTimer, timersOf } from '../../core/model/timers.ts';
-import { awaitsPrompt, noteObstacle } from '../../core/model/turns.ts';
-import { isInTurn, needsStart, type WorkerWithTask } from '../../core/model/worker.ts';
+import { noteObstacle } from '../../core/model/turns.ts';
+import { currentTask, type WorkerWithTask } from '../../core/model/worker.ts';
+import type { Input } from '../../core/ports/host.ts';
 import type { Unsubscribe } from '../../core/ports/store.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeRun, changeWorker, loadPair } from '../../core/state/registry.ts';
@@ -9,11 +10,14 @@ import { readerOf } from '../../core/state/transaction.ts';
 import { hasChildWorkers } from '../../core/state/worker-index.ts';
 import { problemOf } from '../../core/util/errors.ts';
 import type { RunnerDeps } from '../deps.ts';
+import type { BackgroundJob } from './background-job.ts';
 import { createJobRunner } from './background-job.ts';
 import { type Outbox, offerPrompt, sendCommitted } from './delivery.ts';
 import { createMeter } from './metering.ts';
+import type { Action, Observed } from './next-action.ts';
+import { needsFolder, nextAction, nextJob } from './next-action.ts';
 import { type ActiveRun, adoptRun, giveUpRun, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
-import { backgroundJobFor, cleanUpFolder, saveWork } from './worktree-jobs.ts';
+import { cleanUpFolder, prepareWorktree, reviewReply, saveWork } from './worktree-jobs.ts';
 
 export interface Supervisor {
   /** Does all that the worker's record calls for now, and throws what went wrong. */
@@ -30,7 +34,7 @@ const CATCH_UP_MS = 3000;
 
 const backOff = (tries: number, first: number, most: number): number => Math.min(first * 2 ** tries, most);
 
-/** Makes one worker match its record, a step at a time. All it remembers is the handle of the run, and its chore. */
+/** Makes one worker match its record. Each pass fires the timers that are due, and performs actions until none is left. */
 export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
   const jobs = createJobRunner(core, wake);
@@ -51,50 +55,84 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     active = undefined;
   }
 
-  async function step(pair: WorkerWithTask): Promise<Next> {
-    const { worker } = pair;
-    const { run, leftover } = worker;
-    const needsTheFolder = worker.stopping || worker.unsaved !== undefined || pair.task?.review !== undefined;
-    // Its children work in its folder, so they must be gone before that is checked, committed or removed.
-    const isShared = needsTheFolder && (await hasChildWorkers(readerOf(core), name));
-    const job = isShared ? undefined : backgroundJobFor(deps, pair);
-    if (await jobs.replace(job)) return 'again';
-    const orLookAgain = (next: Next): Next => (isShared && next === 'rest' ? CHILD_POLL_MS : next);
+  async function observe(pair: WorkerWithTask): Promise<Observed> {
+    return {
+      folderInUse: needsFolder(pair) && (await hasChildWorkers(readerOf(core), name)),
+      connected: active && {
+        runId: active.runId,
+        takesPrompts: active.handle.input !== undefined,
+        interrupted: active.interrupted,
+        hasUnsentPrompt: active.unsent !== undefined,
+      },
+    };
+  }
 
-    if (active && (run ?? leftover)?.id === active.runId && !(run ?? leftover)?.place)
-      await recordPlace(deps, name, active);
-    else if (active && active.runId !== run?.id) await detach();
-    else if (leftover) await releaseLeftover(deps, worker, leftover, meter);
-    else if (worker.unsaved && !isShared && !(run && isInTurn(run))) await saveWork(deps, worker, worker.unsaved);
-    else if (!run && (job || isShared)) return orLookAgain('rest');
-    else if (worker.stopping) await cleanUpFolder(deps, worker).then(() => removeWorker(deps, worker));
-    else if (needsStart(worker)) active = await startRun(deps, worker);
-    else if (!run) return 'rest';
-    else if (!active) active = await adoptRun(deps, worker, run);
-    else return orLookAgain(await feed(pair, run, active));
+  function jobFor(pair: WorkerWithTask, observed: Observed): BackgroundJob | undefined {
+    const [kind, task] = [nextJob(pair, observed), currentTask(pair)];
+    if (kind === 'prepare') return { key: kind, run: (signal) => prepareWorktree(deps, pair.worker, signal) };
+    if (!kind || !task) return undefined;
+    return {
+      key: `review ${task.id} ${task.progress.revisions}`,
+      run: (signal) => reviewReply(deps, pair.worker, task, signal),
+    };
+  }
+
+  /** `nextAction` returns an action only when the run, the connection or the leftover that it needs is there. */
+  async function perform(action: Action, pair: WorkerWithTask): Promise<Next> {
+    const { worker } = pair;
+    const run = worker.run as Run;
+    const connection = active as NonNullable<typeof active>;
+    const input = active?.handle.input as Input;
+    switch (action) {
+      case 'wait':
+        return 'rest';
+      case 'record_place':
+        await recordPlace(deps, name, connection);
+        break;
+      case 'detach':
+        await detach();
+        break;
+      case 'release_leftover':
+        await releaseLeftover(deps, worker, worker.leftover as Run, meter);
+        break;
+      case 'save_work':
+        await saveWork(deps, worker, worker.unsaved as string);
+        break;
+      case 'remove':
+        await cleanUpFolder(deps, worker, worker.rules.verify !== undefined);
+        await removeWorker(deps, worker);
+        break;
+      case 'start':
+        active = await startRun(deps, worker);
+        break;
+      case 'adopt':
+        active = await adoptRun(deps, worker, run);
+        break;
+      case 'interrupt':
+        connection.interrupted = worker.generation;
+        await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
+        break;
+      case 'send_committed':
+        if (await sendCommitted(core, pair, input, connection)) return backOff(refusals++, 10, 500);
+        break;
+      case 'prompt':
+        if ((await offerPrompt(core, name, run.id, input, refusals, connection)) && !connection.unsent)
+          return backOff(refusals++, 10, 500);
+        break;
+      case 'clear_obstacle':
+        await changeRun(core, name, run.id, (pair) => noteObstacle(pair, undefined));
+        break;
+    }
     return 'again';
   }
 
-  async function feed(pair: WorkerWithTask, run: Run, holding: NonNullable<typeof active>): Promise<Next> {
-    const { worker } = pair;
-    const { input } = holding.handle;
-    if (!input) return 'rest';
-    meter.soon(worker);
-    if (run.interruptedAt !== undefined && holding.interrupted !== worker.generation) {
-      holding.interrupted = worker.generation;
-      await input.interrupt().catch((error) => core.log.warn({ session: name, err: error }, 'could not interrupt'));
-      return 'again';
-    }
-    if (holding.unsent) {
-      if (await sendCommitted(core, pair, input, holding)) return backOff(refusals++, 10, 500);
-      return 'again';
-    }
-    if (awaitsPrompt(pair) && (await offerPrompt(core, name, run.id, input, refusals, holding))) {
-      return holding.unsent ? 'again' : backOff(refusals++, 10, 500);
-    }
-    refusals = 0;
-    if (run.obstacle) await changeRun(core, name, run.id, (pair) => noteObstacle(pair, undefined));
-    return 'rest';
+  async function step(pair: WorkerWithTask): Promise<Next> {
+    const observed = await observe(pair);
+    if (await jobs.replace(jobFor(pair, observed))) return 'again';
+    if (observed.connected?.takesPrompts) meter.soon(pair.worker);
+    const next = await perform(nextAction(pair, observed), pair);
+    if (typeof next !== 'number') refusals = 0;
+    return next === 'rest' && observed.folderInUse ? CHILD_POLL_MS : next;
   }
 
   function setAlarm(ms: number): void {

@@ -1,4 +1,4 @@
-import type { Task } from './task.ts';
+import type { EndedTask } from './task.ts';
 
 export interface Note {
   kind: 'phase' | 'text' | 'tool' | 'edit';
@@ -15,5 +15,5 @@ export interface Activity {
   count: number;
   recent: Entry[];
   /** The task as it was when it expired. */
-  task?: Task;
+  task?: EndedTask;
 }

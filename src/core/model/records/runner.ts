@@ -1,6 +1,6 @@
 import type { HostName } from '../../config/schema.ts';
 import type { Problem } from '../../util/errors.ts';
-import type { FileReference } from './task.ts';
+import type { FileReference } from './delegation.ts';
 import type { ProcessId } from './worker.ts';
 
 /** The runner's name where the store is its own. */

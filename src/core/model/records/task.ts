@@ -1,24 +1,22 @@
-// Everything in this file is the store's format. A change that older records do not fit needs a migration.
+// The records in this folder are the store's format. A change that older records do not fit needs a migration.
 
-export type Phase =
-  'queued' | 'starting' | 'delivering' | 'running' | 'validating' | 'revising' | 'done' | 'failed' | 'cancelled';
+import type { FailureCode } from '../../util/errors.ts';
+import type { Changes } from './delegation.ts';
+import type { Rules } from './rules.ts';
 
 export interface TaskError {
-  code: string;
+  code: FailureCode;
   message: string;
   last_message?: string;
 }
 
-export interface FinalState {
-  phase: 'done' | 'failed' | 'cancelled';
-  error?: TaskError;
-}
+export type FinalState = { phase: 'done' | 'cancelled'; error?: undefined } | { phase: 'failed'; error: TaskError };
 
 export interface Question {
   id: string;
   kind: 'question' | 'permission';
   text: string;
-  /** The same for the same question asked again. */
+  /** A hash of what was asked, so that asking again rejoins the open question. */
   key: string;
   /** The task whose worker asks. */
   taskId: string;
@@ -29,24 +27,16 @@ export interface Answer {
   allow?: boolean;
 }
 
-/** Something to tell a worker of: by the id of its child, its question, or its own task. */
+export interface Reply {
+  result: string;
+  status: 'done' | 'failed';
+  data?: Record<string, unknown>;
+}
+
+/** Something that a worker must be told. `id` is that of its child task, its question, or its own task. */
 export interface WorkerUpdate {
   kind: 'child' | 'answer' | 'revision';
   id: string;
-}
-
-export interface FileReference {
-  path: string;
-  lines?: string;
-  note?: string;
-}
-
-export interface Changes {
-  branch: string;
-  commit: string;
-  files: { path: string; added: number; removed: number; binary?: true }[];
-  /** How many more files changed than are listed. */
-  more_files?: number;
 }
 
 export interface Verification {
@@ -59,7 +49,7 @@ export interface Verification {
   output: string;
 }
 
-/** What an agent says that a task has cost so far. A turn is one call of the model. */
+/** What an agent reports that a task has cost so far. `turns` counts model calls. */
 export interface Spent {
   turns?: number;
   input_tokens?: number;
@@ -71,59 +61,93 @@ export interface Provider {
   model?: string;
 }
 
-/** Texts can be megabytes long, so each has a record of its own and this one stays cheap to rewrite. */
-export interface Task {
+/** How the caller asked for the task. */
+export interface TaskRequest {
+  timeoutMs: number;
+  maxModelCalls?: number;
+  /** The caller is not waiting, so the task's end is broadcast. */
+  async?: true;
+  /** The task has a `Delegation` record. */
+  delegated?: true;
+  /** The hash of its `request_id`. */
+  idempotencyHash?: string;
+}
+
+/** What has come of the worker's work. It exists from the delivery on, and outlasts the task's end. */
+export interface Work {
+  deliveredAt: number;
+  provider?: Provider;
+  spent?: Spent;
+  hasReply?: true;
+  verification?: Verification;
+  children: { id: string; tier: string; ended?: true }[];
+  /** `collected` means that the worker has received the answer. */
+  answered: { id: string; key: string; collected?: true }[];
+}
+
+/** What matters only while a worker has the task. */
+export interface Progress {
+  /** When the task times out or, while the deadline is paused, how long it has left. */
+  deadline: { at: number } | { leftMs: number };
+  nudges: number;
+  modelCalls: number;
+  revisions: number;
+  /** The last thing that the worker said in place of a reply. */
+  lastMessage?: string;
+  /** The open ones: the task's own, and the permissions that its descendants ask for. */
+  questions: Question[];
+  /** What the worker has yet to be told, and what it was told last. */
+  updates: WorkerUpdate[];
+  sentUpdates: WorkerUpdate[];
+}
+
+export interface End {
+  at: number;
+  expiresAt: number;
+  readAt?: number;
+  hasLateReply?: true;
+  /** The worktree has yet to be committed. */
+  unsaved?: true;
+  /** For a standing worker's task. A delegation's changes are in its own record. */
+  changes?: Changes;
+}
+
+/** Texts can be megabytes long, so each has a record of its own, and a task stays cheap to rewrite. */
+interface AnyTask {
   id: string;
+  /** The name of its worker. A later worker may have the same name, but not the same `workerId`. */
   session: string;
   workerId: string;
   tier: string;
   /** The start of its text. */
   title?: string;
-  provider?: Provider;
-  spent?: Spent;
-  phase: Phase;
-  timeoutMs: number;
-  nudges: number;
-  /** The last thing that the worker said in place of a reply. */
-  lastMessage?: string;
-  /** Its maker is not waiting for it, so its end is broadcast. */
-  async?: true;
-  requestHash?: string;
-  /** The task, and the worker, that delegated it. */
-  parent?: string;
-  makerId?: string;
-  children?: { id: string; tier: string; ended?: true }[];
-  /** Those that are open: its own, and its descendants' permissions. */
-  questions?: Question[];
-  answered?: { id: string; key: string; collected?: true }[];
-  pausedAt?: number;
-  pausedMs?: number;
-  /** What its worker has yet to be told, and what it was told last. */
-  news?: WorkerUpdate[];
-  told?: WorkerUpdate[];
-  /** In model calls. */
-  turns?: number;
-  maxTurns?: number;
-  /** How it will end if its reply passes the review that is under way. */
-  review?: FinalState;
-  revisions?: number;
-  verification?: Verification;
-  changes?: Changes;
-  /** It has ended, and its worktree is still to be committed. */
-  unsaved?: true;
-  warning?: string;
-  error?: TaskError;
-  hasReply?: true;
-  hasLateReply?: true;
   createdAt: number;
-  deliveredAt?: number;
-  finishedAt?: number;
-  readAt?: number;
-  expiresAt?: number;
+  request: TaskRequest;
+  /** The task that delegated this one. `workerId` is cleared when the result is left for the owner to read. */
+  parent?: { taskId: string; workerId?: string };
+  warning?: string;
 }
 
-export interface Reply {
-  result: string;
-  status: 'done' | 'failed';
-  data?: Record<string, unknown>;
+type Without<Group extends string> = { [name in Group]?: undefined };
+
+export interface QueuedTask extends AnyTask, Without<'work' | 'progress' | 'review' | 'end' | 'error'> {
+  phase: 'queued' | 'starting';
+  rules: Rules;
 }
+
+/**
+ * `review` is set from a reply until its changes have been committed and checked, and holds the state that the task will
+ * then end in. With no check to run, the phase stays as it was.
+ */
+export type ActiveTask = AnyTask &
+  Without<'end' | 'error'> & { rules: Rules; work: Work; progress: Progress } & (
+    | { phase: 'delivering' | 'running' | 'revising'; review?: FinalState }
+    | { phase: 'validating'; review: FinalState }
+  );
+
+/** It has no `work` if it ended in the queue. */
+export type EndedTask = AnyTask & Without<'rules' | 'progress' | 'review'> & FinalState & { work?: Work; end: End };
+
+export type Task = QueuedTask | ActiveTask | EndedTask;
+
+export type Phase = Task['phase'];

@@ -1,5 +1,6 @@
 import type { AgentName, HostName } from '../../config/schema.ts';
 import type { Problem } from '../../util/errors.ts';
+import type { Rules } from './rules.ts';
 import type { Provider } from './task.ts';
 
 /** A process, told apart from a later one with the same pid. */
@@ -8,7 +9,7 @@ export interface ProcessId {
   started: string;
 }
 
-/** Where a host put a run. */
+/** Where a host put a run: its process, and its pane if it has one. */
 export interface Place {
   process?: ProcessId;
   paneId?: string;
@@ -17,7 +18,7 @@ export interface Place {
   terminalId?: string;
 }
 
-/** One life of a worker's program. It is committed before the host hears of it, and `place` follows. */
+/** One start of a worker's program, until it exits. A run is committed before the host is called, and gets its `place` afterwards. */
 export interface Run {
   id: string;
   tokenHash: string;
@@ -36,13 +37,13 @@ export interface Run {
   interruptedAt?: number;
   /** When the task of the open turn got its reply. */
   repliedAt?: number;
-  /** Why it cannot be given a prompt now, though it is between turns. */
+  /** Why the program cannot be prompted now, although it is between turns. */
   obstacle?: string;
-  /** Attached workers only. `calls` has when each open one ends at the latest. */
+  /** Attached workers only. `calls` holds the latest time at which each open call can end. */
   lease?: { ms: number; until?: number; calls?: Record<string, number> };
 }
 
-/** It is committed before git hears of it, and `ready` follows. */
+/** A worktree is committed to the store before git is called, and becomes `ready` afterwards. */
 export interface Worktree {
   path: string;
   branch: string;
@@ -53,7 +54,7 @@ export interface Worktree {
   warning?: string;
   /** `tree` is what the tier's `setup` left, which is no work of the worker's. */
   ready?: { tree: string };
-  /** Its branch has been handed over as a result, so what is left in it goes to another. */
+  /** A result has named its branch, so later edits are committed to a second branch. */
   reported?: true;
 }
 
@@ -62,6 +63,8 @@ export interface Worker {
   name: string;
   seq: number;
   tier: string;
+  /** The rules of its newest task. They apply between tasks, and if its tier leaves the config. */
+  rules: Rules;
   host: HostName;
   agent?: AgentName;
   cwd: string;
@@ -80,11 +83,11 @@ export interface Worker {
   messages?: number;
   /** Its first start has not succeeded yet, so no caller knows of it. */
   provisional?: true;
-  /** Set for a delegation's worker, which lives for one task. `above` has the tiers in its chain. */
+  /** Set for a delegation's worker, which lives for one task. `above` lists its ancestors' tiers, and `under` is its parent worker. */
   job?: { depth: number; above: string[]; under?: string; inWorktree?: true };
-  /** Its caller named its tier, so as `default` it does not follow `default_tier`. */
+  /** The caller named the tier, so the `default` session does not follow a change of `default_tier`. */
   tierChosen?: boolean;
-  /** It is waiting for a place. */
+  /** A delegation's worker that is waiting for a slot, or for its parent's earlier children. */
   held?: true;
   worktree?: Worktree;
   /** The task whose changes are to be committed before anything else happens in the worktree. */
@@ -97,15 +100,16 @@ export interface Worker {
   lost?: { at: number; problem: Problem };
 }
 
+/** The names of all workers. `nonce` and `seq` go into generated names. */
 export interface WorkerIndex {
   nonce: string;
   seq: number;
   names: string[];
-  /** Those that count towards `worker.max`. */
+  /** The workers that hold one of the `worker.max` slots. */
   started: string[];
-  /** Top-level delegations that are waiting for a place, in order. */
+  /** Top-level delegations that are waiting for a slot, in order. */
   waiting?: string[];
-  /** Workers' children, in order. Only the first of each runs. */
+  /** Workers' children, in order. Only the first child of each worker runs. */
   nested?: { name: string; under: string }[];
   /** The runner of each worker whose runner is not `LOCAL`. */
   runners?: [worker: string, runner: string][];

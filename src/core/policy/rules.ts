@@ -1,0 +1,18 @@
+import { tierNamed } from '../config/lookup.ts';
+import type { Config, Tier } from '../config/schema.ts';
+import type { Rules } from '../model/records/rules.ts';
+import type { Worker } from '../model/records/worker.ts';
+import { withoutSecrets } from './secrets.ts';
+
+/** Copies the rules out of a tier. They are stored, so an `env` entry that looks secret is left out. */
+export function rulesOf(config: Config, tier: Tier): Rules {
+  const { name, permissions, allow_commands, reply, max_turns, isolation, setup, verify, pass_env } = tier;
+  const env = setup || verify ? (withoutSecrets(config, tier.env) as Rules['env']) : {};
+  return { name, permissions, allow_commands, reply, max_turns, isolation, setup, verify, env, pass_env };
+}
+
+/** The rules for a worker's next task. If its tier has left the config, those that it had last still hold. */
+export function currentRules(config: Config, worker: Worker): Rules {
+  const tier = tierNamed(config, worker.tier);
+  return tier ? rulesOf(config, tier) : worker.rules;
+}
