@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
-import { parseConfig } from '../src/core/config/schema.ts';
+import { parseConfig } from '../src/adapters/config/parse.ts';
 import { newToken } from '../src/core/util/hashing.ts';
 import { startDaemon } from '../src/entry/daemon.ts';
 

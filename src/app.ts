@@ -64,7 +64,7 @@ export function createApp({ ownerToken, hooks, socketPath, page, ...deps }: AppD
     .route('/', eventRoutes)
     .route('/', metricRoutes)
     .route('/', hookRoutes(hooks))
-    .get('/openapi.json', (c) => c.json(openApiDocument(baseUrlOf(c, core.config))))
+    .get('/openapi.json', (c) => c.json(openApiDocument(baseUrlOf(c, core.config), Object.keys(core.config.agents))))
     .all('*', (c) => {
       throw new BridgeError('unknown_route', `There is no ${c.req.method} ${JSON.stringify(c.req.path)}.`);
     })

@@ -1,10 +1,11 @@
 export { hookDialects } from './adapters/agents/dialects.ts';
 export { systemClock } from './adapters/clock.ts';
+export { parseConfig } from './adapters/config/parse.ts';
 export { memoryStore } from './adapters/storage/memory.ts';
 export { redisStore } from './adapters/storage/redis.ts';
 export { type AppDeps, createApp } from './app.ts';
 export { type BridgeEvent, type Client, type ClientOptions, createClient } from './client.ts';
-export { type Config, parseConfig } from './core/config/schema.ts';
+export type { Config } from './core/config/schema.ts';
 export type { Agent } from './core/ports/agent.ts';
 export type { Commands } from './core/ports/commands.ts';
 export type { Clock, Core, Log } from './core/ports/core.ts';

@@ -4,7 +4,7 @@ import { createMcpHandler, McpServer } from '@modelcontextprotocol/server';
 import { type JsonSchema, toStandardJsonSchema } from '@valibot/to-json-schema';
 import { type Handler, Hono } from 'hono';
 import * as v from 'valibot';
-import { parseConfig } from '../../src/core/config/schema.ts';
+import { parseConfig } from '../../src/adapters/config/parse.ts';
 import { jsonSchemaOf } from '../../src/handlers/json-schema.ts';
 import { ENTROPIC_TOOLS } from '../../src/handlers/mcp/entropic.ts';
 import { type Tool, toolResult } from '../../src/handlers/mcp/tool.ts';

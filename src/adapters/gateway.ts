@@ -1,5 +1,6 @@
 // The little that bridged itself asks of a gateway, to set a tier up and to prove it.
 
+import type { ModelApi } from '../core/config/agents.ts';
 import type { Clearance } from '../core/policy/guard.ts';
 import { redact } from '../core/policy/secrets.ts';
 import { messageOf } from '../core/util/errors.ts';
@@ -17,7 +18,7 @@ export const openAiBase = (url: string): string => (new URL(url).pathname === '/
 /** Clients of this API add the /v1 themselves. */
 export const anthropicBase = (url: string): string => url.replace(/\/v1$/, '');
 
-export const DIALECTS = {
+export const MODEL_APIS: Record<ModelApi, { name: string; url(base: string): string; body: object; sign: RegExp }> = {
   messages: {
     name: 'the Anthropic Messages API',
     url: (base: string) => `${anthropicBase(base)}/v1/messages`,
@@ -37,11 +38,6 @@ export const DIALECTS = {
     sign: /"choices"/,
   },
 };
-
-export type Dialect = keyof typeof DIALECTS;
-
-export const dialectOf = (agent: string): Dialect =>
-  agent === 'claude' ? 'messages' : agent === 'codex' ? 'responses' : 'chat';
 
 /** With no `status`, the server could not be reached, and `text` says why. */
 export interface Answer {
@@ -72,9 +68,9 @@ async function ask({ token }: Gateway, url: string, body?: object): Promise<Answ
 export const quote = ({ status, text }: Answer): string =>
   `${status === undefined ? 'could not be reached' : `answered ${status}`}${text ? `: ${truncate(text.replace(/\s+/g, ' '), 200)}` : ''}`;
 
-/** Asks for one token. Gives the answer if it is not a model's, in that dialect. */
-export async function faultOf(gateway: Gateway, dialect: Dialect, model = 'default'): Promise<Answer | undefined> {
-  const { url, body, sign } = DIALECTS[dialect];
+/** Asks for one token. Gives the answer if it is not a model's, in that API. */
+export async function faultOf(gateway: Gateway, api: ModelApi, model = 'default'): Promise<Answer | undefined> {
+  const { url, body, sign } = MODEL_APIS[api];
   const answer = await ask(gateway, url(gateway.url), { model, stream: true, ...body });
   return answer.status === 200 && sign.test(answer.text) ? undefined : answer;
 }

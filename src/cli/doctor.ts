@@ -3,11 +3,14 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { builtin } from '../adapters/agents/builtin/descriptor.ts';
+import { AGENTS, DESCRIPTORS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { hasOldConfig } from '../adapters/config/running.ts';
 import { isTrusted } from '../adapters/config/trust.ts';
-import { DIALECTS, type Dialect, dialectOf, faultOf, type Gateway, listModels, quote } from '../adapters/gateway.ts';
+import { faultOf, type Gateway, listModels, MODEL_APIS, quote } from '../adapters/gateway.ts';
+import type { ModelApi } from '../core/config/agents.ts';
 import { allTiers, hostOf, isShared } from '../core/config/lookup.ts';
 import type { Config, Tier } from '../core/config/schema.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard.ts';
@@ -55,14 +58,14 @@ async function checkVersion(name: string, [file = '', ...args]: string[], { env 
 }
 
 async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<Check> {
-  const speaks = async (dialect: Dialect): Promise<boolean> => !(await faultOf(gateway, dialect, tier.model));
-  const answers = (dialect: Dialect): string =>
-    `${tier.model ?? 'the default model'} answers in ${DIALECTS[dialect].name}`;
-  const wanted = dialectOf(tier.agent);
+  const answers = (api: ModelApi): string => `${tier.model ?? 'the default model'} answers in ${MODEL_APIS[api].name}`;
+  const { api } = DESCRIPTORS[tier.agent];
+  const wanted = api === 'any' ? 'chat' : api;
   const fault = await faultOf(gateway, wanted, tier.model);
   if (!fault) return ok(name, answers(wanted));
 
-  const failed = (remedy: string): Check => fail(name, `${DIALECTS[wanted].url(gateway.url)} ${quote(fault)}`, remedy);
+  const failed = (remedy: string): Check =>
+    fail(name, `${MODEL_APIS[wanted].url(gateway.url)} ${quote(fault)}`, remedy);
   const { status } = fault;
   if (status === undefined) return failed('Start the server, or correct `base_url`.');
   if (status === 401 || status === 403)
@@ -75,20 +78,20 @@ async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<C
   const { models } = await listModels(gateway);
   if (models.length > 0 && !models.includes(tier.model ?? ''))
     return failed(`Set \`model\` to one that it has: ${models.slice(0, 20).join(', ')}.`);
-  for (const [dialect, agent] of [
-    ['chat', 'builtin'],
-    ['messages', 'claude'],
-    ['responses', 'codex'],
-  ] as const) {
-    if (dialect === wanted || !(await speaks(dialect))) continue;
-    return tier.agent === 'custom'
-      ? ok(name, answers(dialect))
-      : failed(`It speaks ${DIALECTS[dialect].name}, so set \`agent: ${agent}\`.`);
+  const tried = new Set([wanted]);
+  // The builtin agent is suggested first, since it needs no install.
+  for (const other of [builtin, ...AGENTS]) {
+    if (other.api === 'any' || tried.has(other.api)) continue;
+    tried.add(other.api);
+    if (await faultOf(gateway, other.api, tier.model)) continue;
+    return api === 'any'
+      ? ok(name, answers(other.api))
+      : failed(`It speaks ${MODEL_APIS[other.api].name}, so set \`agent: ${other.name}\`.`);
   }
   return failed(
     status >= 500
       ? "See the server's own log."
-      : `Check \`model\`, and that \`base_url\` serves ${DIALECTS[wanted].name}.`,
+      : `Check \`model\`, and that \`base_url\` serves ${MODEL_APIS[wanted].name}.`,
   );
 }
 
@@ -105,7 +108,7 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
     ok(about('guard'), `it may call ${clearance.gateway ? new URL(clearance.gateway.url).host : 'no model'}`),
   ];
   try {
-    const { host, command } = await machine.admit(tier);
+    const { host, command, launcher } = await machine.admit(tier);
     checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
     // A custom program may not know the flag, and would start its work.
     checks.push(
@@ -113,6 +116,8 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
         ? await checkVersion(about('agent'), command, clearance)
         : ok(about('agent'), tier.agent),
     );
+    const tested = DESCRIPTORS[tier.agent].tested?.[launcher.mode];
+    if (tested) checks.push(ok(about('tested'), `bridged is tested with version ${tested.version} of this agent`));
   } catch (error) {
     const isAgent = problemOf(error).code === 'agent_missing';
     checks.push(

@@ -2,8 +2,9 @@
 import { createInterface } from 'node:readline/promises';
 import { stringify } from 'yaml';
 import type { Project } from '../adapters/config/directories.ts';
+import { parseConfig } from '../adapters/config/parse.ts';
 import { type Gateway, listModels, quote } from '../adapters/gateway.ts';
-import { type AgentName, parseConfig } from '../core/config/schema.ts';
+import type { AgentName } from '../core/config/schema.ts';
 import { isLoopback, parseUrl } from '../core/policy/guard.ts';
 import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';

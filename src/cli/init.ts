@@ -1,23 +1,24 @@
 import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
+import { AGENTS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { trust } from '../adapters/config/trust.ts';
-import { allTiers, providerOf } from '../core/config/lookup.ts';
-import type { Config, Tier } from '../core/config/schema.ts';
+import { allTiers, hostOf, providerOf } from '../core/config/lookup.ts';
+import type { AgentName, Config, Tier } from '../core/config/schema.ts';
 import { variablesOf } from '../core/policy/secrets.ts';
+import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
 import { providerLine } from '../format.ts';
 import { here } from './connection.ts';
 import { ownCommand } from './detach.ts';
 import { firstConfig, type Wishes } from './first-config.ts';
-import { findInstalled } from './installed.ts';
-import { LEADS, type LeadName, type McpServer } from './leads.ts';
+import { findInstalled, type Installed } from './installed.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
 import type { Wiring } from './wiring.ts';
 
-export type InitFlags = JsonFlag & Wishes & { force?: true; lead?: LeadName; install?: LeadName | true };
+export type InitFlags = JsonFlag & Wishes & { force?: true; lead?: AgentName; install?: AgentName | true };
 
 /** They tell the daemon where its state, its hosts and its certificates are. */
 const SURROUNDINGS = [
@@ -46,17 +47,26 @@ function serverOf({ env }: Project, config: Config): McpServer {
 }
 
 /** What the user approves, in a line. */
-function describe(tier: Tier): string {
+function describe(config: Config, tier: Tier): string {
   const commands = [tier.command, tier.setup, tier.verify?.command, ...tier.allow_commands].flatMap((argv) =>
     argv ? `\`${argv.join(' ')}\`` : [],
   );
   const facts = [
-    tier.host === 'attached' ? 'attached' : tier.agent,
+    hostOf(config, tier) === 'attached' ? 'attached' : tier.agent,
     providerLine(providerOf(tier)),
     tier.token_env && `with $${tier.token_env}`,
     commands.length > 0 && `runs ${commands.join(', ')}`,
   ];
   return `  ${tier.name}: ${facts.filter(Boolean).join(', ')}`;
+}
+
+/** The lead that the flags name, else those that are installed, else all. */
+async function chooseLeads(installed: Installed, flags: InitFlags): Promise<(Lead & { name: AgentName })[]> {
+  const loading = AGENTS.map(async ({ name, loadLead }) => (loadLead ? [{ ...(await loadLead()), name }] : []));
+  const all = (await Promise.all(loading)).flat();
+  const named = flags.install && flags.install !== true ? flags.install : flags.lead;
+  const chosen = all.filter(({ name }) => (named ? name === named : installed.agents.includes(name)));
+  return chosen.length > 0 ? chosen : all;
 }
 
 export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
@@ -66,10 +76,8 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
     `Agents: ${[...installed.agents, 'builtin'].join(', ')}. Hosts: ${[...installed.hosts, 'headless'].join(', ')}.`,
     'reset',
   );
-  const found = (Object.keys(LEADS) as LeadName[]).filter((name) => installed.agents.includes(name));
-  const named = flags.install && flags.install !== true ? flags.install : flags.lead;
-  const leads = named ? [named] : found.length ? found : (Object.keys(LEADS) as LeadName[]);
-  if (flags.install && leads.length > 1) throw new Error(`Say which lead, as in \`--install ${leads[0]}\`.`);
+  const leads = await chooseLeads(installed, flags);
+  if (flags.install && leads.length > 1) throw new Error(`Say which lead, as in \`--install ${leads[0]?.name}\`.`);
 
   const own = configIn(project.folder);
   const wantsNew = [flags.baseUrl, flags.model, flags.tokenEnv, flags.agent, flags.force].some(
@@ -90,17 +98,24 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
     );
 
   const server = serverOf(project, config);
-  const entries = leads.map(
-    (name) => [name, flags.install ? LEADS[name].install(server, project) : LEADS[name].entry(server)] as const,
+  const entries = leads.map((lead) => ({
+    ...lead,
+    text: flags.install ? lead.install(server, project) : lead.entry(server),
+  }));
+  if (flags.json) {
+    const texts = Object.fromEntries(entries.map(({ name, text }) => [name, text]));
+    return printJson({ ...installed, config: file, written: !existing, leads: texts });
+  }
+  print(
+    [`${existing ? 'Approved' : 'Wrote'} ${file}`, ...allTiers(config).map((tier) => describe(config, tier))].join(
+      '\n',
+    ),
   );
-  if (flags.json)
-    return printJson({ ...installed, config: file, written: !existing, leads: Object.fromEntries(entries) });
-  print([`${existing ? 'Approved' : 'Wrote'} ${file}`, ...allTiers(config).map(describe)].join('\n'));
-  for (const [name, text] of entries)
+  for (const { name, title, text } of entries)
     print(
       flags.install
         ? text
-        : `\nConnect ${LEADS[name].title} with \`bridged init --install ${name}\`, or by hand:\n${text.replace(/^/gm, '  ')}`,
+        : `\nConnect ${title} with \`bridged init --install ${name}\`, or by hand:\n${text.replace(/^/gm, '  ')}`,
     );
   print('\nNext, `bridged doctor` checks it all.');
 }

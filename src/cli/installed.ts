@@ -1,6 +1,7 @@
 import which from 'which';
 import type { Project } from '../adapters/config/directories.ts';
-import { AGENT_NAMES, type AgentName, parseConfig } from '../core/config/schema.ts';
+import { parseConfig } from '../adapters/config/parse.ts';
+import type { AgentName } from '../core/config/schema.ts';
 import type { Wiring } from './wiring.ts';
 
 export interface Installed {
@@ -16,7 +17,9 @@ export async function findInstalled(wiring: Wiring, project: Project): Promise<I
   const { agents, probe } = await wiring.machine(parseConfig({}), project);
   const has = (program?: { name: string }): boolean =>
     Boolean(program && which.sync(program.name, { path: project.env.PATH ?? '', nothrow: true }));
-  const programs = AGENT_NAMES.flatMap((name) => Object.values(agents[name].programs ?? {})).filter(has);
+  const programs = Object.values(agents)
+    .flatMap((agent) => Object.values(agent.programs ?? {}))
+    .filter(has);
   const probed = (['herdr', 'tmux'] as const).map(async (host) => ((await probe(host)).available ? [host] : []));
   const hosts = (await Promise.all(probed)).flat();
   return {

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
+import { AGENTS } from '../adapters/agents/index.ts';
 import { NAME } from '../core/config/schema.ts';
 import { problemOf, withHint } from '../core/util/errors.ts';
 import { attachCommand } from './attach.ts';
@@ -14,7 +15,8 @@ import { uiCommand } from './ui.ts';
 import type { Wiring } from './wiring.ts';
 import { psCommand, spawnCommand, stopCommand } from './workers.ts';
 
-const LEADS = ['claude', 'codex', 'opencode'];
+const LEADS = AGENTS.filter(({ loadLead }) => loadLead).map(({ name }) => name);
+const STOCK_AGENTS = AGENTS.filter(({ needsCommand }) => !needsCommand).map(({ name }) => name);
 
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
@@ -39,9 +41,7 @@ const withEndpoint = (base: Command, purpose: string): Command =>
 function setUpCommands(wiring: Wiring): Command[] {
   return [
     withEndpoint(command('init', 'write or approve bridged.yaml, and connect a lead'), 'your model server or gateway')
-      .addOption(
-        new Option('--agent <agent>', 'default: claude if it can be used, else builtin').choices([...LEADS, 'builtin']),
-      )
+      .addOption(new Option('--agent <agent>', 'default: claude if it can be used, else builtin').choices(STOCK_AGENTS))
       .addOption(new Option('--lead <lead>', 'show only its MCP entry').choices(LEADS))
       .addOption(new Option('--install [lead]', 'add the MCP entry to its config').choices(LEADS))
       .option('--force', 'replace bridged.yaml')

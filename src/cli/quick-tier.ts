@@ -1,7 +1,8 @@
 import type { Project } from '../adapters/config/directories.ts';
+import { parseConfig } from '../adapters/config/parse.ts';
 import { faultOf, type Gateway } from '../adapters/gateway.ts';
 import { requireTier } from '../core/config/lookup.ts';
-import { type Config, parseConfig, VARIABLE } from '../core/config/schema.ts';
+import { type Config, VARIABLE } from '../core/config/schema.ts';
 import { guard, parseUrl } from '../core/policy/guard.ts';
 import { findInstalled, type Installed } from './installed.ts';
 import type { Wiring } from './wiring.ts';

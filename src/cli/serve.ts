@@ -1,12 +1,13 @@
 import { resolve } from 'node:path';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
+import { parseConfig } from '../adapters/config/parse.ts';
 import { noteRunning } from '../adapters/config/running.ts';
 import { digestOf, isTrusted, trust } from '../adapters/config/trust.ts';
 import { identify } from '../adapters/processes.ts';
 import { shellQuote } from '../adapters/shell.ts';
 import { isShared, publicUrlOf } from '../core/config/lookup.ts';
-import { type Config, parseConfig } from '../core/config/schema.ts';
+import type { Config } from '../core/config/schema.ts';
 import { messageOf } from '../core/util/errors.ts';
 import { here } from './connection.ts';
 import { serveDetached } from './detach.ts';

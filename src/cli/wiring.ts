@@ -4,6 +4,7 @@ import type { Project } from '../adapters/config/directories.ts';
 import type { AgentName, Config, HostName, Tier } from '../core/config/schema.ts';
 import type { HostHealth } from '../core/model/records/runner.ts';
 import type { Agent } from '../core/ports/agent.ts';
+import type { Mode } from '../core/ports/run.ts';
 import type { Worktrees } from '../core/ports/worktrees.ts';
 
 export type Role = 'all' | 'api' | 'runner';
@@ -27,7 +28,7 @@ export interface Machine {
   storeRisks(): Promise<string[]>;
   probe(host: HostName): Promise<HostHealth>;
   /** Where and how a worker of the tier would start. Throws why it would not. */
-  admit(tier: Tier): Promise<{ host: HostName; command: string[] }>;
+  admit(tier: Tier): Promise<{ host: HostName; command: string[]; launcher: { mode: Mode } }>;
 }
 
 /** Loaded only by the commands that need it, so that the others start quickly. */

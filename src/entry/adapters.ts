@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { dirname, extname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { allAgents } from '../adapters/agents/index.ts';
+import { AGENTS } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { type Project, pathIn } from '../adapters/config/directories.ts';
 import { gitWorktrees } from '../adapters/git/worktrees.ts';
@@ -26,6 +26,9 @@ function builtinCommand(): string[] {
   return [process.execPath, ...loader, join(dirname(here), `builtin${extname(here)}`)];
 }
 
+const loading = AGENTS.map(async ({ name, loadAgent }) => [name, await loadAgent(builtinCommand())]);
+const agents: RunnerDeps['agents'] = Object.fromEntries(await Promise.all(loading));
+
 /** What a runner works with on this machine. `giveUp` ends the calls to hosts that are under way. */
 export function adaptersFor(
   config: Config,
@@ -45,7 +48,7 @@ export function adaptersFor(
       headless: headlessHost,
       attached: attachedHost,
     },
-    agents: allAgents(builtinCommand()),
+    agents,
     worktrees: gitWorktrees(project.env),
   };
 }

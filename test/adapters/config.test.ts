@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { findConfig, stateDirOf } from '../../src/adapters/config/directories.ts';
 import { loadConfigFile } from '../../src/adapters/config/file.ts';
+import { parseConfig } from '../../src/adapters/config/parse.ts';
 import { readConfig } from '../../src/adapters/config/yaml.ts';
-import { parseConfig } from '../../src/core/config/schema.ts';
 import { ROOT, sandbox } from '../support/sandbox.ts';
 
 const PLAIN = `server:

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { parseConfig } from '../../src/adapters/config/parse.ts';
 import { redisStore } from '../../src/adapters/storage/redis.ts';
-import { parseConfig } from '../../src/core/config/schema.ts';
 import { modelSuite } from '../model/suite.ts';
 import { startBridge } from '../support/bridge.ts';
 import { hostSuite } from '../support/host-suite.ts';

@@ -1,4 +1,4 @@
-import { parseConfig } from '../../src/core/config/schema.ts';
+import { parseConfig } from '../../src/adapters/config/parse.ts';
 import { startDaemon } from '../../src/entry/daemon.ts';
 import { openStore } from '../../src/entry/store.ts';
 import { mcpClient, restClient } from './client.ts';

@@ -1,11 +1,7 @@
 import type { HookDialect } from '../../core/ports/hooks.ts';
-import { claudeHooks } from './claude/hooks.ts';
-import { codexHooks } from './codex/hooks.ts';
-import { opencodeHooks } from './opencode/hooks.ts';
+import { AGENTS } from './index.ts';
 
-/** By the agent's name in `/hooks/{agent}`. The handlers run these, so they keep to web-standard APIs. */
-export const hookDialects: Record<string, HookDialect> = {
-  claude: claudeHooks,
-  codex: codexHooks,
-  opencode: opencodeHooks,
-};
+/** By the agent's name in `/hooks/{agent}`. */
+export const hookDialects: Record<string, HookDialect> = Object.fromEntries(
+  AGENTS.flatMap(({ name, hooks }) => (hooks ? [[name, hooks]] : [])),
+);

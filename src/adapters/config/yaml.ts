@@ -1,9 +1,10 @@
 import { closest } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
-import { type Config, ConfigSchema } from '../../core/config/schema.ts';
+import type { Config } from '../../core/config/schema.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { isJsonObject } from '../../core/util/json.ts';
+import { ConfigSchema } from './parse.ts';
 
 type Path = readonly (string | number)[];
 type Complain = (path: Path, message: string) => void;

@@ -1,6 +1,5 @@
 import { BridgeError } from '../util/errors.ts';
 import type { Config, HostName, Tier } from './schema.ts';
-import { ONLY_HEADLESS } from './schema.ts';
 
 export const allTiers = (config: Config): Tier[] =>
   Object.entries(config.tiers).map(([name, tier]) => ({ ...tier, name }));
@@ -14,7 +13,7 @@ export function providerOf({ base_url = '', model }: Tier): { gateway?: string; 
 }
 
 export const hostOf = (config: Config, tier: Tier): HostName | 'auto' =>
-  ONLY_HEADLESS.includes(tier.agent) ? 'headless' : (tier.host ?? config.worker.host);
+  config.agents[tier.agent].headlessOnly ? 'headless' : (tier.host ?? config.worker.host);
 
 export function defaultTierName(config: Config): string | undefined {
   const names = Object.keys(config.tiers);

@@ -12,22 +12,17 @@ export interface Clearance {
 const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 const LEAD_BASE_URL = /^(ANTHROPIC_(\w+_)?BASE_URL|OPENAI_BASE_URL|OPENAI_API_BASE)$/;
-/** These choose a worker's provider, login or identity, which bridged alone sets. */
+/** These choose a worker's provider, login or identity, which bridged alone sets. Each agent names more of its own. */
 const RESERVED = [
+  LEAD_BASE_URL,
   /^ANTHROPIC_(API_KEY|AUTH_TOKEN|CUSTOM_HEADERS|UNIX_SOCKET|PROFILE|CONFIG_DIR)$/,
-  /^CLAUDE_(CONFIG_DIR|CODE_(OAUTH_\w+|USE_\w+|\w*_FILE_DESCRIPTOR|PROVIDER_MANAGED_BY_HOST))$/,
-  /^(OPENAI_API_KEY|CODEX_((SQLITE_)?HOME|API_KEY|ACCESS_TOKEN|CONFIG|URL|OSS_\w+|EXEC_SERVER_\w+))$/,
-  /^OPENCODE_(CONFIG\w*|DISABLE_PROJECT_CONFIG|PERMISSION|PURE|DB|TEST_\w+|MODELS_(URL|PATH))$/,
-  /^OPENCODE_(API_KEY|AUTH_CONTENT|CONSOLE_TOKEN|SERVER_\w+)$/,
-  /^(BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|GATEWAY_TOKEN|RUN|BUILTIN))$/,
+  /^OPENAI_API_KEY$/,
+  /^(BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|GATEWAY_TOKEN|RUN))$/,
 ];
-/** So do these for one agent, but other programs have other uses for them. */
-const RESERVED_BY_AGENT: Partial<Record<Tier['agent'], RegExp>> = {
-  codex: /^(MODEL_PROVIDER|DEFAULT_AUTH_REQUEST|INITIAL_AGENT_MODE)$/,
-  opencode: /^XDG_(CONFIG|DATA|STATE|CACHE)_HOME$/,
-};
 const ROUTES_TRAFFIC = /(_BASE_URL|_API_BASE|^(HTTPS?|ALL)_PROXY)$/i;
 const SUBSCRIPTION_TOKEN = /sk-ant-o[ar]t/;
+/** A shorter secret could be a part of a value by chance. */
+const MIN_CONTAINED_LENGTH = 8;
 /** An agent with an empty token falls back on a stored login, and sends that to the gateway. */
 const PLACEHOLDER_TOKEN = 'bridged-no-token';
 
@@ -67,18 +62,24 @@ function checkUrl(config: Config, tier: Tier, what: string, text: string): URL {
   return url;
 }
 
-function checkSecret(tier: Tier, name: string, value: string, env: Environment): void {
-  if (SUBSCRIPTION_TOKEN.test(value) || (value && value === env.CLAUDE_CODE_OAUTH_TOKEN)) {
+function holdsSecret(value: string, untrimmed = ''): boolean {
+  const secret = untrimmed.trim();
+  return secret.length >= MIN_CONTAINED_LENGTH ? value.includes(secret) : secret !== '' && value.trim() === secret;
+}
+
+function checkSecret(config: Config, tier: Tier, name: string, value: string, env: Environment): void {
+  const logins = Object.values(config.agents).flatMap(({ variables }) => variables?.login ?? []);
+  if (SUBSCRIPTION_TOKEN.test(value) || logins.some((login) => holdsSecret(value, env[login]))) {
     throw refusal(tier, `${name} holds a subscription login`, "Give the worker the gateway's own token.");
   }
-  if (value && value === env.BRIDGED_TOKEN) {
+  if (holdsSecret(value, env.BRIDGED_TOKEN)) {
     throw refusal(tier, `${name} holds the owner's token`, 'A worker gets a token of its own, as BRIDGE_TOKEN.');
   }
 }
 
 function clearGateway(config: Config, tier: Tier, env: Environment): Clearance['gateway'] {
   if (tier.base_url === 'none') {
-    if (tier.agent === 'custom') return undefined;
+    if (config.agents[tier.agent].api === 'any') return undefined;
     throw refusal(tier, 'base_url: none is only for custom programs that call no model', "Name the tier's gateway.");
   }
   if (!tier.base_url) {
@@ -98,7 +99,7 @@ function clearGateway(config: Config, tier: Tier, env: Environment): Clearance['
     const hint = `Export ${tier.token_env} and restart bridged, or leave token_env out for a server that needs no token.`;
     throw refusal(tier, `its token_env, ${tier.token_env}, is unset or empty`, hint);
   }
-  checkSecret(tier, tier.token_env, token, env);
+  checkSecret(config, tier, tier.token_env, token, env);
   return { url, token };
 }
 
@@ -107,17 +108,23 @@ export function guard(config: Config, tier: Tier, env: Environment): Clearance {
   return { gateway: clearGateway(config, tier, env), env: workerEnv(config, tier, env) };
 }
 
+const reservedIn = ({ agents }: Config, tier: Tier): RegExp[] => [
+  ...RESERVED,
+  ...Object.values(agents).flatMap(({ variables }) => variables?.reserved ?? []),
+  ...(agents[tier.agent].variables?.reservedInOwnTiers ?? []),
+];
+
 export function workerEnv(config: Config, tier: Tier, env: Environment): Record<string, string> {
   const asked: Environment = { ...Object.fromEntries(tier.pass_env.map((name) => [name, env[name]])), ...tier.env };
   const cleared = inheritedEnv(env);
   for (const [name, value] of Object.entries(asked)) {
-    if ([...RESERVED, RESERVED_BY_AGENT[tier.agent], LEAD_BASE_URL].some((names) => names?.test(name))) {
+    if (reservedIn(config, tier).some((names) => names.test(name))) {
       const hint = 'Remove it from env and pass_env. base_url and token_env choose the gateway.';
       throw refusal(tier, `it sets ${name}, which could change who pays for the worker`, hint);
     }
     if (value === undefined) continue;
     if (value && ROUTES_TRAFFIC.test(name)) checkUrl(config, tier, name, value);
-    checkSecret(tier, name, value, env);
+    checkSecret(config, tier, name, value, env);
     cleared[name] = value;
   }
   return cleared;

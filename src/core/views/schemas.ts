@@ -1,9 +1,9 @@
 // What callers are shown. The views take their types from here, and the OpenAPI document its schemas.
 
 import * as v from 'valibot';
-import { AGENT_NAMES, HOST_NAMES } from '../config/schema.ts';
-import type { ErrorCode } from '../util/errors.ts';
-import { FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
+import { agentName } from '../config/agents.ts';
+import { HOST_NAMES } from '../config/schema.ts';
+import { type ErrorCode, FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
 import { jsonObject } from '../util/json.ts';
 
 const text = v.optional(v.string());
@@ -11,7 +11,7 @@ const number = v.optional(v.number());
 const flag = v.optional(v.literal(true));
 const time = v.pipe(v.string(), v.isoTimestamp());
 const host = v.picklist(HOST_NAMES);
-const agent = v.optional(v.picklist(AGENT_NAMES));
+const agent = v.optional(agentName);
 const unavailable = v.optional(v.record(v.string(), v.string()));
 
 const Usage = v.object({

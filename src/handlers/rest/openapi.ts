@@ -1,6 +1,7 @@
 import type { JsonSchema } from '@valibot/to-json-schema';
 import type * as v from 'valibot';
 import manifest from '../../../package.json' with { type: 'json' };
+import { AGENT_NAME_TITLE } from '../../core/config/agents.ts';
 import { subscribe } from '../../core/operations/subscribe.ts';
 import * as schemas from '../../core/views/schemas.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
@@ -50,7 +51,12 @@ const plain = (operationId: string, summary: string, type: string): object => ({
   responses: { 200: { description: 'The answer.', content: { [type]: {} } }, ...FAILS },
 });
 
-export function openApiDocument(url: string): object {
+const withAgentNames = (schema: JsonSchema, agents: string[]): JsonSchema =>
+  JSON.parse(JSON.stringify(schema), (_, part) =>
+    part?.title === AGENT_NAME_TITLE ? { enum: agents, type: 'string' } : part,
+  );
+
+export function openApiDocument(url: string, agents: string[]): object {
   const paths: Record<string, object> = {
     '/healthz': {
       get: {
@@ -89,7 +95,7 @@ export function openApiDocument(url: string): object {
     paths,
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: Object.fromEntries(SHAPES.map(([name, shape]) => [name, jsonSchemaOf(shape)])),
+      schemas: Object.fromEntries(SHAPES.map(([name, shape]) => [name, withAgentNames(jsonSchemaOf(shape), agents)])),
     },
   };
 }

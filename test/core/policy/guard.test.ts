@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { parseConfig } from '../../../src/adapters/config/parse.ts';
 import { requireTier } from '../../../src/core/config/lookup.ts';
-import { parseConfig } from '../../../src/core/config/schema.ts';
 import { guard } from '../../../src/core/policy/guard.ts';
 import { decidePermission } from '../../../src/core/policy/permissions.ts';
 

@@ -1,7 +1,7 @@
 // Arbitrary MCP messages of both eras, and what every answer to one must hold to.
 import fc from 'fast-check';
 import { expect } from 'vitest';
-import { parseConfig } from '../../../src/core/config/schema.ts';
+import { parseConfig } from '../../../src/adapters/config/parse.ts';
 import { isJsonObject } from '../../../src/core/util/json.ts';
 import { jsonSchemaOf } from '../../../src/handlers/json-schema.ts';
 import { ENTROPIC_TOOLS } from '../../../src/handlers/mcp/entropic.ts';

@@ -1,0 +1,34 @@
+// The rules between keys. Each judges the values in force, whether a tier sets them or inherits them.
+import { allTiers, hostOf } from './lookup.ts';
+import type { Config, Tier } from './schema.ts';
+
+export interface BrokenRule {
+  path: [string, ...string[]];
+  message: string;
+}
+
+function tierErrors(config: Config, tier: Tier): string[] {
+  const { headlessOnly, needsCommand } = config.agents[tier.agent];
+  const host = hostOf(config, tier);
+  // Such an agent never inherits `worker.host`, so only the tier's own host can be wrong.
+  if (headlessOnly && tier.host && tier.host !== 'auto' && tier.host !== host)
+    return [`the ${tier.agent} agent runs only on the headless host`];
+  if (host === 'attached' && tier.isolation !== 'none')
+    return ['an attached worker chooses its own folder, so it cannot be given a worktree'];
+  if (host !== 'attached' && needsCommand && !tier.command)
+    return [`a ${tier.agent} agent needs a command, such as [node, agent.mjs]`];
+  return [];
+}
+
+export function brokenRules(config: Config): BrokenRule[] {
+  const tiers = allTiers(config);
+  const isUnknown = (name: string): boolean => !Object.hasOwn(config.tiers, name);
+  const broken = tiers.flatMap((tier) =>
+    tierErrors(config, tier).map((message): BrokenRule => ({ path: ['tiers', tier.name], message })),
+  );
+  if (config.default_tier !== undefined && isUnknown(config.default_tier))
+    broken.push({ path: ['default_tier'], message: 'names no tier under `tiers`' });
+  const strays = tiers.flatMap((tier) => tier.delegates_to.filter(isUnknown));
+  if (strays.length > 0) broken.push({ path: ['tiers'], message: `delegates_to names no tier: ${strays.join(', ')}` });
+  return broken;
+}
