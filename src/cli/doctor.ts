@@ -7,6 +7,7 @@ import { builtin } from '../adapters/agents/builtin/descriptor.ts';
 import { AGENTS, DESCRIPTORS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
+import { type Ignored, ignoredInDaemon, ignoredInTier } from '../adapters/config/ignored.ts';
 import { hasOldConfig } from '../adapters/config/running.ts';
 import { isTrusted } from '../adapters/config/trust.ts';
 import { faultOf, type Gateway, listModels, MODEL_APIS, quote } from '../adapters/gateway.ts';
@@ -38,6 +39,13 @@ function refused(name: string, error: unknown, remedy: string): Check {
   const { message, hint } = problemOf(error);
   return fail(name, message, hint ?? remedy);
 }
+
+const noEffect = (owner: string, { keys, because }: Ignored): Check =>
+  warn(
+    `${owner}: ignored`,
+    `${keys.map((key) => `\`${key}\``).join(', ')}, since ${because}.`,
+    'Remove what has no effect, or change its cause.',
+  );
 
 /** With an empty home, where the agent finds no login and leaves nothing. */
 async function checkVersion(name: string, [file = '', ...args]: string[], { env }: Clearance): Promise<Check> {
@@ -140,6 +148,11 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
   return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
 }
 
+async function checkIgnored(machine: Machine, config: Config, tier: Tier): Promise<Check[]> {
+  const admitted = await machine.admit(tier).catch(() => undefined);
+  return ignoredInTier(config, tier, admitted?.host ?? hostOf(config, tier)).map((one) => noEffect(tier.name, one));
+}
+
 const checkStore = (machine: Machine): Promise<Check> =>
   machine.storeRisks().then(
     (risks) =>
@@ -188,9 +201,11 @@ async function checkAll(project: Project, file: string | undefined, wiring: Wiri
   const variable = leadBaseUrlVariable(project.env);
   if (variable)
     checks.push(warn('lead', `${variable} is set, which takes a lead off its subscription.`, `Unset ${variable}.`));
+  checks.push(...ignoredInDaemon(config).map((one) => noEffect('config', one)));
   const machine = await wiring.machine(config, project);
   if (isShared(config)) checks.push(await checkStore(machine));
-  for (const tier of allTiers(config)) checks.push(...(await checkTier(machine, config, project, tier)));
+  for (const tier of allTiers(config))
+    checks.push(...(await checkTier(machine, config, project, tier)), ...(await checkIgnored(machine, config, tier)));
   return [...checks, await checkDaemon(project, config)];
 }
 

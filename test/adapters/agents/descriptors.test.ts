@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { AGENTS } from '../../../src/adapters/agents/index.ts';
-import { ROOT } from '../../support/sandbox.ts';
+import { AGENTS, DESCRIPTORS } from '../../../src/adapters/agents/index.ts';
+import { endpointIn } from '../../support/endpoint.ts';
+import { commandLine, writeConfig } from '../../support/process.ts';
+import { ROOT, sandbox } from '../../support/sandbox.ts';
 
 const read = (path) => readFileSync(join(ROOT, path), 'utf8');
 
@@ -27,4 +29,14 @@ test.each(AGENTS)('the tested versions of $name are those of the contract tests 
   const { programs } = await agent.loadAgent([]);
   const modes = agent.headlessOnly ? ['acp'] : ['terminal', 'acp'];
   expect(Object.keys(agent.tested ?? {})).toEqual(programs ? modes : []);
+});
+
+test("doctor names the tested version of the program that a tier's host runs", async () => {
+  const box = sandbox();
+  const command = join(box.dir, 'stand-in');
+  writeFileSync(command, '#!/bin/sh\necho 1.2.3\n', { mode: 0o755 });
+  const { url } = await endpointIn(box);
+  writeConfig(box, { tiers: { t: { agent: 'codex', host: 'headless', command: [command], base_url: url } } });
+  const { checks } = await commandLine(box).json(['doctor']);
+  expect(checks.find(({ name }) => name === 't: tested').detail).toContain(DESCRIPTORS.codex.tested.acp.version);
 });
