@@ -1,3 +1,6 @@
+// The published types learn the agents' names only through this import.
+import './adapters/agents/index.ts';
+
 export { hookDialects } from './adapters/agents/dialects.ts';
 export { systemClock } from './adapters/clock.ts';
 export { parseConfig } from './adapters/config/parse.ts';
