@@ -17,7 +17,7 @@ export type { Host } from './core/ports/host.ts';
 export type { Sentinels } from './core/ports/sentinels.ts';
 export type { Commit, Store } from './core/ports/store.ts';
 export type { Worktrees } from './core/ports/worktrees.ts';
-export { openCore } from './core/services/open-core.ts';
+export { migrateStore, openCore } from './core/services/open-core.ts';
 export { BridgeError, type ErrorCode } from './core/util/errors.ts';
 export type { ActivityView, SessionView, TaskView } from './core/views/schemas.ts';
 export { pageFiles } from './entry/page.ts';

@@ -64,6 +64,9 @@ function setUpCommands(wiring: Wiring): Command[] {
       .option('--detach', 'run it in the background')
       .addOption(new Option('--only-if-trusted').hideHelp())
       .action(async (flags) => (await import('./serve.ts')).serve(wiring, flags)),
+    command('migrate', "bring a shared store to this release's format, once all that use it have stopped")
+      .addOption(configOption())
+      .action(async (flags) => (await import('./migrate.ts')).migrate(wiring, flags)),
     new Command('mcp')
       .description("speak MCP on the standard streams, and start the project's daemon if none is running")
       .action(async () => (await import('./stdio-front.ts')).frontStdio()),

@@ -26,6 +26,8 @@ export interface Machine {
   worktrees: Worktrees;
   /** For a shared store. Throws if it cannot be used. */
   storeRisks(): Promise<string[]>;
+  /** Returns the format that the store had. */
+  migrate(): Promise<number>;
   probe(host: HostName): Promise<HostHealth>;
   /** Where and how a worker of the tier would start. Throws why it would not. */
   admit(tier: Tier): Promise<{ host: HostName; command: string[]; launcher: { mode: Mode } }>;

@@ -3,7 +3,8 @@ import { dirname, extname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { AGENTS } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
-import { type Project, pathIn } from '../adapters/config/directories.ts';
+import { type Project, pathIn, stateDirOf } from '../adapters/config/directories.ts';
+import { knownOwnerToken } from '../adapters/config/state.ts';
 import { gitWorktrees } from '../adapters/git/worktrees.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
 import { headlessHost } from '../adapters/hosts/headless/host.ts';
@@ -16,7 +17,7 @@ import type { Config } from '../core/config/schema.ts';
 import { withoutSecrets } from '../core/policy/secrets.ts';
 import { admit, probe } from '../runner/admission.ts';
 import type { RunnerDeps } from '../runner/deps.ts';
-import { openShared } from './store.ts';
+import { migrateConfiguredStore, openShared } from './store.ts';
 
 /** The builtin agent's entry lies beside this file, in the source and in the build. */
 function builtinCommand(): string[] {
@@ -55,10 +56,12 @@ export function adaptersFor(
 
 export function machineFor(config: Config, project: Project): Machine {
   const adapters = adaptersFor(config, project);
-  const deps = { ...adapters, core: { config }, env: project.env, projectFolder: project.folder };
+  const env = { ...project.env, BRIDGED_TOKEN: knownOwnerToken(stateDirOf(project, config), project.env) };
+  const deps = { ...adapters, core: { config }, env, projectFolder: project.folder };
   return {
     ...adapters,
     storeRisks: () => openShared(config, project.env).then((store) => store.risks().finally(store.close)),
+    migrate: () => migrateConfiguredStore(config, project),
     probe: (host) => probe(adapters.hosts[host]),
     admit: (tier) => admit(deps, tier, undefined),
   };

@@ -39,7 +39,12 @@ const BREAKS = [
   ['4: a cancel does not interrupt', 'core/model/worker.ts', 'withRun(ended, { interruptedAt: ctx.now })', 'ended'],
   ['4: a deaf worker is not restarted', 'core/model/timers.ts', 'INTERRUPT_MS = 10_000', 'INTERRUPT_MS = 1e9'],
   ['4: a late signal ends the next turn', 'core/model/turns.ts', ' && turn.id !== end.id', ' && false'],
-  ['4: a question does not pause the deadline', 'core/model/task.ts', 'isPaused = questions.length > 0 || ', 'isPaused = '],
+  [
+    '4: a question does not pause the deadline',
+    'core/model/task.ts',
+    'isPaused = questions.length > 0 || ',
+    'isPaused = ',
+  ],
   ['5: the text is trimmed', 'core/services/submission.ts', '{ text: message }', '{ text: message.trim() }'],
   ['6: the environment is inherited', 'core/policy/guard.ts', ' && INHERITED.test(name)', ''],
   ['6: any gateway is allowed', 'core/policy/guard.ts', '!listed && !isLoopback(url.hostname)', 'false'],

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { listIndex } from '../../src/core/ports/store.ts';
 
 export const change = ({ expected = {}, writes = {}, indexes = [] }) => ({
   expected: new Map(Object.entries(expected)),
@@ -74,6 +75,22 @@ export function storeSuite(open) {
       ['10 z', '2 a'],
       [],
     ]);
+  });
+
+  test('an index is listed from a cursor, which need not be one of its entries', async () => {
+    const store = await fresh();
+    const entries = ['a', 'b', 'b 1', 'c', 'd'].map((entry) => ({ index: 'i', entry, present: true }));
+    await store.commit(change({ indexes: [...entries, { index: 'j', entry: 'z', present: true }] }));
+    for (const one of [store, { ...store, listAfter: undefined }]) {
+      const pages = [
+        [undefined, 2],
+        ['b', 2],
+        ['bb', 9],
+        ['c', 1],
+        ['d', 9],
+      ].map((page) => listIndex(one, 'i', ...page));
+      expect(await Promise.all(pages)).toEqual([['a', 'b'], ['b 1', 'c'], ['c', 'd'], ['d'], []]);
+    }
   });
 
   test('a watcher is woken once the change can be read, and not after it has left', async () => {

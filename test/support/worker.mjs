@@ -105,6 +105,7 @@ async function play(id, steps, turn) {
     delegate: (input) => call('/delegations', input),
     permission: (toolCall) => turn.ask(toolCall),
     rest: () => {},
+    reply_and_go_on: (result) => verbs.reply(result),
     reply: async (result) => call(`/tasks/${id}/reply`, { result: result ?? (await call(`/tasks/${id}`)).news }),
   };
   while (played.steps < steps.length) {

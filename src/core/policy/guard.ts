@@ -9,6 +9,8 @@ export interface Clearance {
   gateway?: { url: string; token: string };
 }
 
+type GuardedTier = Pick<Tier, 'name' | 'agent' | 'env' | 'pass_env'>;
+
 const INHERITED =
   /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 const LEAD_BASE_URL = /^(ANTHROPIC_(\w+_)?BASE_URL|OPENAI_BASE_URL|OPENAI_API_BASE)$/;
@@ -40,11 +42,11 @@ export const leadBaseUrlVariable = (env: Environment): string | undefined =>
 
 export const parseUrl = (text: string): URL | undefined => (URL.canParse(text) ? new URL(text) : undefined);
 
-const refusal = (tier: Tier, cause: string, hint: string): BridgeError =>
+const refusal = (tier: GuardedTier, cause: string, hint: string): BridgeError =>
   new BridgeError('subscription_boundary', `Tier "${tier.name}" was refused: ${cause}.`, hint);
 
 /** No message quotes the URL, which may hold a password. */
-function checkUrl(config: Config, tier: Tier, what: string, text: string): URL {
+function checkUrl(config: Config, tier: GuardedTier, what: string, text: string): URL {
   const url = parseUrl(text);
   // Parsers disagree on backslashes and white space, so the agent's might find another host than ours.
   if (!url || !/^https?:\/\/[^\s\\]+$/i.test(text)) {
@@ -67,7 +69,7 @@ function holdsSecret(value: string, untrimmed = ''): boolean {
   return secret.length >= MIN_CONTAINED_LENGTH ? value.includes(secret) : secret !== '' && value.trim() === secret;
 }
 
-function checkSecret(config: Config, tier: Tier, name: string, value: string, env: Environment): void {
+function checkSecret(config: Config, tier: GuardedTier, name: string, value: string, env: Environment): void {
   const logins = Object.values(config.agents).flatMap(({ variables }) => variables?.login ?? []);
   if (SUBSCRIPTION_TOKEN.test(value) || logins.some((login) => holdsSecret(value, env[login]))) {
     throw refusal(tier, `${name} holds a subscription login`, "Give the worker the gateway's own token.");
@@ -108,13 +110,13 @@ export function guard(config: Config, tier: Tier, env: Environment): Clearance {
   return { gateway: clearGateway(config, tier, env), env: workerEnv(config, tier, env) };
 }
 
-const reservedIn = ({ agents }: Config, tier: Tier): RegExp[] => [
+const reservedIn = ({ agents }: Config, tier: GuardedTier): RegExp[] => [
   ...RESERVED,
   ...Object.values(agents).flatMap(({ variables }) => variables?.reserved ?? []),
   ...(agents[tier.agent].variables?.reservedInOwnTiers ?? []),
 ];
 
-export function workerEnv(config: Config, tier: Tier, env: Environment): Record<string, string> {
+export function workerEnv(config: Config, tier: GuardedTier, env: Environment): Record<string, string> {
   const asked: Environment = { ...Object.fromEntries(tier.pass_env.map((name) => [name, env[name]])), ...tier.env };
   const cleared = inheritedEnv(env);
   for (const [name, value] of Object.entries(asked)) {

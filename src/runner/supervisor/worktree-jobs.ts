@@ -2,7 +2,6 @@
 
 import { join } from 'node:path';
 import { requireTier, tierNamed } from '../../core/config/lookup.ts';
-import type { Tier } from '../../core/config/schema.ts';
 import type { Rules } from '../../core/model/records/rules.ts';
 import type { ActiveTask } from '../../core/model/records/task.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
@@ -39,7 +38,7 @@ async function runInFolder(
   const tier = tierNamed(core.config, rules.name);
   const asked = { ...rules, agent: worker.agent ?? 'custom', env: { ...tier?.env, ...rules.env } };
   const env = {
-    ...workerEnv(core.config, asked as Tier, deps.env),
+    ...workerEnv(core.config, asked, deps.env),
     BRIDGE_PROJECT: worker.worktree?.origin ?? deps.projectFolder,
   };
   const secrets = secretsOf(core.config, deps.env, rules.pass_env);
