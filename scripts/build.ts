@@ -1,15 +1,16 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { bundledScripts } from '../src/adapters/agents/scripts/bundle.ts';
 import { pageFiles } from '../src/entry/page.ts';
 import { noticesOf } from './notices.ts';
 
-const page = JSON.stringify(await pageFiles());
-const builtPage: Plugin = {
-  name: 'page',
-  setup: ({ onLoad }) =>
-    onLoad({ filter: /entry[\\/]page\.ts$/ }, () => ({ contents: `export const pageFiles = async () => (${page});` })),
-};
+/** Replaces the module that exports `compute` with one that holds its result, so that the build needs no esbuild. */
+async function precomputed(filter: RegExp, compute: () => Promise<unknown>): Promise<Plugin> {
+  const contents = `export const ${compute.name} = async () => (${JSON.stringify(await compute())});`;
+  return { name: compute.name, setup: ({ onLoad }) => onLoad({ filter }, () => ({ contents })) };
+}
+
 const common: BuildOptions = {
   outdir: 'dist',
   bundle: true,
@@ -18,7 +19,10 @@ const common: BuildOptions = {
   platform: 'node',
   metafile: true,
   logLevel: 'warning',
-  plugins: [builtPage],
+  plugins: [
+    await precomputed(/entry[\\/]page\.ts$/, pageFiles),
+    await precomputed(/scripts[\\/]bundle\.ts$/, bundledScripts),
+  ],
 };
 
 // Packages such as the Redis client ask for Node's own modules with `require`.

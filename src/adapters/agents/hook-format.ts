@@ -2,7 +2,7 @@
 
 import * as v from 'valibot';
 import type { PermissionRequest } from '../../core/policy/permissions.ts';
-import type { HookAnswer, HookEvent } from '../../core/ports/hooks.ts';
+import type { HookEvent } from '../../core/ports/hooks.ts';
 import { jsonObject } from '../../core/util/json.ts';
 
 export const text = v.nullish(v.string());
@@ -41,24 +41,5 @@ export function readCommon(payload: Common, id: string | undefined, requestOf: (
     }
     default:
       return { kind: 'other' };
-  }
-}
-
-export function writeAnswer(answer: HookAnswer): object {
-  switch (answer.kind) {
-    case 'none':
-      return {};
-    case 'pending':
-      return { pending: true };
-    case 'halt':
-      return { continue: false, stopReason: 'bridged: the task has used all its turns.' };
-    case 'context':
-      return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
-    case 'block':
-      return { decision: 'block', reason: answer.reason };
-    case 'permission': {
-      const decision = answer.allow ? { behavior: 'allow' } : { behavior: 'deny', message: answer.reason };
-      return { hookSpecificOutput: { hookEventName: 'PermissionRequest', decision } };
-    }
   }
 }

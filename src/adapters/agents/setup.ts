@@ -10,6 +10,9 @@ import { WORKER_RULES } from '../../core/views/prompts.ts';
 /** Config files name this variable, so that they hold no secret. */
 export const GATEWAY_TOKEN = 'BRIDGE_GATEWAY_TOKEN';
 
+/** The timeout of a permission hook, which waits for a person. It is about the longest that a timer allows. */
+export const PERMISSION_TIMEOUT_S = 2_000_000;
+
 export const systemPrompt = ({ tier }: Launch): string => [WORKER_RULES, tier.prompt].filter(Boolean).join('\n\n');
 
 export function gatewayOf({ clearance: { gateway }, tier }: Launch): { url: string; token: string } {

@@ -2,9 +2,8 @@ import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
-import { clientSource, PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
-import { writePrivateFiles } from '../setup.ts';
-import { claudeHooks } from './hooks.ts';
+import { bundledScripts } from '../scripts/bundle.ts';
+import { PERMISSION_TIMEOUT_S, writePrivateFiles } from '../setup.ts';
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: Claude Code expands it, which keeps the token out of files and argv.
 export const AUTHORIZATION = 'Bearer ${BRIDGE_TOKEN}';
@@ -24,12 +23,6 @@ export const configDirOf = (dir: string): string => join(dir, 'claude');
 export const sessionsDirOf = (dir: string): string => join(configDirOf(dir), 'sessions');
 export const mcpConfigOf = (dir: string): string => join(dir, 'mcp.json');
 
-/** An http hook that fails leaves the dialog up for good. */
-const PERMISSION_HOOK = `${clientSource('claude', claudeHooks)}
-import { json } from 'node:stream/consumers';
-console.log(JSON.stringify(await ask(await json(process.stdin))));
-`;
-
 function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): object {
   const headers = { Authorization: AUTHORIZATION };
   const post = [{ hooks: [{ type: 'http', url: `${url}/hooks/claude`, headers, allowedEnvVars: ['BRIDGE_TOKEN'] }] }];
@@ -43,6 +36,7 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
       deny: [...DENIED_TOOLS, 'Edit(bridged.yaml)', 'Edit(bridged.yml)'],
     },
     hooks: {
+      // A command, because an http hook that fails leaves the dialog open for good.
       PermissionRequest: [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }],
       PostToolBatch: post,
       ...(mode === 'terminal' && {
@@ -66,7 +60,7 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
     [join(configDir, '.claude.json')]: JSON.stringify(noDialogs),
     [join(configDir, 'settings.json')]: JSON.stringify(settings(launch, mode, permissionHook)),
     [mcpConfigOf(dir)]: JSON.stringify({ mcpServers: { bridge } }),
-    [permissionHook]: PERMISSION_HOOK,
+    [permissionHook]: (await bundledScripts()).claude,
   };
   await rm(sessionsDirOf(dir), { recursive: true, force: true });
   await writePrivateFiles(files);

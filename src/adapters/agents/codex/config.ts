@@ -5,9 +5,17 @@ import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { sha256 } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../gateway.ts';
 import { shellQuote } from '../../shell.ts';
-import { PERMISSION_TIMEOUT_S } from '../hook-scripts.ts';
-import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
-import { hookScript } from './hook-script.ts';
+import { bundledScripts } from '../scripts/bundle.ts';
+import { SETTINGS_FILE } from '../scripts/settings.ts';
+import {
+  GATEWAY_TOKEN,
+  gatewayOf,
+  PERMISSION_TIMEOUT_S,
+  projectInstructions,
+  systemPrompt,
+  writePrivateFiles,
+} from '../setup.ts';
+import type { HookSettings } from './script.ts';
 
 export const homeOf = (dir: string): string => join(dir, 'codex');
 export const startedFileOf = (dir: string): string => join(dir, 'started');
@@ -99,6 +107,11 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
   const instructions = projectInstructions(worker.cwd).map((path) => readFile(path, 'utf8').catch(() => ''));
   // Without a rule, an allowed command would first fail in the sandbox.
   const rules = tier.allow_commands.map((argv) => `prefix_rule(pattern=${JSON.stringify(argv)}, decision="allow")\n`);
+  const hookSettings: HookSettings = {
+    folder: worker.cwd,
+    inTerminal: mode === 'terminal',
+    patchFolderFile: join(dir, 'patch-folder'),
+  };
   await writePrivateFiles({
     [join(home, 'config.toml')]: stringify({
       ...settings(launch),
@@ -107,7 +120,8 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
     [hooksFile]: JSON.stringify({ hooks: hooks(command, mode) }),
     [join(home, 'rules/default.rules')]: rules.join(''),
     [join(home, 'AGENTS.md')]: (await Promise.all(instructions)).join('\n\n'),
-    [script]: hookScript(launch, mode),
+    [script]: (await bundledScripts()).codex,
+    [join(dir, SETTINGS_FILE)]: JSON.stringify(hookSettings),
     [startedFileOf(dir)]: new Date().toISOString(),
   });
 }

@@ -3,7 +3,8 @@ import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import type { HookDialect, HookEvent } from '../../../core/ports/hooks.ts';
 import { toolNote } from '../../../core/state/activity.ts';
-import { COMMON_FIELDS, readCommon, text, turnId, writeAnswer } from '../hook-format.ts';
+import { writeAnswer } from '../hook-answer.ts';
+import { COMMON_FIELDS, readCommon, text, turnId } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its ends. */
 const INLINE_BYTES = 8500;

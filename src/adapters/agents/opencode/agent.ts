@@ -6,10 +6,12 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
 import { newToken } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../gateway.ts';
+import { bundledScripts } from '../scripts/bundle.ts';
+import { SETTINGS_FILE } from '../scripts/settings.ts';
 import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import { tokens, transcriptMeter } from '../transcripts.ts';
-import { pluginSource, spendingOf } from './plugin.ts';
 import { refuseProjectPlugins } from './project-plugins.ts';
+import type { PluginSettings } from './script.ts';
 
 const PROGRAM = { name: 'opencode', install: 'npm install -g opencode-ai' };
 const MAX_OUTPUT_TOKENS = 32_000;
@@ -21,6 +23,8 @@ const DISABLED = ['PROJECT_CONFIG', 'AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGI
 
 /** With this and a `node_modules`, it does not install its plugin library from npm, which the plugin does not need. */
 const LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
+
+const spendingOf = (dir: string): string => join(dir, 'spending');
 
 const Spending = v.union([
   v.object({ at: v.string(), prompt: v.string() }),
@@ -70,8 +74,15 @@ export const opencodeAgent: Agent = {
       OPENCODE_CONFIG_CONTENT: JSON.stringify(settings(launch, plugin, rules)),
       [GATEWAY_TOKEN]: gatewayOf(launch).token,
     };
+    const pluginSettings: PluginSettings = {
+      folder: launch.worker.cwd,
+      toolOutputFolder: join(home, 'data/opencode/tool-output'),
+      spendingFile: join(spendingOf(launch.dir), 'calls.jsonl'),
+      privateVariables: Object.keys(xdg),
+    };
     await writePrivateFiles({
-      [plugin]: pluginSource(launch, xdg),
+      [plugin]: (await bundledScripts()).opencode,
+      [join(home, SETTINGS_FILE)]: JSON.stringify(pluginSettings),
       [rules]: systemPrompt(launch),
       [join(home, 'config/opencode/package-lock.json')]: JSON.stringify(LOCK),
       [join(home, 'config/opencode/node_modules/.keep')]: '',
