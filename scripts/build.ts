@@ -1,6 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import manifest from '../package.json' with { type: 'json' };
 import { bundledScripts } from '../src/adapters/agents/scripts/bundle.ts';
 import { pageFiles } from '../src/entry/page.ts';
 import { noticesOf } from './notices.ts';
@@ -23,43 +25,42 @@ const common: BuildOptions = {
     await precomputed(/entry[\\/]page\.ts$/, pageFiles),
     await precomputed(/scripts[\\/]bundle\.ts$/, bundledScripts),
   ],
-};
-
-// Packages such as the Redis client ask for Node's own modules with `require`.
-const withPackages = (base: string): BuildOptions => ({
-  ...common,
   mainFields: ['module', 'main'],
-  banner: { js: `import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(${base});` },
-});
-const standalone = { minify: true, keepNames: true };
+  // Packages such as the Redis client load Node's own modules with `require`. Workers has no `import.meta.url`.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url ?? '/');",
+  },
+};
+const standalone: BuildOptions = { ...common, minify: true, keepNames: true };
+
+// lmdb is native, and jsonc-parser's two builds differ in their exports. jose, for OAuth, would never be loaded.
+const external = ['lmdb', 'jsonc-parser', 'jose'];
 
 rmSync('dist', { recursive: true, force: true });
-await build({
-  ...common,
-  entryPoints: { builtin: 'src/entry/builtin.ts', index: 'src/index.ts' },
-  splitting: true,
-  packages: 'external',
-});
-// Finding and reading its packages file by file would double the time that the command takes to start.
-const command = await build({
-  ...withPackages('import.meta.url'),
-  entryPoints: { bridged: 'src/entry/main.ts' },
-  splitting: true,
-  // lmdb is native, and jsonc-parser's two builds differ in their exports. jose, for OAuth, would be a chunk never loaded.
-  external: ['lmdb', 'jsonc-parser', 'jose'],
-});
-// These two need no node_modules.
-const handler = await build({
-  ...withPackages('import.meta.url'),
-  ...standalone,
-  entryPoints: { handler: 'src/index.ts' },
-});
-await build({
-  ...withPackages("'/'"),
-  ...standalone,
-  entryPoints: { workers: 'src/entry/cloudflare.ts' },
-  conditions: ['workerd', 'worker'],
-});
-const bundled = [command, handler].flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
-writeFileSync('dist/NOTICES.txt', noticesOf(bundled));
+const bundles = await Promise.all([
+  // Finding and reading its packages file by file would double the time that the command takes to start.
+  build({ ...common, entryPoints: { bridged: 'src/entry/main.ts' }, splitting: true, external }),
+  build({ ...common, entryPoints: { builtin: 'src/entry/builtin.ts' }, external }),
+  // The dependencies stay outside, so that a program which mounts the app shares one Hono with it.
+  build({ ...common, entryPoints: { index: 'src/index.ts' }, external: Object.keys(manifest.dependencies) }),
+  // These two need no node_modules.
+  build({ ...standalone, entryPoints: { handler: 'src/index.ts' } }),
+  build({ ...standalone, entryPoints: { workers: 'src/entry/cloudflare.ts' }, conditions: ['workerd', 'worker'] }),
+]);
+
+const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
+// Preact is inside the precomputed page.
+writeFileSync('dist/NOTICES.txt', noticesOf([...inputs, 'node_modules/preact/package.json']));
+
 execFileSync('tsc', ['-p', 'tsconfig.build.json'], { stdio: 'inherit' });
+// tsc also declares the modules that no export refers to, and some of those name packages that are not installed.
+const listed = execFileSync(
+  'tsc',
+  ['--ignoreConfig', '--listFilesOnly', '--module', 'nodenext', 'dist/types/index.d.ts'],
+  { encoding: 'utf8' },
+);
+const reachable = new Set(listed.split('\n').map((path) => resolve(path)));
+for (const name of readdirSync('dist/types', { recursive: true, encoding: 'utf8' })) {
+  const path = resolve('dist/types', name);
+  if (path.endsWith('.d.ts') && !reachable.has(path)) rmSync(path);
+}

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 function noticeOf(folder: string): string {
@@ -9,8 +9,16 @@ function noticeOf(folder: string): string {
   return [`==== ${name} ${version} (${license})`, ...texts].join('\n\n');
 }
 
-/** The licences of the packages that these files come from. */
+/**
+ * The MCP SDK's files hold copies of other packages, marked by `#region` comments, but not their licences. Those packages
+ * are devDependencies for that reason alone.
+ */
+const copiedInto = (file: string): string[] =>
+  readFileSync(file, 'utf8').match(/(?<=^\/\/#region \S*\/\.pnpm\/[^/]+\/)node_modules\/\S+/gm) ?? [];
+
+/** Returns the licences of the packages that these files come from. */
 export function noticesOf(files: string[]): string {
-  const folders = new Set(files.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
+  const sources = [...files, ...files.filter(existsSync).flatMap(copiedInto)];
+  const folders = new Set(sources.flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []));
   return `${['The bundles in this folder include these packages.', ...[...folders].sort().map(noticeOf)].join('\n\n')}\n`;
 }

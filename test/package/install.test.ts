@@ -12,6 +12,7 @@ import { repoIn } from '../support/repo.ts';
 import { OWNER_TOKEN, ROOT, sandbox } from '../support/sandbox.ts';
 
 const INSTALLS_MS = 600_000;
+const MAX_INSTALL_BYTES = 45_000_000;
 
 const dir = mkdtempSync(join(tmpdir(), 'br-package-'));
 const [clone, prefix, user] = ['clone', 'prefix', 'user'].map((name) => join(dir, name));
@@ -93,9 +94,43 @@ test('the tarball holds only what runs, and its declarations', () => {
   );
 });
 
+test('a global install takes less than 45 MB', async () => {
+  expect(Number.parseInt(await run(dir, ['du', '-sk', prefix]), 10) * 1024).toBeLessThan(MAX_INSTALL_BYTES);
+});
+
+test('the declarations import only packages that are installed with them', () => {
+  const installed = join(prefix, 'lib/node_modules/bridged');
+  const imported = packed.files
+    .filter(({ path }) => path.endsWith('.d.ts'))
+    .flatMap(
+      ({ path }) =>
+        readFileSync(join(installed, path), 'utf8').match(/(?<=(?:from |import\()['"])(?:@[\w-]+\/)?\w[\w:-]*/g) ?? [],
+    );
+  expect(imported).toContain('hono');
+  expect(imported.filter((name) => !existsSync(join(installed, 'node_modules', name)))).toEqual([]);
+});
+
+test("a program with no other package, not even Node's types, mounts the app in its own Hono", async () => {
+  writeFileSync(
+    join(user, 'mount.ts'),
+    `import { createApp, memoryStore, openCore, parseConfig, systemClock, type TaskView } from 'bridged';
+    import { Hono } from 'hono';
+    const core = await openCore({ config: parseConfig({}), store: memoryStore(), clock: systemClock, log: console });
+    const app = createApp({ core, ownerToken: 'x', hooks: {} });
+    // @ts-expect-error Neither Hono's types nor those inferred by valibot fall back to \`any\`.
+    app.noSuchMethod;
+    // @ts-expect-error
+    const _status: TaskView['status'] = 7;
+    console.log(app instanceof Hono, (await new Hono().route('/', app).request('/healthz')).status);`,
+  );
+  const options = ['--strict', '--module', 'nodenext', '--target', 'es2023'];
+  await run(user, [join(ROOT, 'node_modules/.bin/tsc'), ...options, 'mount.ts']);
+  expect(await run(user, [process.execPath, 'mount.js'], {})).toBe('true 200\n');
+});
+
 test('the licences of the bundled packages come along', () => {
   const notices = readFileSync(join(prefix, 'lib/node_modules/bridged/dist/NOTICES.txt'), 'utf8');
-  for (const name of ['hono', 'zod', 'ioredis'])
+  for (const name of ['hono', 'zod', 'ioredis', 'ai', 'preact', 'ajv'])
     expect(notices).toContain(readFileSync(join(ROOT, 'node_modules', name, 'LICENSE'), 'utf8').trim());
 });
 
