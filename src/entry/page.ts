@@ -4,7 +4,7 @@ import type { PageFiles } from '../handlers/page.ts';
 
 const inUi = (name: string): string => fileURLToPath(new URL(`../ui/${name}`, import.meta.url));
 
-/** Makes the web page from its source. The build runs this once, and puts the result in this file's place. */
+/** Bundles the web page from its source. The build replaces this file with the result. */
 export async function pageFiles(): Promise<PageFiles> {
   const { build } = await import('esbuild');
   const { outputFiles } = await build({

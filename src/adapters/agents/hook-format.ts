@@ -1,4 +1,4 @@
-// The hook format of Claude Code, which Codex has taken over. It keeps to web-standard APIs.
+// The hook format of Claude Code, which Codex also uses. This file uses only web-standard APIs.
 
 import * as v from 'valibot';
 import type { PermissionRequest } from '../../core/policy/permissions.ts';
@@ -10,7 +10,7 @@ export const turnId = v.nullish(v.pipe(v.string(), v.maxLength(100)));
 
 export const COMMON_FIELDS = {
   hook_event_name: v.string(),
-  // It goes into argv when the conversation is resumed.
+  // The id goes into argv when the conversation is resumed.
   session_id: v.nullish(v.pipe(v.string(), v.regex(/^\w[\w-]{0,99}$/))),
   prompt: text,
   last_assistant_message: text,
@@ -20,7 +20,7 @@ export const COMMON_FIELDS = {
 
 type Common = v.InferOutput<v.ObjectSchema<typeof COMMON_FIELDS, undefined>>;
 
-/** The events that both agents tell alike. `requestOf` is asked about any tool but the shell and bridged's own. */
+/** Reads the events that both agents share. `requestOf` is called for any tool but the shell and bridged's own. */
 export function readCommon(payload: Common, id: string | undefined, requestOf: () => PermissionRequest): HookEvent {
   switch (payload.hook_event_name) {
     case 'UserPromptSubmit':

@@ -1,4 +1,4 @@
-// What the stock agents need alike before they start.
+// Launch steps that several agents share.
 
 import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';

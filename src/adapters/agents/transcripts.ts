@@ -14,8 +14,8 @@ export const tokens = v.nullish(v.pipe(v.number(), v.safeInteger(), v.minValue(0
 export type Line = { at: string } & ({ prompt: string } | { call: string; input: number; output: number });
 
 /**
- * Follows the JSON-lines files under a folder. Each call gives the new lines, oldest first. The formats are the agents'
- * own, so a line that cannot be read is passed over.
+ * Follows the JSON-lines files under a folder. Each call returns the new lines, oldest first. The formats are the
+ * agents' own, so a line that cannot be read is skipped.
  */
 export function followLines<T extends { at: string }>(
   folder: string,
@@ -55,7 +55,7 @@ export function followLines<T extends { at: string }>(
   };
 }
 
-/** Gives each model call in the transcripts under a folder to the task that was prompted last before it. */
+/** Charges each model call in a folder's transcripts to the task whose prompt came last before that call. */
 export function transcriptMeter(
   folder: string,
   read: (line: unknown) => Line | undefined,
@@ -65,7 +65,7 @@ export function transcriptMeter(
   const calls = new Map<string, Map<string, Spent>>();
 
   return async () => {
-    const grown = new Set<string>();
+    const changedTasks = new Set<string>();
     for (const line of await newLines()) {
       if ('prompt' in line) {
         const taskId = /^\[bridged\] task ([\w-]+)/m.exec(line.prompt)?.[1];
@@ -76,8 +76,10 @@ export function transcriptMeter(
       if (!taskId) continue;
       const call = { turns: 1, input_tokens: line.input, output_tokens: line.output };
       calls.set(taskId, (calls.get(taskId) ?? new Map()).set(line.call, call));
-      grown.add(taskId);
+      changedTasks.add(taskId);
     }
-    return new Map([...grown].map((id) => [id, [...(calls.get(id)?.values() ?? [])].reduce((a, b) => sum(a, b))]));
+    return new Map(
+      [...changedTasks].map((id) => [id, [...(calls.get(id)?.values() ?? [])].reduce((a, b) => sum(a, b))]),
+    );
   };
 }

@@ -4,12 +4,12 @@ import { isJsonObject } from '../../../core/util/json.ts';
 import type { AgentTool } from './tool.ts';
 
 /** These are about the worker's own task, whose id a weak model would get wrong. */
-const OF_OWN_TASK = ['bridge_reply', 'bridge_ask'];
-/** Nor is it offered what it has no use for. */
-const HIDDEN = ['wait_s', 'request_id', 'data'];
-const CALL_MS = 300_000;
+const OWN_TASK_TOOLS = ['bridge_reply', 'bridge_ask'];
+/** The model has no use for these inputs. */
+const HIDDEN_FIELDS = ['wait_s', 'request_id', 'data'];
+const CALL_TIMEOUT_MS = 300_000;
 
-/** Whether the worker now has nothing to do until it is woken. */
+/** Whether the worker now has nothing to do until its next prompt. */
 function endsTurn(name: string, { answer, status, outcome }: Record<string, unknown>): boolean {
   if (name === 'bridge_reply') return true;
   if (name === 'bridge_ask') return answer === undefined;
@@ -25,8 +25,8 @@ export async function bridgeTools(url: string, token: string): Promise<Record<st
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
   await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
   const tools = (await client.listTools()).tools.map(({ name, description = '', inputSchema }): [string, AgentTool] => {
-    const isOwn = OF_OWN_TASK.includes(name);
-    const isShown = (field: string): boolean => !HIDDEN.includes(field) && !(isOwn && field === 'task_id');
+    const isOwn = OWN_TASK_TOOLS.includes(name);
+    const isShown = (field: string): boolean => !HIDDEN_FIELDS.includes(field) && !(isOwn && field === 'task_id');
     const properties = Object.fromEntries(
       Object.entries(inputSchema.properties ?? {}).filter(([field]) => isShown(field)),
     );
@@ -37,7 +37,10 @@ export async function bridgeTools(url: string, token: string): Promise<Record<st
         schema: { ...inputSchema, properties, required: inputSchema.required?.filter(isShown) },
         async run(input, turn) {
           const given = { ...(isJsonObject(input) && input), ...(isOwn && { task_id: turn.taskId }) };
-          const result = await client.callTool({ name, arguments: given }, { signal: turn.signal, timeout: CALL_MS });
+          const result = await client.callTool(
+            { name, arguments: given },
+            { signal: turn.signal, timeout: CALL_TIMEOUT_MS },
+          );
           const output = result.structuredContent as Record<string, unknown>;
           if (!result.isError && endsTurn(name, output)) turn.isOver = true;
           return JSON.stringify(output);

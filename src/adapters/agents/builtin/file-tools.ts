@@ -28,24 +28,24 @@ async function* filesUnder(folder: string): AsyncGenerator<string> {
 }
 
 export function fileTools(folder: string, mayEdit: boolean): Record<string, AgentTool> {
-  async function within(given: string): Promise<string> {
+  async function resolveInside(given: string): Promise<string> {
     const file = resolve(folder, given);
     if (!(await isInside(folder, file, false))) throw new Error(`${given} is outside your folder.`);
     return file;
   }
 
-  /** The text is made again after the permission, since the file may have changed while the owner was asked. */
+  /** `newText` is called again after the permission, since the file may have changed while the owner was asked. */
   async function save(
     file: string,
-    make: () => Promise<string>,
+    newText: () => Promise<string>,
     title: string,
     rawInput: object,
     turn: Turn,
   ): Promise<string> {
-    await make();
+    await newText();
     await turn.permit({ kind: 'edit', title, locations: [{ path: file }], rawInput });
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, await make());
+    await writeFile(file, await newText());
     return `Wrote ${relative(folder, file)}.`;
   }
 
@@ -54,20 +54,20 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
       'Read a text file, or some of its lines, counted from 1.',
       { path, from_line: line, to_line: line },
       async (input) =>
-        (await readText(await within(input.path)))
+        (await readText(await resolveInside(input.path)))
           .split('\n')
           .slice(Math.max(0, (input.from_line ?? 1) - 1), input.to_line)
           .join('\n'),
     ),
     list_files: defineTool('List a folder. Folders end in a slash.', { path: v.optional(path, '.') }, async (input) => {
-      const entries = await readdir(await within(input.path), { withFileTypes: true });
+      const entries = await readdir(await resolveInside(input.path), { withFileTypes: true });
       return entries.map((entry) => entry.name + (entry.isDirectory() ? '/' : '')).join('\n');
     }),
     search: defineTool(
       'Find the lines that match a regular expression.',
       { pattern: v.string(), path: v.optional(path, '.') },
       async (input, turn) => {
-        const [pattern, start] = [new RegExp(input.pattern), await within(input.path)];
+        const [pattern, start] = [new RegExp(input.pattern), await resolveInside(input.path)];
         const matches: string[] = [];
         for await (const file of (await stat(start)).isFile() ? [start] : filesUnder(start)) {
           turn.signal.throwIfAborted();
@@ -86,13 +86,14 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
     write_file: defineTool(
       'Create a file, or replace all of one.',
       { path, content: v.string() },
-      async (input, turn) => save(await within(input.path), async () => input.content, 'write_file', input, turn),
+      async (input, turn) =>
+        save(await resolveInside(input.path), async () => input.content, 'write_file', input, turn),
     ),
     edit_file: defineTool(
       'Replace the one place in a file that reads `old` with `new`.',
       { path, old: v.pipe(v.string(), v.nonEmpty()), new: v.string() },
       async (input, turn) => {
-        const file = await within(input.path);
+        const file = await resolveInside(input.path);
         const edited = async (): Promise<string> => {
           const parts = (await readText(file)).split(input.old);
           if (parts.length === 2) return parts.join(input.new);

@@ -3,8 +3,8 @@ import type { ModelMessage } from 'ai';
 /** A prompt, or one model call with the results of its tools. Each is kept or dropped whole. */
 export interface Exchange {
   messages: ModelMessage[];
-  /** Set on the prompt that holds a task's text. */
-  opens?: string;
+  /** The task's id, on the prompt that holds that task's text. */
+  startsTask?: string;
 }
 
 /** No tokenizer fits every model, and code runs to about this many bytes a token. */
@@ -13,10 +13,10 @@ export const BYTES_PER_TOKEN = 3;
 export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
 /** Drops the oldest exchanges until the rest fit. The task's text and the latest exchange always stay. */
-export function trimmed(history: Exchange[], taskId: string, maxBytes: number): Exchange[] {
+export function trimHistory(history: Exchange[], taskId: string, maxBytes: number): Exchange[] {
   let excess = history.reduce((sum, { messages }) => sum + bytesOf(messages), 0) - maxBytes;
   const kept = history.filter((exchange, at) => {
-    if (excess <= 0 || exchange.opens === taskId || at === history.length - 1) return true;
+    if (excess <= 0 || exchange.startsTask === taskId || at === history.length - 1) return true;
     excess -= bytesOf(exchange.messages);
     return false;
   });
@@ -24,7 +24,7 @@ export function trimmed(history: Exchange[], taskId: string, maxBytes: number): 
   return kept.slice(kept.findIndex(({ messages }) => messages[0]?.role === 'user'));
 }
 
-export function bounded(text: string, maxChars: number): string {
+export function truncate(text: string, maxChars: number): string {
   if (text.length <= maxChars) return text;
   return `${text.slice(0, maxChars)}\n[Cut: ${text.length - maxChars} more characters. Ask for a smaller part.]`;
 }

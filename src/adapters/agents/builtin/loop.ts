@@ -10,10 +10,10 @@ import {
 import { messageOf } from '../../../core/util/errors.ts';
 import { WORKER_RULES } from '../../../core/views/prompts.ts';
 import type { Settings } from './agent.ts';
-import { BYTES_PER_TOKEN, bounded, bytesOf, type Exchange, trimmed } from './history.ts';
+import { BYTES_PER_TOKEN, bytesOf, type Exchange, trimHistory, truncate } from './history.ts';
 import type { AgentTool, Turn } from './tool.ts';
 
-const USUAL_CONTEXT_TOKENS = 32_768;
+const DEFAULT_CONTEXT_TOKENS = 32_768;
 /** The rest of the window is for the answer. */
 const PROMPT_SHARE = 0.75;
 const MAX_OUTPUT_CHARS = 30_000;
@@ -21,7 +21,8 @@ const MAX_OUTPUT_CHARS = 30_000;
 const RETRIES = 4;
 
 /** A redirect could lead to a host that the guard never saw. */
-const stayPut = (url: string, init?: RequestInit): Promise<Response> => fetch(url, { ...init, redirect: 'error' });
+const fetchWithoutRedirects = (url: string, init?: RequestInit): Promise<Response> =>
+  fetch(url, { ...init, redirect: 'error' });
 
 export interface Observer {
   text(chunk: string): void;
@@ -40,24 +41,24 @@ interface Call {
   toolCallId: string;
   toolName: string;
   input: unknown;
-  /** Why it cannot be carried out. */
-  fault?: string;
+  /** Why the call cannot be run. */
+  inputError?: string;
 }
 
-interface Said {
+interface ModelAnswer {
   text: string;
   calls: Call[];
-  /** What to tell a model whose answer cannot be taken as it is. */
-  complaint?: string;
+  /** What to tell a model whose answer cannot be used. */
+  correction?: string;
 }
 
-/** The library gives up on a stream whose tool call has no name, which a weak model may well send. */
-async function* untilMalformed<Part>(stream: AsyncIterable<Part>, said: Said): AsyncGenerator<Part> {
+/** The `ai` package throws on a stream whose tool call has no name, which a weak model may well send. */
+async function* untilMalformed<Part>(stream: AsyncIterable<Part>, answer: ModelAnswer): AsyncGenerator<Part> {
   try {
     yield* stream;
   } catch (error) {
     if (!InvalidResponseDataError.isInstance(error)) throw error;
-    said.complaint = `Your tool call could not be read: ${error.message} Try again.`;
+    answer.correction = `Your tool call could not be read: ${error.message} Try again.`;
   }
 }
 
@@ -69,7 +70,7 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
     baseURL: settings.baseUrl,
     apiKey,
     includeUsage: true,
-    fetch: stayPut as typeof fetch,
+    fetch: fetchWithoutRedirects as typeof fetch,
   })(settings.model ?? 'default');
   const system = [WORKER_RULES, 'Paths are relative to your folder.', settings.prompt].filter(Boolean).join('\n\n');
   const offered: ToolSet = Object.fromEntries(
@@ -78,12 +79,12 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
       { description, inputSchema: jsonSchema(schema) },
     ]),
   );
-  const room =
-    (settings.context_tokens ?? USUAL_CONTEXT_TOKENS) * BYTES_PER_TOKEN * PROMPT_SHARE - bytesOf([system, tools]);
+  const maxHistoryBytes =
+    (settings.context_tokens ?? DEFAULT_CONTEXT_TOKENS) * BYTES_PER_TOKEN * PROMPT_SHARE - bytesOf([system, tools]);
   let history: Exchange[] = [];
 
-  async function callModel({ taskId, signal }: Turn, observer: Observer): Promise<Said> {
-    history = trimmed(history, taskId, room);
+  async function callModel({ taskId, signal }: Turn, observer: Observer): Promise<ModelAnswer> {
+    history = trimHistory(history, taskId, maxHistoryBytes);
     const messages = history.flatMap((exchange) => exchange.messages);
     const { fullStream } = streamText({
       model,
@@ -94,68 +95,69 @@ export function conversation(settings: Settings, apiKey: string, tools: Record<s
       abortSignal: signal,
       onError: () => {},
     });
-    const said: Said = { text: '', calls: [] };
-    for await (const part of untilMalformed(fullStream, said)) {
+    const answer: ModelAnswer = { text: '', calls: [] };
+    for await (const part of untilMalformed(fullStream, answer)) {
       if (part.type === 'error') throw part.error;
       if (part.type === 'finish') {
-        if (part.finishReason === 'length') said.complaint = 'Your answer was cut off. Give all of it again, shorter.';
+        if (part.finishReason === 'length')
+          answer.correction = 'Your answer was cut off. Give all of it again, shorter.';
         observer.modelCall({ input_tokens: part.totalUsage.inputTokens, output_tokens: part.totalUsage.outputTokens });
       } else if (part.type === 'text-delta') {
-        said.text += part.text;
+        answer.text += part.text;
         observer.text(part.text);
       } else if (part.type === 'tool-call') {
         // A server would refuse a history that holds arguments which are not JSON.
         const { toolCallId, toolName, input, invalid, error } = part;
-        said.calls.push(
-          invalid ? { toolCallId, toolName, input: {}, fault: messageOf(error) } : { toolCallId, toolName, input },
+        answer.calls.push(
+          invalid ? { toolCallId, toolName, input: {}, inputError: messageOf(error) } : { toolCallId, toolName, input },
         );
       }
     }
     signal.throwIfAborted();
-    return said;
+    return answer;
   }
 
   /** One at a time, since a weak model's calls often depend on each other. */
-  async function perform(calls: Call[], turn: Turn, observer: Observer): Promise<ToolResultPart[]> {
-    const maxChars = Math.max(200, Math.min(MAX_OUTPUT_CHARS, Math.floor(room / 2 / calls.length)));
+  async function runTools(calls: Call[], turn: Turn, observer: Observer): Promise<ToolResultPart[]> {
+    const maxChars = Math.max(200, Math.min(MAX_OUTPUT_CHARS, Math.floor(maxHistoryBytes / 2 / calls.length)));
     const results: ToolResultPart[] = [];
-    for (const { toolCallId, toolName, input, fault } of calls) {
+    for (const { toolCallId, toolName, input, inputError } of calls) {
       observer.toolCall(toolCallId, toolName, input);
-      const obstacle =
-        fault ?? (turn.isOver || turn.signal.aborted ? 'Not run, because the turn had ended.' : undefined);
+      const skipReason =
+        inputError ?? (turn.isOver || turn.signal.aborted ? 'Not run, because the turn had ended.' : undefined);
       const run = async (): Promise<string> =>
-        obstacle ? Promise.reject(obstacle) : (tools[toolName] as AgentTool).run(input, turn);
+        skipReason ? Promise.reject(skipReason) : (tools[toolName] as AgentTool).run(input, turn);
       const text = await run().catch((error) => `Error: ${messageOf(error)}`);
       results.push({
         type: 'tool-result',
         toolCallId,
         toolName,
-        output: { type: 'text', value: bounded(text || '(empty)', maxChars) },
+        output: { type: 'text', value: truncate(text || '(empty)', maxChars) },
       });
     }
     return results;
   }
 
   return async (prompt, turn, maxCalls, observer) => {
-    const opens = history.some((exchange) => exchange.opens === turn.taskId) ? undefined : turn.taskId;
-    history.push({ messages: [{ role: 'user', content: prompt }], opens });
+    const startsTask = history.some((exchange) => exchange.startsTask === turn.taskId) ? undefined : turn.taskId;
+    history.push({ messages: [{ role: 'user', content: prompt }], startsTask });
     for (let modelCalls = 1; ; modelCalls++) {
-      const said = await callModel(turn, observer).catch((error) =>
+      const answer = await callModel(turn, observer).catch((error) =>
         turn.signal.aborted ? undefined : Promise.reject(error),
       );
-      if (!said) return { modelCalls, stopReason: 'cancelled' };
-      const { text, calls, complaint } = said;
-      const asked = calls.map(({ fault: _, ...call }) => ({ type: 'tool-call' as const, ...call }));
+      if (!answer) return { modelCalls, stopReason: 'cancelled' };
+      const { text, calls, correction } = answer;
+      const asked = calls.map(({ inputError: _, ...call }) => ({ type: 'tool-call' as const, ...call }));
       const messages: ModelMessage[] = [{ role: 'assistant', content: [{ type: 'text', text }, ...asked] }];
-      if (calls.length) messages.push({ role: 'tool', content: await perform(calls, turn, observer) });
-      else if (complaint) {
-        // Shown as a call, which also parts what it said from what it says next.
-        observer.toolCall(crypto.randomUUID(), complaint, {});
-        messages.push({ role: 'user', content: complaint });
+      if (calls.length) messages.push({ role: 'tool', content: await runTools(calls, turn, observer) });
+      else if (correction) {
+        // Shown as a call, which also separates this answer's text from the next one's.
+        observer.toolCall(crypto.randomUUID(), correction, {});
+        messages.push({ role: 'user', content: correction });
       }
       history.push({ messages });
       if (turn.signal.aborted) return { modelCalls, stopReason: 'cancelled' };
-      if (turn.isOver || (calls.length === 0 && !complaint)) return { modelCalls, stopReason: 'end_turn' };
+      if (turn.isOver || (calls.length === 0 && !correction)) return { modelCalls, stopReason: 'end_turn' };
       if (modelCalls >= maxCalls) return { modelCalls, stopReason: 'max_turn_requests' };
     }
   };

@@ -10,15 +10,15 @@ import type { Turn } from './tool.ts';
 
 /** Speaks ACP on the standard streams, for one session, until they close. */
 export async function serveBuiltin(environment: Record<string, string>): Promise<void> {
-  // The commands that it runs get neither token.
+  // The commands that the agent runs get neither token.
   const {
-    [SETTINGS_VARIABLE]: given = '',
+    [SETTINGS_VARIABLE]: settingsJson = '',
     [TOKEN_VARIABLE]: apiKey = '',
     BRIDGE_TOKEN = '',
     BRIDGE_URL = '',
     ...env
   } = environment;
-  const settings: Settings = JSON.parse(given);
+  const settings: Settings = JSON.parse(settingsJson);
   let converse: Converse;
   let interrupt = new AbortController();
 
@@ -41,7 +41,8 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
         taskId: string;
         turnsLeft?: number;
       };
-      const tell = (update: acp.SessionUpdate): void => void client.notify('session/update', { sessionId, update });
+      const sendUpdate = (update: acp.SessionUpdate): void =>
+        void client.notify('session/update', { sessionId, update });
       interrupt = new AbortController();
       const turn: Turn = {
         taskId,
@@ -51,12 +52,12 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
       };
       const text = prompt.map((block) => (block.type === 'text' ? block.text : '')).join('');
       const { stopReason, modelCalls } = await converse(text, turn, turnsLeft, {
-        text: (text) => tell({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
+        text: (text) => sendUpdate({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
         toolCall(toolCallId, title, rawInput) {
           const kind = ['write_file', 'edit_file'].includes(title) ? 'edit' : 'other';
-          tell({ sessionUpdate: 'tool_call', toolCallId, title, kind, rawInput, status: 'in_progress' });
+          sendUpdate({ sessionUpdate: 'tool_call', toolCallId, title, kind, rawInput, status: 'in_progress' });
         },
-        modelCall: (call) => tell({ sessionUpdate: 'session_info_update', _meta: { bridged: { call } } }),
+        modelCall: (call) => sendUpdate({ sessionUpdate: 'session_info_update', _meta: { bridged: { call } } }),
       }).catch((error) => Promise.reject(new acp.RequestError(-32603, error?.message ?? messageOf(error))));
       return { stopReason, _meta: { bridged: { modelCalls } } };
     })

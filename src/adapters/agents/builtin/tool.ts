@@ -20,7 +20,7 @@ export interface Turn {
 export interface AgentTool {
   description: string;
   schema: object;
-  /** What it gives, or the message that it throws, goes to the model. */
+  /** The returned text, or the message of a thrown error, goes to the model. */
   run(input: unknown, turn: Turn): Promise<string>;
 }
 

@@ -17,7 +17,7 @@ function environment(launch: Launch): Record<string, string> {
     ANTHROPIC_AUTH_TOKEN: gateway.token,
     // With this, no settings file can change the provider, and no stored login is used.
     CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
-    // The project's settings are not loaded, which would otherwise take its CLAUDE.md with them.
+    // The project's settings are not loaded, and without this its CLAUDE.md would not be either.
     CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: '1',
     // A suggestion in the input box would look like a person's draft.
     CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
@@ -77,7 +77,7 @@ export const claudeAgent: Agent = {
     }),
     hookSettlesPermissions: true,
     callsPerTurn: 1,
-    // It would put the file that an `@path` names into the prompt, unasked.
+    // Claude Code would insert the file that an `@path` names, without asking permission.
     carries: (text) => !text.includes('@'),
   },
 };

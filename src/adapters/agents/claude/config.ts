@@ -31,7 +31,7 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
     permissions: {
       // Not `acceptEdits`, which also lets `rm`, `mv` and `sed` run unasked.
       allow: ['mcp__bridge', ...(tier.permissions === 'edits' ? ['Edit(./**)'] : [])],
-      // It guards its own files and git's by itself, but not other agents'.
+      // Claude Code protects its own files and git's, but not other agents'.
       ask: ['.codex/**', '.opencode/**', 'opencode.json', 'opencode.jsonc'].map((path) => `Edit(**/${path})`),
       deny: [...DENIED_TOOLS, 'Edit(bridged.yaml)', 'Edit(bridged.yml)'],
     },

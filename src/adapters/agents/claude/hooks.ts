@@ -24,7 +24,7 @@ const Payload = v.object({
 
 function permissionRequest(tool: string, input: Record<string, unknown>): PermissionRequest {
   const what = `${tool} ${JSON.stringify(input)}`;
-  // Its settings allow what the tier may do in its folder, so it asks only about other paths.
+  // The settings allow what the tier may do in the worker's folder, so Claude Code asks only about other paths.
   if (EDITORS.includes(tool)) return { kind: 'edit', insideFolder: false, what };
   if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what };
   return { kind: 'other', what };
@@ -48,7 +48,7 @@ function read(raw: unknown): HookEvent {
       };
     }
     case 'PostToolBatch':
-      // A subagent's calls are a part of its parent's one.
+      // A subagent's model calls count as part of the parent's call.
       return { kind: payload.agent_id ? 'other' : 'model_call' };
     case 'StopFailure':
       return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };

@@ -19,12 +19,12 @@ export function inputBox(screen: string): InputBox {
 }
 
 /**
- * No hook follows an interrupt, and this file is the only quick word on it. It is internal to Claude Code: if it goes
- * away, an interrupted worker is restarted instead.
+ * No hook follows an interrupt, so the session's status file is the only quick sign of one. That file is internal to
+ * Claude Code: if a release drops it, an interrupted worker is restarted instead.
  */
 export async function isIdle(dir: string): Promise<boolean | undefined> {
   try {
-    // Named by a pid, which is not the pane's when a wrapper starts Claude Code. The folder is emptied at each start.
+    // The file is named by a pid, which differs from the pane's under a wrapper. Each start empties the folder.
     const folder = sessionsDirOf(dir);
     const name = (await readdir(folder)).find((name) => /^\d+\.json$/.test(name)) ?? '';
     const { status } = JSON.parse(await readFile(join(folder, name), 'utf8'));

@@ -12,7 +12,7 @@ const Call = v.object({
   timestamp: v.string(),
   message: v.object({
     id: v.string(),
-    // It writes its own error messages as answers of this model.
+    // Claude Code writes its own error messages as answers of this model.
     model: v.pipe(v.string(), v.notValue('<synthetic>')),
     usage: v.object({
       input_tokens: tokens,
@@ -23,10 +23,10 @@ const Call = v.object({
   }),
 });
 
-const Known = v.variant('type', [Prompt, Call]);
+const TranscriptLine = v.variant('type', [Prompt, Call]);
 
 export function readTranscriptLine(raw: unknown): Line | undefined {
-  const { success, output: line } = v.safeParse(Known, raw);
+  const { success, output: line } = v.safeParse(TranscriptLine, raw);
   if (!success) return undefined;
   if (line.type === 'user') {
     const { content } = line.message;

@@ -9,8 +9,9 @@ import { readSpending, rolloutsOf, watchRollouts } from './rollout.ts';
 import { inputBox } from './screen.ts';
 
 /**
- * On its own, Codex opens a folder that it does not trust with a dialog. As the client of a server it does not, so the
- * pane runs both, and ends with either. The socket is a link, since the worker's folder may be too long a path for one.
+ * Run alone, Codex shows a dialog for an untrusted folder. As the client of an app server it shows none, so the pane
+ * runs both, and exits when either does.
+ * The socket's path is a symlink, since the run's folder may have too long a path for a socket.
  */
 function terminalCommand({ command, dir, worker: { conversation, cwd } }: Launch): string[] {
   const [socket, log] = ['server.sock', 'server.log'].map((name) => shellQuote(join(dir, name)));
@@ -19,7 +20,7 @@ function terminalCommand({ command, dir, worker: { conversation, cwd } }: Launch
     `rm -f ${socket}`,
     `{ "$@" app-server --listen unix://${socket} </dev/null >${log} 2>&1; tail -n 5 ${log}; kill $$; } &`,
     `until [ -S ${socket} ]; do sleep 0.05; done`,
-    // The only hooks that it loads are bridged's own.
+    // The only hooks that Codex loads are bridged's own.
     `exec "$@" ${resume} --remote "unix://$(readlink -f ${socket})" --cd ${shellQuote(cwd)} --dangerously-bypass-hook-trust`,
   ];
   return ['/bin/sh', '-c', script.join('\n'), 'bridged-codex', ...command];
@@ -44,7 +45,7 @@ export const codexAgent: Agent = {
     session: ({ worker }) => ({
       // codex-acp marks the folder as trusted under the name that it is given, and Codex looks up only the plain one.
       cwd: `${worker.cwd}/.`,
-      // Otherwise its warnings come as the model's words.
+      // Otherwise Codex's warnings arrive as model output.
       capabilities: { session: { notices: {} } },
     }),
     watch: watchRollouts,

@@ -23,12 +23,12 @@ export const startedFileOf = (dir: string): string => join(dir, 'started');
 const SANDBOX_RULES = `Your shell runs in a read-only sandbox with no network. Edit files with apply_patch. Run a command that must write or use the network with sandbox_permissions "require_escalated".`;
 
 const FEATURES_OFF = [
-  // These dial out, or begin turns of their own.
+  // These use the network, or begin turns of their own.
   'plugins',
   'apps',
   'goals',
   'skill_mcp_dependency_install',
-  // It would write the environment, with its tokens, to a file.
+  // This would write the environment, with its tokens, to a file.
   'shell_snapshot',
   // A gateway that is down would hold the task until its deadline.
   'unbounded_connection_retries',
@@ -45,7 +45,7 @@ function settings(launch: Launch): object {
     model_context_window: tier.context_tokens,
     model_provider: 'bridged',
     model_providers: { bridged: { name: 'bridged', base_url, env_key: GATEWAY_TOKEN, wire_api: 'responses' } },
-    // Its folder holds no login, and the system's keyring is not to be asked for one.
+    // The private folder holds no login, and Codex must not look for one in the system's keyring.
     cli_auth_credentials_store: 'ephemeral',
     developer_instructions: `${systemPrompt(launch)}\n\n${SANDBOX_RULES}`,
     // On every tier, since a sandbox that may write would also let `rm` run unasked. Each edit comes to the hook.
@@ -88,7 +88,7 @@ function hooks(command: string, mode: Mode): object {
   );
 }
 
-/** What Codex notes when a person trusts these hooks. Without it, `codex resume` opens a dialog, and ACP skips them. */
+/** What Codex saves when a person trusts the hooks. Without it, `codex resume` opens a dialog, and ACP skips them. */
 function hookTrust(file: string, command: string, mode: Mode): object {
   const entries = eventsOf(mode).map(([event, timeout]) => {
     const event_name = event.replace(/\B[A-Z]/g, '_$&').toLowerCase();

@@ -28,7 +28,7 @@ export function readSpending(raw: unknown): Line | undefined {
   const at = line.timestamp;
   if (line.type === 'response_item') return { at, prompt: line.payload.content.map(({ text }) => text).join('\n') };
   const { input_tokens: input, output_tokens: output } = line.payload.usage;
-  // Each call is written once, and a gateway's ids need not differ.
+  // The time identifies the call: each is written once, and a gateway's ids may repeat.
   return { at, call: at, input, output };
 }
 
@@ -47,7 +47,7 @@ function readTurnEvent(raw: unknown): (v.InferOutput<typeof TurnEvent>['payload'
   return success ? { at: output.timestamp, ...output.payload } : undefined;
 }
 
-/** A model error fires no hook, and over ACP looks like an answer. Only the rollout tells it from one. */
+/** A model error fires no hook, and over ACP looks like an answer. Only the rollout shows the difference. */
 export function watchRollouts(dir: string): () => Promise<Status> {
   const newEvents = followLines(rolloutsOf(dir), readTurnEvent);
   // An earlier process may have died in a turn.

@@ -8,7 +8,7 @@ const isEdge = (row: string): boolean => /^─*$/.test(row);
 
 /**
  * The input box begins at the last row that starts with `›`, or `!` in shell mode, and only the footer follows it. Past
- * prompts and a dialog's numbered choice start so too.
+ * prompts and a dialog's numbered choice start with `›` too.
  */
 export function inputBox(screen: string): InputBox {
   const rows = screen.split('\n').map((row) => row.trimEnd());

@@ -18,10 +18,10 @@ const MAX_OUTPUT_TOKENS = 32_000;
 /** Above the longest wait that a call of bridged's tools can ask for. */
 const MCP_TIMEOUT_MS = 300_000;
 
-/** A project's config could add MCP servers and permissions. The rest dial out, or read other agents' files. */
+/** A project's config could add MCP servers and permissions. The rest use the network, or read other agents' files. */
 const DISABLED = ['PROJECT_CONFIG', 'AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGINS', 'LSP_DOWNLOAD', 'CLAUDE_CODE'];
 
-/** With this and a `node_modules`, it does not install its plugin library from npm, which the plugin does not need. */
+/** With this and a `node_modules`, OpenCode does not install its plugin library, which bridged does not need. */
 const LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
 
 const spendingOf = (dir: string): string => join(dir, 'spending');
@@ -67,9 +67,9 @@ export const opencodeAgent: Agent = {
     const env = {
       ...xdg,
       ...Object.fromEntries(DISABLED.map((name) => [`OPENCODE_DISABLE_${name}`, '1'])),
-      // The only way to keep it from loading `~/.opencode`.
+      // The only way to keep OpenCode from loading `~/.opencode`.
       OPENCODE_TEST_HOME: home,
-      // It listens on a port of loopback, which would otherwise be open to every user of the machine.
+      // OpenCode listens on a loopback port, which would otherwise be open to every user of the machine.
       OPENCODE_SERVER_PASSWORD: newToken(),
       OPENCODE_CONFIG_CONTENT: JSON.stringify(settings(launch, plugin, rules)),
       [GATEWAY_TOKEN]: gatewayOf(launch).token,

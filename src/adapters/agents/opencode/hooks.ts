@@ -14,7 +14,7 @@ const Payload = v.variant('kind', [
   }),
 ]);
 
-/** The other end is bridged's own plugin, so events and answers travel as they are. */
+/** The other end is bridged's own plugin, so events and answers need no translation. */
 export const opencodeHooks: HookDialect = {
   read: (payload) => parseInput(Payload, payload),
   write: (answer) => (answer.kind === 'pending' ? { pending: true } : answer),
