@@ -31,7 +31,13 @@ const common: BuildOptions = {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url ?? '/');",
   },
 };
-const standalone: BuildOptions = { ...common, minify: true, keepNames: true };
+// The handlers read the agents' descriptors, but never start an agent or install a lead.
+const withoutLaunchCode: Plugin = {
+  name: 'without-launch-code',
+  setup: ({ onLoad }) => onLoad({ filter: /agents[\\/]\w+[\\/](agent|lead)\.ts$/ }, () => ({ contents: '' })),
+};
+const handlers: BuildOptions = { ...common, plugins: [...(common.plugins ?? []), withoutLaunchCode] };
+const standalone: BuildOptions = { ...handlers, minify: true, keepNames: true };
 
 // lmdb is native, and jsonc-parser's two builds differ in their exports. jose, for OAuth, would never be loaded.
 const external = ['lmdb', 'jsonc-parser', 'jose'];
@@ -42,7 +48,7 @@ const bundles = await Promise.all([
   build({ ...common, entryPoints: { bridged: 'src/entry/main.ts' }, splitting: true, external }),
   build({ ...common, entryPoints: { builtin: 'src/entry/builtin.ts' }, external }),
   // The dependencies stay outside, so that a program which mounts the app shares one Hono with it.
-  build({ ...common, entryPoints: { index: 'src/index.ts' }, external: Object.keys(manifest.dependencies) }),
+  build({ ...handlers, entryPoints: { index: 'src/index.ts' }, external: Object.keys(manifest.dependencies) }),
   // These two need no node_modules.
   build({ ...standalone, entryPoints: { handler: 'src/index.ts' } }),
   build({ ...standalone, entryPoints: { workers: 'src/entry/cloudflare.ts' }, conditions: ['workerd', 'worker'] }),

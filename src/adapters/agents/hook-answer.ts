@@ -9,7 +9,7 @@ export function writeAnswer(answer: HookAnswer): object {
     case 'pending':
       return { pending: true };
     case 'halt':
-      return { continue: false, stopReason: 'bridged: the task has used all its turns.' };
+      return { continue: false, stopReason: 'bridged: the task has ended.' };
     case 'context':
       return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
     case 'block':

@@ -4,7 +4,7 @@ import { becomeReady, countModelCall, noteLastMessage, openTurn, withdrawPrompt 
 import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
 import { requireWorker } from '../policy/access.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../ports/hooks.ts';
-import { permit } from '../services/permissions.ts';
+import { hasTaskAtWork, permit, TASK_IS_OVER } from '../services/permissions.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { outputTopic } from '../state/events.ts';
 import { KEYS } from '../state/keys.ts';
@@ -30,7 +30,11 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (event.kind === 'output' || event.kind === 'tool') {
     const turn = worker.run?.turn;
     const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
-    if (worker.current && isOfTheTask) await onWork(call, worker.current, event);
+    if (isOfTheTask && event.kind === 'tool' && event.note.kind === 'edit' && !(await hasTaskAtWork(core, worker)))
+      return dialect.write({ kind: 'block', reason: TASK_IS_OVER.reason });
+    // A headless agent reports its tool calls over ACP.
+    const isReportedElsewhere = event.kind === 'tool' && worker.host === 'headless';
+    if (worker.current && isOfTheTask && !isReportedElsewhere) await onWork(call, worker.current, event);
     return dialect.write(NONE);
   }
   if (event.kind === 'permission') {

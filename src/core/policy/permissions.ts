@@ -19,7 +19,7 @@ function argvOf(command: string): string[] | undefined {
   return words.map((word) => word.replace(WORD, (part) => (/^['"]/.test(part) ? part.slice(1, -1) : part)));
 }
 
-export const denial = (reason: string): Verdict => ({
+export const denial = (reason: string): Verdict & { allow: false } => ({
   allow: false,
   reason: `Denied by bridged: ${reason}. Do without it, or say in your reply what you need.`,
 });

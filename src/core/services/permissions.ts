@@ -19,11 +19,14 @@ export interface PermissionCall {
   token?: string;
 }
 
-const TASK_IS_OVER = denial('you have no open task, so stop work and end your turn');
+export const TASK_IS_OVER = denial('you have no open task, so stop work and end your turn');
 const NOBODY_TO_ASK = denial('the tier does not allow that, and there is no open task to ask for it on');
 
 const readCurrentTask = async (core: Core, { current }: Worker): Promise<Task | undefined> =>
   current ? readerOf(core).get(KEYS.task(current)) : undefined;
+
+export const hasTaskAtWork = async (core: Core, worker: Worker): Promise<boolean> =>
+  isAtWork(await readCurrentTask(core, worker));
 
 /** Once its task is over or in review, a worker may change nothing, unless a person has prompted it in its terminal. */
 function decideWithoutTask({ rules, run }: Worker, request: PermissionRequest): Verdict {
@@ -61,7 +64,7 @@ export async function permit(
   const { answer } = outcome;
   if (!answer) return undefined;
   if (!answer.allow) return denial(`the owner said no${answer.text ? ` (${answer.text})` : ''}`);
-  return isAtWork(await readCurrentTask(core, worker)) ? { allow: true } : TASK_IS_OVER;
+  return (await hasTaskAtWork(core, worker)) ? { allow: true } : TASK_IS_OVER;
 }
 
 export const awaitsPermission = async (core: Core, worker: Worker): Promise<boolean> =>

@@ -4,6 +4,7 @@ import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { PERMISSION_TIMEOUT_S, writePrivateFiles } from '../setup.ts';
+import { EDITORS } from './hooks.ts';
 
 // biome-ignore lint/suspicious/noTemplateCurlyInString: Claude Code expands it, which keeps the token out of files and argv.
 export const AUTHORIZATION = 'Bearer ${BRIDGE_TOKEN}';
@@ -39,10 +40,11 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
       // A command, because an http hook that fails leaves the dialog open for good.
       PermissionRequest: [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }],
       PostToolBatch: post,
+      // Edits in the folder ask for no permission, so this is where one is stopped once the task is over.
+      PreToolUse: mode === 'terminal' ? post : [{ ...post[0], matcher: EDITORS.join('|') }],
       ...(mode === 'terminal' && {
         UserPromptSubmit: post,
         MessageDisplay: post,
-        PreToolUse: post,
         Stop: post,
         StopFailure: post,
       }),

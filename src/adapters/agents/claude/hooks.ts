@@ -11,7 +11,7 @@ const INLINE_CHARS = 8500;
 /** Claude Code escapes tags of its own in a hook's answer, and which ones is not documented. */
 const TAG = /<\s*\/?\s*[\p{L}_]/u;
 
-const EDITORS = ['Edit', 'Write', 'NotebookEdit'];
+export const EDITORS = ['Edit', 'Write', 'NotebookEdit'];
 
 const Payload = v.object({
   ...COMMON_FIELDS,

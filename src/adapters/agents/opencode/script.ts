@@ -86,7 +86,7 @@ export const bridged = async () => ({
     if (!usedTools) return;
     usedTools = false;
     const { kind } = await report('opencode', { kind: 'model_call' });
-    if (kind === 'halt') throw new Error('bridged: the task has used all its turns.');
+    if (kind === 'halt') throw new Error('bridged: the task has ended.');
   },
   async event({ event }: { event: { properties?: { part?: MessagePart } } }) {
     const part = event.properties?.part;
