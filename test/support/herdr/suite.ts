@@ -9,6 +9,15 @@ import { faultSuite } from './fault-suite.ts';
 import { startHerdr } from './server.ts';
 import { exchange } from './wire.ts';
 
+/** A worker is shown as blocked only after several tries to prompt it, so this skips the pauses between them. */
+async function becomesBlocked(bridge, session) {
+  const stateLater = async () => {
+    bridge.clock.jump(500);
+    return (await bridge.session(session)).state;
+  };
+  await expect.poll(stateLater).toBe('blocked');
+}
+
 /** All that is asked of herdr as a host. With no `protocol`, it runs against the real one. */
 export function herdrSuite(protocol) {
   const start = (...options) => inHerdr(protocol, ...options);
@@ -175,7 +184,7 @@ export function herdrSuite(protocol) {
       const { session, pane_id } = await bridge.spawn('t');
       await report(herdr, pane_id, state);
       const id = await bridge.queue(session, 'task');
-      await bridge.reachesState(session, 'blocked');
+      await becomesBlocked(bridge, session);
       expect([(await bridge.session(session)).reason, typed()]).toEqual([`herdr shows it as ${state}.`, []]);
       await report(herdr, pane_id, 'idle');
       expect(await bridge.end(id)).toMatchObject({ result: 'task' });
@@ -186,7 +195,7 @@ export function herdrSuite(protocol) {
     const { bridge, herdr, box, typed } = await start((box) => ({ tiers: { t: box.standIn('herdr') } }));
     const { session, pane_id } = await bridge.spawn('t');
     await bridge.queue(session, 'task');
-    await bridge.reachesState(session, 'blocked');
+    await becomesBlocked(bridge, session);
     expect([(await bridge.session(session)).reason, typed()]).toEqual(['herdr shows it as unknown.', []]);
     await report(herdr, pane_id, 'idle');
     await expect.poll(() => box.journal('typed')).toHaveLength(1);
@@ -221,7 +230,7 @@ export function herdrSuite(protocol) {
     const { session } = await bridge.spawn('t');
     rewritePanes({ agent_status: 'pondering', completion_seq: 7, tokens: { new: [] } });
     const id = await bridge.queue(session, 'task');
-    await bridge.reachesState(session, 'blocked');
+    await becomesBlocked(bridge, session);
     rewritePanes({ agent_status: 'done' });
     expect(await bridge.end(id)).toMatchObject({ result: 'task' });
   });
