@@ -1,9 +1,10 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 20_000, interval: 20 } } };
 
-/** Every host, transport and store, through the front door. */
+/** Every host, transport and store, through the public API. */
 const ACCEPTANCE = [
   'test/adapters/hosts/{attached,headless,tmux,herdr-new}.test.ts',
   'test/adapters/{socket,storage}.test.ts',
@@ -12,25 +13,52 @@ const ACCEPTANCE = [
   'test/runner/{recovery,maintenance/sentinels}.test.ts',
 ];
 
+/** Suites that are slow by nature: they start hundreds of processes, or repeat a suite of `npm test` on another host. */
+const SLOW = [
+  'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
+  'test/adapters/hosts/{tmux,herdr-old}.test.ts',
+  'test/docs/commands.test.ts',
+  'test/entry/followers.test.ts',
+  'test/runner/supervisor/worktrees.test.ts',
+];
+
+// Files share their imports, which is safe because each test has a sandbox and a daemon of its own.
+const onTheBuild = { globalSetup: 'test/support/build.ts', isolate: false, restoreMocks: true, ...patience };
+
+/** With no timings from an earlier run, vitest starts the shortest files last. These are short, and run for long. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) =>
+      ['/test/adapters/hosts/', '/test/model/'].findIndex((folder) => moduleId.includes(folder));
+    return (await super.sort(files)).sort((a, b) => rank(b) - rank(a));
+  }
+}
+
 export default defineConfig({
   test: {
-    // The suites spend much of their time waiting on other processes, so even two cores can run two at once.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    // The suites spend much of their time waiting on other processes.
+    maxWorkers: availableParallelism() + 1,
+    sequence: { sequencer: LongestFirst },
     projects: [
       { test: { name: 'bun', include: ACCEPTANCE, setupFiles: 'test/support/on-bun.ts', ...patience } },
       {
         test: {
           name: 'main',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/contract/**', 'test/package/**'],
-          ...patience,
+          exclude: ['test/{contract,model,package}/**', ...SLOW],
+          ...onTheBuild,
         },
       },
+      // The model test needs no build, and `test:breaks` runs it many times.
+      { test: { name: 'model', include: ['test/model/**/*.test.ts'], ...patience } },
+      { test: { name: 'slow', include: SLOW, ...onTheBuild } },
       {
         test: {
           name: 'contract',
           include: ['test/contract/*.test.ts'],
           globalSetup: 'test/contract/setup.ts',
+          // Real agents need a core each.
+          maxWorkers: Math.max(2, availableParallelism() - 1),
           ...patience,
         },
       },

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { commandLine, FROM_SOURCE, runBridged, serve, writeConfig } from '../support/process.ts';
+import { BRIDGED, commandLine, runBridged, serve, writeConfig } from '../support/process.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { script } from '../support/texts.ts';
 
@@ -125,7 +125,7 @@ test('a misspelt flag or command is refused, and a daemon that needs BRIDGED_TOK
 
 suiteNeeding(noTmux, 'in a terminal', () => {
   function inTerminal(box, name, line) {
-    const bridged = FROM_SOURCE.map(shellQuote).join(' ');
+    const bridged = BRIDGED.map(shellQuote).join(' ');
     box.tmux(
       'new-session',
       '-d',

@@ -10,7 +10,7 @@ import { withScheme } from '../../src/cli/first-config.ts';
 import { MODERN } from '../support/client.ts';
 import { endpointIn } from '../support/endpoint.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { commandLine, FROM_SOURCE, writeConfig } from '../support/process.ts';
+import { BRIDGED, commandLine, writeConfig } from '../support/process.ts';
 import { sandbox } from '../support/sandbox.ts';
 
 /** PATH has only these programs, which print a version. */
@@ -25,7 +25,7 @@ function start(...programs) {
 
 async function lead(box, env, options) {
   const client = new Client({ name: 'test', version: '1' }, options);
-  const [command, ...args] = [...FROM_SOURCE, 'mcp'];
+  const [command, ...args] = [...BRIDGED, 'mcp'];
   onTestFinished(() => client.close());
   await client.connect(
     new StdioClientTransport({ command, args, cwd: box.project, env: { ...box.env, ...env }, stderr: 'ignore' }),
@@ -220,7 +220,7 @@ suiteNeeding(noTmux, 'in a terminal', () => {
       '-d',
       '-c',
       box.project,
-      `PATH=${env.PATH} ${FROM_SOURCE.map(shellQuote).join(' ')} init; exec cat`,
+      `PATH=${env.PATH} ${BRIDGED.map(shellQuote).join(' ')} init; exec cat`,
     );
     for (const [question, answer] of [
       ['gateway?', url.slice('http://'.length)],

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { runBridged, serve, writeConfig } from '../support/process.ts';
+import { FROM_SOURCE, runBridged, serve, writeConfig } from '../support/process.ts';
 import { isRunning, OWNER_TOKEN, ROOT, sandbox } from '../support/sandbox.ts';
 
 const remote = { host: 'attached' };
@@ -31,6 +31,13 @@ test('with no config it serves on loopback, and prints a line that connects Clau
   writeConfig(other, { state_dir: other.dir, server: {} });
   writeFileSync(join(other.dir, 'daemon.json'), JSON.stringify({ port: Number(new URL(daemon.url).port) }));
   expect((await serve(other)).url).not.toBe(daemon.url);
+});
+
+test('it starts from source, as `npm start` does, and completes a task', async () => {
+  const box = sandbox();
+  writeConfig(box, { tiers: { t: box.scripted('headless') } });
+  const daemon = await serve(box, { command: FROM_SOURCE });
+  expect(await daemon.send('default', 'hello')).toMatchObject({ result: 'hello' });
 });
 
 test('a start that cannot work ends with a clear error', async () => {

@@ -2,6 +2,7 @@ import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { inject } from 'vitest';
 import { stringify } from 'yaml';
 import { stopAllWorkers } from './bridge.ts';
 import { restClient } from './client.ts';
@@ -9,12 +10,15 @@ import { OWNER_TOKEN, ROOT } from './sandbox.ts';
 
 export const FROM_SOURCE = [process.execPath, join(ROOT, 'scripts/start.mjs')];
 
+/** The command that tests run: the build, where the global set-up has made one, or else the source. */
+export const BRIDGED = inject('dist') ? [process.execPath, join(inject('dist'), 'bridged.js')] : FROM_SOURCE;
+
 export function writeConfig(box, settings) {
   writeFileSync(join(box.project, 'bridged.yaml'), stringify({ ...box.baseConfig, ...settings }));
 }
 
 /** Runs the command line as a process of its own, in the sandbox's project folder. */
-export function runBridged(box, args, { env = {}, command = FROM_SOURCE, cwd = box.project } = {}) {
+export function runBridged(box, args, { env = {}, command = BRIDGED, cwd = box.project } = {}) {
   const child = spawn(command[0], [...command.slice(1), ...args], { cwd, env: { ...box.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
@@ -56,7 +60,7 @@ export function commandLine(box, common = {}) {
     return ended;
   };
   box.onCleanup(() => {
-    const [file, ...args] = common.command ?? FROM_SOURCE;
+    const [file, ...args] = common.command ?? BRIDGED;
     return new Promise((resolve) =>
       execFile(file, [...args, 'down'], { cwd: box.project, env: { ...box.env, ...common.env } }, resolve),
     );

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, inject, test } from 'vitest';
 import { startBridge } from '../../support/bridge.ts';
 import { chatModelIn, replying } from '../../support/chat-model.ts';
 import { isRunning, sandbox } from '../../support/sandbox.ts';
@@ -9,7 +9,8 @@ import { rawClient } from '../../support/socket.ts';
 async function start(work, tier = {}) {
   const box = sandbox();
   const model = await chatModelIn(box, work);
-  const t = { agent: 'builtin', base_url: model.url, model: 'small', token_env: 'GATEWAY', ...tier };
+  const command = [process.execPath, join(inject('dist'), 'builtin.js')];
+  const t = { agent: 'builtin', command, base_url: model.url, model: 'small', token_env: 'GATEWAY', ...tier };
   const bridge = await startBridge(
     { default_tier: 't', tiers: { t, echo: box.scripted('headless') } },
     { box, env: { GATEWAY: 'gateway-token' } },
@@ -44,6 +45,8 @@ test('it reads, lists, searches, edits and runs commands in its folder, and nowh
   const { box, bridge, model } = await start(calling(steps, results), {
     allow_commands: [['env']],
     prompt: 'Be brief.',
+    // This test starts the agent from source. The others use the build, which is quicker.
+    command: undefined,
   });
   writeFileSync(join(box.home, 'secret'), 'private');
   symlinkSync(box.home, join(box.project, 'link'));

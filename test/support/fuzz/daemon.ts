@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect } from 'vitest';
 import { isJsonObject } from '../../../src/core/util/json.ts';
 import { stopAllWorkers } from '../bridge.ts';
-import { FROM_SOURCE, serve, writeConfig } from '../process.ts';
+import { BRIDGED, serve, writeConfig } from '../process.ts';
 import { propertyRuns } from '../property.ts';
 import { OWNER_TOKEN, sandbox } from '../sandbox.ts';
 
@@ -17,7 +17,7 @@ export const fuzz = (cases, [quick, long], run) =>
 export async function cappedDaemon(settings = {}, box = sandbox()) {
   const tiers = { remote: { host: 'attached', delegates_to: ['echo'] }, echo: box.scripted('headless') };
   writeConfig(box, { worker: { max: 2 }, default_tier: 'echo', tiers, ...settings });
-  const daemon = await serve(box, { command: FROM_SOURCE.toSpliced(1, 0, HEAP_CAP) });
+  const daemon = await serve(box, { command: BRIDGED.toSpliced(1, 0, HEAP_CAP) });
   return {
     ...daemon,
     box,
