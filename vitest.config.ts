@@ -6,7 +6,7 @@ const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { t
 
 /** Every host, transport and store, through the public API. */
 const ACCEPTANCE = [
-  'test/adapters/hosts/{attached,headless,tmux,herdr-new}.test.ts',
+  'test/adapters/hosts/{attached,headless,tmux,herdr/new}.test.ts',
   'test/adapters/{socket,storage}.test.ts',
   'test/core/operations/{tasks,questions}.test.ts',
   'test/handlers/{transports,entropic,events,mcp}.test.ts',
@@ -16,7 +16,7 @@ const ACCEPTANCE = [
 /** Suites that are slow by nature: they start hundreds of processes, or repeat a suite of `npm test` on another host. */
 const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
-  'test/adapters/hosts/{tmux,herdr-old}.test.ts',
+  'test/adapters/hosts/{tmux,herdr/old}.test.ts',
   'test/docs/commands.test.ts',
   'test/entry/followers.test.ts',
   'test/runner/supervisor/worktrees.test.ts',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inputBox } from '../../../src/adapters/agents/codex/screen.ts';
+import { inputBox } from '../../../../src/adapters/agents/codex/screen.ts';
 
 const FOOTER = '  some-model default · /project\n  ? for shortcuts\n';
 

@@ -1,9 +1,9 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { startBridge } from '../../support/bridge.ts';
-import { startHerdr } from '../../support/herdr/server.ts';
-import { sandbox } from '../../support/sandbox.ts';
+import { startBridge } from '../../../support/bridge.ts';
+import { startHerdr } from '../../../support/herdr/server.ts';
+import { sandbox } from '../../../support/sandbox.ts';
 
 test.each([
   ['home/.config/herdr/herdr.sock', () => ({})],

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { inputBox } from '../../../src/adapters/agents/claude/observe.ts';
-import { startBridge } from '../../support/bridge.ts';
-import { refusal } from '../../support/client.ts';
-import { noTmux, suiteNeeding } from '../../support/needs.ts';
-import { rawClient } from '../../support/socket.ts';
+import { inputBox } from '../../../../src/adapters/agents/claude/observe.ts';
+import { startBridge } from '../../../support/bridge.ts';
+import { refusal } from '../../../support/client.ts';
+import { noTmux, suiteNeeding } from '../../../support/needs.ts';
+import { rawClient } from '../../../support/socket.ts';
 
 /** A stand-in for Claude Code in tmux, whose hooks the test sends in orders that the real one seldom does. */
 async function standIn(more = {}) {

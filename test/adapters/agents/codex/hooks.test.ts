@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { codexHooks } from '../../../src/adapters/agents/codex/hooks.ts';
+import { codexHooks } from '../../../../src/adapters/agents/codex/hooks.ts';
 
 test.each([
   ['*** Begin Patch', 'a.ts\n*** Begin Patch'],

@@ -1,4 +1,4 @@
 import { describe } from 'vitest';
-import { herdrSuite } from '../../support/herdr/suite.ts';
+import { herdrSuite } from '../../../support/herdr/suite.ts';
 
 describe('a fake herdr 0.7.5', () => herdrSuite(17));
