@@ -23,19 +23,23 @@ async function call(path, body) {
   }
 }
 
+/** Not with `fetch`, whose first use takes four times as long as the rest of this process's start. */
 async function callOnce(path, body) {
-  const response = await fetch(BRIDGE_URL + path, {
-    method: body ? 'POST' : 'GET',
-    headers: {
-      authorization: `Bearer ${BRIDGE_TOKEN}`,
-      'content-type': 'application/json',
-      accept: 'application/json, text/event-stream',
-    },
-    body: body && JSON.stringify(body),
-  });
-  if (response.status === 401) process.exit(0);
-  const text = await response.text();
-  if (RETRIES && response.status > 500) throw new Error(text);
+  const { request } = await import(BRIDGE_URL.startsWith('https:') ? 'node:https' : 'node:http');
+  const headers = {
+    authorization: `Bearer ${BRIDGE_TOKEN}`,
+    'content-type': 'application/json',
+    accept: 'application/json, text/event-stream',
+  };
+  const response = await new Promise((resolve, reject) =>
+    request(BRIDGE_URL + path, { method: body ? 'POST' : 'GET', headers }, resolve)
+      .on('error', reject)
+      .end(body && JSON.stringify(body)),
+  );
+  if (response.statusCode === 401) process.exit(0);
+  let text = '';
+  for await (const chunk of response.setEncoding('utf8')) text += chunk;
+  if (RETRIES && response.statusCode > 500) throw new Error(text);
   return text.startsWith('{') ? JSON.parse(text) : undefined;
 }
 
