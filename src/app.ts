@@ -32,7 +32,7 @@ export interface AppDeps {
   page?(): Promise<PageFiles>;
 }
 
-/** Every door. It keeps nothing between requests, and reaches the runner only through the store. */
+/** The HTTP app: MCP, REST, hooks and the page. It is stateless, and reaches the runner only through the store. */
 export function createApp({ ownerToken, hooks, socketPath, page, ...deps }: AppDeps): Hono<AppEnv> {
   const core = withSecrets(deps.core, secretsOf(deps.core.config, { BRIDGED_TOKEN: ownerToken }));
   const ownerHash = sha256(ownerToken);

@@ -1,4 +1,4 @@
-// Words for figures, which the command line and the web page share.
+// Formatting that the command line and the web page share.
 import type { TaskView, UsageView } from './core/views/schemas.ts';
 
 function duration(seconds: number): string {

@@ -1,4 +1,4 @@
-// The little that bridged itself asks of a gateway, to set a tier up and to prove it.
+// The requests that bridged itself sends to a gateway, to set up a tier and to test it.
 
 import type { ModelApi } from '../core/config/agents.ts';
 import type { Clearance } from '../core/policy/guard.ts';
@@ -68,7 +68,7 @@ async function ask({ token }: Gateway, url: string, body?: object): Promise<Answ
 export const quote = ({ status, text }: Answer): string =>
   `${status === undefined ? 'could not be reached' : `answered ${status}`}${text ? `: ${truncate(text.replace(/\s+/g, ' '), 200)}` : ''}`;
 
-/** Asks for one token. Gives the answer if it is not a model's, in that API. */
+/** Asks for one token. Returns the response only if it is not a model's answer in that API. */
 export async function faultOf(gateway: Gateway, api: ModelApi, model = 'default'): Promise<Answer | undefined> {
   const { url, body, sign } = MODEL_APIS[api];
   const answer = await ask(gateway, url(gateway.url), { model, stream: true, ...body });

@@ -1,6 +1,6 @@
 export interface LineSplitter {
   push(chunk: Buffer): void;
-  /** Gives out a last line that has no newline. */
+  /** Emits a last line that has no newline. */
   flush(): void;
 }
 

@@ -16,7 +16,7 @@ export const PROTECTED = new Set([
 
 export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
   const absolute = isAbsolute(path) ? path : `${folder}${sep}${path}`;
-  // Agents drop a ".." before they follow links, and the system after.
+  // Agents resolve ".." before they follow links, and the operating system does so afterwards.
   const targets = await Promise.all([absolute, join(absolute)].map(realTarget));
   return targets.every((real) => {
     const parts = real ? relative(folder, real).split(sep) : ['..'];
@@ -24,7 +24,7 @@ export async function isInside(folder: string, path: string, editing: boolean): 
   });
 }
 
-/** Where a path leads through symlinks, though its last parts may not exist yet. A dangling link leads nowhere known. */
+/** Where a path leads through symlinks, though its last parts may not exist yet. A dangling link has no known target. */
 async function realTarget(path: string): Promise<string | undefined> {
   const real = await realpath(path).catch(() => undefined);
   if (real || dirname(path) === path || (await lstat(path).catch(() => false))) return real;

@@ -9,7 +9,7 @@ import { BridgeError } from '../core/util/errors.ts';
 /** Every process of a run inherits this variable, which is how one that left the tree is still found. */
 export const RUN_VARIABLE = 'BRIDGE_RUN';
 
-const POLITE_MS = 1000;
+const SIGTERM_GRACE_MS = 1000;
 const GIVE_UP_MS = 5000;
 const HAS_PROC = existsSync('/proc/self/stat');
 
@@ -95,11 +95,11 @@ function treeOf(entries: Entry[], known: ProcessId[]): ProcessId[] {
 export const hasProcesses = async (runId: string): Promise<boolean> =>
   treeOf(await listProcesses(runId), []).length > 0;
 
-/** Ends a run's processes, politely at first. Resolves when none is left. */
+/** Kills a run's processes with SIGTERM, then SIGKILL. Resolves when none is left. */
 export async function endTree(runId: string, root: ProcessId | undefined): Promise<void> {
   const began = performance.now();
   const elapsed = (): number => performance.now() - began;
-  // A pid with no start time may be a stranger's by now, so there the marker alone decides.
+  // A pid with no start time may have been reused, so in that case only the marker counts.
   let tree = root?.started ? [root] : [];
   // Reading every process's environment is slow, and the worker would go on editing meanwhile.
   if (tree.length > 0) tree = treeOf(await listFromProc(undefined), tree);
@@ -114,11 +114,11 @@ export async function endTree(runId: string, root: ProcessId | undefined): Promi
       );
     }
     for (const { pid } of tree) {
-      if (elapsed() >= POLITE_MS) signal(pid, 'SIGKILL');
+      if (elapsed() >= SIGTERM_GRACE_MS) signal(pid, 'SIGKILL');
       else if (!signalled.has(pid)) signal(pid, 'SIGTERM');
       signalled.add(pid);
     }
-    const until = elapsed() + POLITE_MS;
+    const until = elapsed() + SIGTERM_GRACE_MS;
     while (tree.some(isAlive) && elapsed() < until) await sleep(10);
   }
 }

@@ -6,8 +6,8 @@ import { command } from './command.ts';
 import { connect } from './connection.ts';
 import { type JsonFlag, print, printJson } from './output.ts';
 
-/** What brings this terminal to the pane, which its server already has in front. herdr's own panes need nothing. */
-function wayTo(host: string, socket: string, pane: string): string[] | undefined {
+/** The command that attaches this terminal to the focused pane. None is needed inside herdr. */
+function attachArgv(host: string, socket: string, pane: string): string[] | undefined {
   const { TMUX, HERDR_ENV, HERDR_SOCKET_PATH } = process.env;
   if (host === 'herdr')
     return HERDR_ENV && HERDR_SOCKET_PATH === socket ? undefined : ['env', `HERDR_SOCKET_PATH=${socket}`, 'herdr'];
@@ -21,7 +21,7 @@ export const attachCommand = (): Command =>
     .action(async (session: string, { json }: JsonFlag) => {
       const focused = await connect().client.focus({ session });
       if (json) return printJson(focused);
-      const [file, ...args] = wayTo(focused.host, focused.socket, focused.pane_id) ?? [];
+      const [file, ...args] = attachArgv(focused.host, focused.socket, focused.pane_id) ?? [];
       if (!file) return;
       if (process.stdin.isTTY && focused.machine === hostname())
         process.exitCode = spawnSync(file, args, { stdio: 'inherit' }).status ?? 1;

@@ -27,7 +27,7 @@ export function findProject(): Project {
 
 export function findTarget(): Target | undefined {
   const { BRIDGE_URL, BRIDGE_TOKEN, BRIDGED_URL, BRIDGED_TOKEN } = process.env;
-  // Run by a worker, it has that worker's rights and not the owner's.
+  // When a worker runs the command, it gets that worker's rights and not the owner's.
   if (BRIDGE_URL && BRIDGE_TOKEN) return { url: BRIDGE_URL, token: BRIDGE_TOKEN };
   const running = BRIDGED_URL ? undefined : runningIn(findProject());
   const url = BRIDGED_URL?.replace(/\/+$/, '') || running?.url;
@@ -41,7 +41,7 @@ export function findTarget(): Target | undefined {
   );
 }
 
-/** A path as the daemon is to read it. One that was named by its URL may have the project in another folder. */
+/** The path to send to the daemon. A daemon named by its URL may have the project in another folder. */
 export function pathFor(given: string): string {
   const inProject = relative(findProject().folder, given);
   const isRemote = process.env.BRIDGED_URL && !process.env.BRIDGE_URL;

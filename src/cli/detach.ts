@@ -16,31 +16,31 @@ export const OLD_CONFIG = {
     'Run `bridged init` to approve it and `bridged down`, which also stops the workers. The next task starts it again.',
 };
 
-/** The words that run this very program again. */
+/** The argv that runs this program again. */
 export const ownCommand = (): string[] => [process.execPath, ...process.execArgv, process.argv[1] as string];
 
-/** Starts `serve` as a process that outlives this one. Gives what it printed, once it is ready. */
+/** Starts `serve` as a process that outlives this one. Returns its output, once it is ready. */
 export function serveDetached({ folder, env }: Project, flags: string[]): Promise<string> {
-  // OpenCode ends all that descends from an MCP server, so the shell leaves the daemon with no parent.
+  // OpenCode kills every descendant of an MCP server, so the shell leaves the daemon with no parent.
   const child = spawn('/bin/sh', ['-c', '"$@" &', 'sh', ...ownCommand(), 'serve', ...flags], {
     cwd: folder,
     env,
     detached: true,
     stdio: ['ignore', 'pipe', 'pipe'],
   });
-  let [said, complained] = ['', ''];
+  let [stdout, stderr] = ['', ''];
   return new Promise((resolve, reject) => {
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      complained += text;
+      stderr += text;
     });
     child.stdout.setEncoding('utf8').on('data', (text: string) => {
-      said += text;
-      if (!/listening on/.test(said) || !said.endsWith('\n')) return;
+      stdout += text;
+      if (!/listening on/.test(stdout) || !stdout.endsWith('\n')) return;
       for (const stream of [child.stdout, child.stderr]) stream.destroy();
       child.unref();
-      resolve(said.trimEnd());
+      resolve(stdout.trimEnd());
     });
-    child.on('error', reject).on('close', () => reject(new Error(complained.replace(/^(.*\n)?bridged: /s, '').trim())));
+    child.on('error', reject).on('close', () => reject(new Error(stderr.replace(/^(.*\n)?bridged: /s, '').trim())));
   });
 }
 

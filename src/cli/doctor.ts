@@ -47,7 +47,7 @@ const noEffect = (owner: string, { keys, because }: Ignored): Check =>
     'Remove what has no effect, or change its cause.',
   );
 
-/** With an empty home, where the agent finds no login and leaves nothing. */
+/** Runs with an empty HOME, so the agent finds no login and leaves no files behind. */
 async function checkVersion(name: string, [file = '', ...args]: string[], { env }: Clearance): Promise<Check> {
   const home = await mkdtemp(join(tmpdir(), 'bridged-doctor-'));
   const running = promisify(execFile)(file, [...args, '--version'], {

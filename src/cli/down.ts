@@ -10,7 +10,7 @@ import { type JsonFlag, print, printJson, remark } from './output.ts';
 
 const EXIT_MS = 30_000;
 
-/** Gives the workers that it stopped. Other runners on the same store keep theirs. */
+/** Returns the names of the stopped workers. Other runners on the same store keep their workers. */
 async function stopWorkers(client: Client, daemons: Running[]): Promise<string[]> {
   const stopped = new Set<string>();
   // A worker may delegate while the others are being stopped.

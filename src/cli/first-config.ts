@@ -1,4 +1,4 @@
-// Asks what a first config needs, and words it.
+// Asks the user for what a first config needs, and builds its text.
 import { createInterface } from 'node:readline/promises';
 import { stringify } from 'yaml';
 import type { Project } from '../adapters/config/directories.ts';
@@ -10,7 +10,7 @@ import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
 import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';
 
-export type Wishes = Partial<QuickFlags> & { agent?: AgentName };
+export type ConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
 
 const OLLAMA = 'http://127.0.0.1:11434';
 
@@ -45,7 +45,7 @@ export function withScheme(given: string): string {
   return `${isLoopback(hostname) || port ? 'http' : 'https'}://${given}`;
 }
 
-async function askEndpoint({ baseUrl, tokenEnv }: Wishes): Promise<{ baseUrl: string; tokenEnv?: string }> {
+async function askEndpoint({ baseUrl, tokenEnv }: ConfigFlags): Promise<{ baseUrl: string; tokenEnv?: string }> {
   if (baseUrl !== undefined) return { baseUrl: withScheme(baseUrl), tokenEnv };
   if (!process.stdin.isTTY)
     throw new Error(`Name your model server or gateway, as in \`bridged init --base-url ${OLLAMA}\`.`);
@@ -63,15 +63,15 @@ const scalar = (value: string): string =>
     defaultStringType: /^[\w:/.@-]+$/.test(value) ? 'PLAIN' : 'QUOTE_DOUBLE',
   }).trim();
 
-export async function firstConfig(project: Project, installed: Installed, wishes: Wishes): Promise<string> {
-  const endpoint = await askEndpoint(wishes);
+export async function firstConfig(project: Project, installed: Installed, flags: ConfigFlags): Promise<string> {
+  const endpoint = await askEndpoint(flags);
   const gateway = clearEndpoint(parseConfig({}), project, endpoint);
-  const model = wishes.model ?? (await chooseModel(gateway));
-  const { agent, host, why } = wishes.agent
+  const model = flags.model ?? (await chooseModel(gateway));
+  const { agent, host, why } = flags.agent
     ? {
-        agent: wishes.agent,
-        host: installed.hostFor(wishes.agent),
-        why: wishes.agent,
+        agent: flags.agent,
+        host: installed.hostFor(flags.agent),
+        why: flags.agent,
       }
     : await chooseAgent(installed, gateway, model);
   remark(`The worker runs ${why}.`, 'reset');

@@ -1,4 +1,4 @@
-// Waiting for tasks, and showing how they stand.
+// Waiting for tasks, and showing their state.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client.ts';
 import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
@@ -20,8 +20,9 @@ export async function throughRestarts<T>(call: () => Promise<T>): Promise<T> {
     try {
       return await call();
     } catch (error) {
-      const passes = error instanceof NoDaemon || (error instanceof BridgeError && error.code.endsWith('_unavailable'));
-      if (!passes || left === 0) throw error;
+      const isTransient =
+        error instanceof NoDaemon || (error instanceof BridgeError && error.code.endsWith('_unavailable'));
+      if (!isTransient || left === 0) throw error;
       await sleep(RETRY_MS);
     }
   }
@@ -56,7 +57,7 @@ function showProgress(client: Client, tasks: Map<string, TaskView>): () => void 
   };
 }
 
-/** Gives the tasks once any or all have ended, one has a question, or that many seconds are over. */
+/** Returns the tasks once any or all have ended, one has a question, or `seconds` have passed. */
 export async function follow(
   client: Client,
   first: TaskView[],
@@ -98,7 +99,7 @@ const CODES = {
   queued: EXIT.running,
 };
 
-/** Of the one that most needs seeing to. */
+/** The exit code of the task that most needs attention. */
 export const exitCodeOf = (tasks: TaskView[]): number =>
   Object.entries(CODES).find(([outcome]) => tasks.some((task) => task.outcome === outcome))?.[1] ?? EXIT.ok;
 

@@ -13,15 +13,15 @@ import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
 import { providerLine } from '../format.ts';
 import { here } from './connection.ts';
 import { ownCommand } from './detach.ts';
-import { firstConfig, type Wishes } from './first-config.ts';
+import { type ConfigFlags, firstConfig } from './first-config.ts';
 import { findInstalled, type Installed } from './installed.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
 import type { Wiring } from './wiring.ts';
 
-export type InitFlags = JsonFlag & Wishes & { force?: true; lead?: AgentName; install?: AgentName | true };
+export type InitFlags = JsonFlag & ConfigFlags & { force?: true; lead?: AgentName; install?: AgentName | true };
 
-/** They tell the daemon where its state, its hosts and its certificates are. */
-const SURROUNDINGS = [
+/** These variables tell the daemon where its state, hosts and certificates are. */
+const LOCATION_VARIABLES = [
   'BRIDGED_TOKEN',
   'BRIDGED_URL',
   'XDG_CONFIG_HOME',
@@ -39,10 +39,10 @@ function serverOf({ env }: Project, config: Config): McpServer {
   // npx puts a folder on PATH that the lead will not have.
   const isThis =
     onPath && !onPath.includes('node_modules') && realpathSync(onPath) === realpathSync(process.argv[1] as string);
-  const placing = SURROUNDINGS.filter((name) => env[name]);
+  const locations = LOCATION_VARIABLES.filter((name) => env[name]);
   return {
     argv: [...(isThis ? ['bridged'] : ownCommand()), 'mcp'],
-    variables: [...new Set([...variablesOf(config), ...placing])],
+    variables: [...new Set([...variablesOf(config), ...locations])],
   };
 }
 

@@ -24,14 +24,14 @@ export const oneLine = (text: string): string => visible(text.replace(/\s+/g, ' 
 
 export const print = (text: string): void => void process.stdout.write(`${visible(text)}\n`);
 
-/** For people, so it stays out of a pipe. */
+/** Writes to standard error, so that messages for people stay out of a pipe. */
 export const remark = (text: string, style: Parameters<typeof styleText>[0] = 'dim'): void =>
   void process.stderr.write(`${paint(style, visible(text), process.stderr)}\n`);
 
 /** JSON has the escape that `visible` uses, so the value stays the same. */
 export const printJson = (value: unknown): void => print(JSON.stringify(value));
 
-/** A pipe gets it unescaped. */
+/** Escapes control characters for a terminal, but not for a pipe. */
 export function printResult(text: string): void {
   process.stdout.write((process.stdout.isTTY ? visible(text) : text) + (text.endsWith('\n') ? '' : '\n'));
 }
@@ -50,7 +50,7 @@ export function printTable(columns: string[], rows: string[][]): void {
   process.stdout.write(`${[paint('dim', head), ...lines].join('\n')}\n`);
 }
 
-/** Keeps one line of a terminal up to date, and gives the way to remove it. Elsewhere it gives nothing. */
+/** Keeps one terminal line up to date, and returns a function that removes it. Does nothing without a terminal. */
 export function liveLine(text: () => string): (() => void) | undefined {
   const { stderr } = process;
   if (!isLive(stderr)) return undefined;

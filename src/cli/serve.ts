@@ -25,7 +25,7 @@ export type ServeFlags = JsonFlag &
     onlyIfTrusted?: true;
   };
 
-/** A home that cannot be written keeps the other commands from their notes, and is no reason not to serve. */
+/** If the home folder is read-only, other commands cannot find the daemon, but it can still serve. */
 function noting(note: () => void): void {
   try {
     note();
@@ -89,7 +89,7 @@ export async function serve(wiring: Wiring, flags: ServeFlags): Promise<void> {
   const { config: read, digest } = readConfig(project, flags);
   const { config, said } = await configOf(wiring, project, read, flags);
 
-  // It would join as a runner, and take other people's work.
+  // The daemon would join as a runner, and take other people's work.
   if (flags.onlyIfTrusted && isShared(config))
     throw new Error('On a shared store, a daemon never starts by itself. Set BRIDGED_URL, or run `bridged serve`.');
 

@@ -49,7 +49,7 @@ export async function frontStdio(): Promise<void> {
 
   stdio.onmessage = (message) => {
     if (!('method' in message)) return;
-    // The daemon keeps no session, so a cancel reaches it only as a closed connection, and no other notice matters.
+    // The daemon keeps no session, so a cancel reaches it only as a closed connection, and no other notification matters.
     if (message.method === 'notifications/cancelled') open.get(message.params?.requestId)?.abort();
     if (!('id' in message)) return;
     const cancel = new AbortController();

@@ -12,5 +12,5 @@ export async function taskIdOf(client: Client, given: string): Promise<string> {
   return ids[0] ?? given;
 }
 
-/** A worker's token cannot look a short one up. */
+/** A worker is shown the whole id, since its token cannot look up a short one. */
 export const shortId = (id: string): string => (process.env.BRIDGE_TOKEN ? id : id.slice(0, 8));

@@ -1,5 +1,5 @@
-import { pathFor } from './connection.ts';
-// The commands that make a task, or move one on.
+import { connect, pathFor } from './connection.ts';
+// The commands that make a task, or act on one.
 
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
@@ -7,7 +7,6 @@ import type { Client } from '../client.ts';
 import type { FileReference } from '../core/model/records/delegation.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { command, parseNumber } from './command.ts';
-import { connect } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded, showTask } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
@@ -39,7 +38,7 @@ async function textOf(words: string[]): Promise<string> {
   }
 }
 
-async function seeThrough(client: Client, first: TaskView, { wait, json }: WaitFlags): Promise<void> {
+async function followAndShow(client: Client, first: TaskView, { wait, json }: WaitFlags): Promise<void> {
   const [task] = (await follow(client, [first], 'all', wait === false ? 0 : wait)) as [TaskView];
   if (json) printJson(task);
   else showTask(task);
@@ -64,7 +63,7 @@ export const sendCommand = (): Command =>
     .action(async (words: string[], flags: MakeFlags & { session: string }) => {
       const message = await textOf(words);
       const client = await connectOrStart();
-      await seeThrough(client, await client.send({ session: flags.session, message, ...common(flags) }), flags);
+      await followAndShow(client, await client.send({ session: flags.session, message, ...common(flags) }), flags);
     });
 
 export const delegateCommand = (): Command =>
@@ -79,7 +78,7 @@ export const delegateCommand = (): Command =>
           throw new Error('Name the tier before the task, as in `bridged delegate coder "Fix it."`.');
         const job = { target, task: await textOf(words), context: flags.context, max_turns: flags.maxTurns };
         const client = await connectOrStart();
-        await seeThrough(client, await client.delegate({ ...job, ...common(flags) }), flags);
+        await followAndShow(client, await client.delegate({ ...job, ...common(flags) }), flags);
       },
     );
 
@@ -95,7 +94,7 @@ export const answerCommand = (): Command =>
         const { client } = connect();
         const task_id = await taskIdOf(client, id);
         const task = await client.task({ task_id });
-        // Reading it has started its expiry, so its result must not go unseen.
+        // Reading the task started its expiry, so the result must be shown now.
         if (task.finished_at) (flags.json ? printJson : showTask)(task);
         const { question } = task;
         if (!question?.id.startsWith(flags.question ?? ''))
@@ -105,7 +104,7 @@ export const answerCommand = (): Command =>
         if (isPermission === (allow === undefined))
           throw new Error(`${isPermission ? 'Give --allow or --deny' : 'Answer in words'}. It asks: ${question.text}`);
         const answer = words.length > 0 || !isPermission ? await textOf(words) : undefined;
-        await seeThrough(
+        await followAndShow(
           client,
           await client.answer({ task_id, question_id: question.id, answer, allow, wait_s: 0 }),
           flags,

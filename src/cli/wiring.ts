@@ -1,4 +1,4 @@
-// What the command line needs an entry to give it.
+// What an entry point must provide to the command line.
 
 import type { Project } from '../adapters/config/directories.ts';
 import type { AgentName, Config, HostName, Tier } from '../core/config/schema.ts';

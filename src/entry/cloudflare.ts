@@ -18,10 +18,10 @@ import { pageFiles } from './page.ts';
 
 /** Each wait holds two connections to the store. */
 const MAX_WAITS = 200;
-/** A request whose caller hangs up may be ended with no word, so its place runs out by itself. */
+/** A request whose caller hangs up may be killed silently, so its count against the limit expires by itself. */
 const LONGEST_WAIT_MS = 300_000;
 
-const places = new Set<{ until: number }>();
+const openWaits = new Set<{ until: number }>();
 let loaded: { text?: string; config: Config } | undefined;
 
 const writer =
@@ -40,20 +40,20 @@ function configOf({ BRIDGED_CONFIG: text, BRIDGED_TOKEN }: Environment): Config 
   return loaded.config;
 }
 
-function takePlace(limit: number): () => void {
-  for (const place of places) if (place.until < Date.now()) places.delete(place);
-  if (places.size >= limit) throw tooManyWaits(limit);
-  const place = { until: Date.now() + LONGEST_WAIT_MS };
-  places.add(place);
-  return () => void places.delete(place);
+function enterWait(limit: number): () => void {
+  for (const wait of openWaits) if (wait.until < Date.now()) openWaits.delete(wait);
+  if (openWaits.size >= limit) throw tooManyWaits(limit);
+  const wait = { until: Date.now() + LONGEST_WAIT_MS };
+  openWaits.add(wait);
+  return () => void openWaits.delete(wait);
 }
 
 async function answer(request: Request, env: Environment, config: Config, store: Store): Promise<Response> {
   const core = await openCore({ config, store, clock: systemClock, log, secrets: secretsOf(config, env) });
   const waits = {
     ...core.waits,
-    open: () => places.size,
-    enter: () => takePlace(Math.min(MAX_WAITS, config.limits.open_waits)),
+    open: () => openWaits.size,
+    enter: () => enterWait(Math.min(MAX_WAITS, config.limits.open_waits)),
   };
   const app = createApp({
     core: { ...core, waits },

@@ -150,7 +150,7 @@ async function takeLease({ core, onStop }: Startup): Promise<Lease> {
   return lease;
 }
 
-/** An api replica may be one of many that come and go, so it keeps sentinels only if its config names a place. */
+/** An api replica may be one of many that come and go, so it keeps sentinels only if its config names a folder. */
 function sentinelFolder({ core: { config }, project, role }: Startup): SentinelFolder {
   const path = sentinelDirOf(project, config);
   const isWanted = path !== undefined && (role !== 'api' || (config.sentinels.root ?? config.log_dir) !== undefined);

@@ -23,7 +23,7 @@ export function limitBody({ limits }: Config): MiddlewareHandler {
   };
 }
 
-/** Gives `undefined` for an empty body. */
+/** Returns `undefined` for an empty body. */
 export async function readJson(request: { arrayBuffer(): Promise<ArrayBuffer> }): Promise<unknown> {
   try {
     return parseJson(await request.arrayBuffer());

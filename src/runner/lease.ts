@@ -25,7 +25,7 @@ export interface Lease {
   core: Core;
   name: string;
   instance: string;
-  /** Writes only when a renewal is due or the hosts have changed. Gives false once another runner has the name, or this one was given up on. */
+  /** Writes only when a renewal is due or the hosts have changed. Returns false once this runner has lost its name. */
   renew(hosts: RunnerLease['hosts']): Promise<boolean>;
   release(): Promise<void>;
 }
@@ -60,7 +60,7 @@ export async function claimLease(unfenced: Core, claimant: Claimant): Promise<Le
     }
     tx.put(key, lease);
     tx.put(KEYS.runners, { names: [...new Set((await tx.get(KEYS.runners))?.names).add(name)] });
-    // Apart from the lease, so that a renewal does not make every other commit retry.
+    // The fence is a separate record, so that a renewal does not make every other commit retry.
     tx.put(KEYS.fence(name), { instance });
   });
 

@@ -2,7 +2,7 @@ import type { Core } from '../core/ports/core.ts';
 
 const TICK_MS = 1000;
 
-/** Does a chore now, and again a tick after each time it ends. Gives the way to stop. */
+/** Runs `job` now, and again one tick after each run ends. Returns a function that stops it. */
 export function repeat(core: Core, job: () => Promise<void>): () => Promise<void> {
   let cancel = (): void => {};
   let running: Promise<void>;

@@ -3,7 +3,7 @@ import type { RunnerDeps } from './deps.ts';
 
 const RETRY_MS = 500;
 
-/** For a commit that nothing would make again: it waits for a store that is down, until the runner stops. */
+/** Retries a commit while the store is down, until the runner stops. For commits that nothing else would repeat. */
 export async function retryCommit<T>({ core, stopped }: RunnerDeps, commit: () => Promise<T>): Promise<T> {
   for (;;) {
     try {

@@ -17,7 +17,7 @@ import { cleanUpOrphans } from './supervisor/runs.ts';
 import { type Supervisor, supervise } from './supervisor/supervisor.ts';
 
 export interface Runner {
-  /** Leaves terminal workers running for the next start to adopt, and ends headless ones. */
+  /** Leaves terminal workers running for the next start to adopt, and kills headless ones. */
   stop(): Promise<void>;
 }
 
@@ -48,7 +48,7 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     await syncSupervisors();
     await supervisors.get(worker)?.settle();
   };
-  const orders = dispatchRequests(deps, settle);
+  const requests = dispatchRequests(deps, settle);
 
   async function heartbeat(): Promise<void> {
     const health = await Promise.all(HOST_NAMES.map(async (host) => [host, await probe(deps.hosts[host])]));
@@ -60,16 +60,16 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   await heartbeat();
   const unwatch = [
     core.store.watch(KEYS.workerIndex, () => syncSupervisors().catch(warn)),
-    core.store.watch(INDEXES.runnerRequests(name), () => orders.check().catch(warn)),
+    core.store.watch(INDEXES.runnerRequests(name), () => requests.check().catch(warn)),
   ];
-  const clearing = cleanUpOrphans(deps).catch(warn);
-  const jobs = [heartbeat, orders.check, syncSupervisors].map((job) => repeat(core, job));
+  const cleaningUp = cleanUpOrphans(deps).catch(warn);
+  const jobs = [heartbeat, requests.check, syncSupervisors].map((job) => repeat(core, job));
 
   return {
     async stop() {
       stopping.abort();
       await Promise.all(jobs.map((stop) => stop()));
-      await orders.drain();
+      await requests.drain();
       // No later start could adopt what only this process's memory knows of.
       if (core.config.storage.url === 'memory') {
         const started = (await allWorkers(readerOf(core))).filter((worker) => !isAttached(worker));
@@ -77,8 +77,8 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
       }
       for (const stop of unwatch) stop();
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
-      await clearing;
-      // If it was given up on while it was paused, it may never be started again.
+      await cleaningUp;
+      // A runner that was failed over while paused may never start again, so it cleans up now.
       await cleanUpOrphans(deps).catch(warn);
     },
   };

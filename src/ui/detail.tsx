@@ -97,7 +97,7 @@ function Outcome({ task: { result, error, late_reply, warning, changes, verifica
   );
 }
 
-/** `summary` is the task as the list has it. Its texts are fetched when that changes. */
+/** `summary` is the task as the list has it. The long texts are fetched when its phase changes. */
 export function Detail({ client, summary }: { client: Client; summary: TaskView }): VNode {
   const { task_id, phase, saving, usage } = summary;
   const entries = useActivity(client, task_id);

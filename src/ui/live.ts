@@ -6,7 +6,7 @@ import type { ActivityView, SessionView, TaskView } from '../core/views/schemas.
 
 const RETRY_MS = 1000;
 const SETTLE_MS = 150;
-/** Usage grows with no event. */
+/** Usage changes without an event, so the page also polls. */
 const REFRESH_MS = 3000;
 const ACTIVITY_MS = 400;
 const ENTRIES_SHOWN = 1000;
@@ -80,7 +80,7 @@ export function useActivity(client: Client, task_id: string): ActivityView['entr
         const page = await client.activity({ task_id, after }, over).catch(() => undefined);
         if (page?.entries.length) setEntries((old) => [...old, ...page.entries].slice(-ENTRIES_SHOWN));
         after = page?.next ?? after;
-        // The worker of a task that has ended may still have last words.
+        // The worker of a task that has ended may still send output.
         await pause(document.hidden || page?.task.finished_at ? REFRESH_MS : ACTIVITY_MS);
       }
     }

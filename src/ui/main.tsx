@@ -5,7 +5,7 @@ import { App, SignedOut } from './app.tsx';
 
 const url = new URL('.', location.href).href;
 
-/** Kept for this tab and this port alone. A cookie would go to every server on the same host. */
+/** The token is kept for this tab and port alone. A cookie would go to every server on the same host. */
 async function signIn(): Promise<string | null> {
   const code = location.hash.slice(1);
   if (code) {

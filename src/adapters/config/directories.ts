@@ -28,7 +28,7 @@ export const findConfig = ({ folder, env }: Project): string | undefined =>
 export const stateDirOf = (project: Project, config: Config): string =>
   config.state_dir ? pathIn(project, config.state_dir) : usualStateDir(project);
 
-/** No config can move it, so it also holds what must be known before a config is read. */
+/** No config can move this folder, so it also holds what must be known before a config is read. */
 export function usualStateDir({ folder, env }: Project): string {
   const name = basename(folder)
     .replace(/[^\w.-]/g, '_')

@@ -3,7 +3,7 @@ import type { Config } from '../../core/config/schema.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { readConfig } from './yaml.ts';
 
-/** Gives the very bytes that it read, too. */
+/** Also returns the exact bytes that were read. */
 export function loadConfigFile(path: string): { config: Config; bytes: Buffer } {
   let bytes: Buffer;
   try {

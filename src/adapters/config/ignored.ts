@@ -19,7 +19,7 @@ const changed = <Section>(section: Section, defaults: Section, keys: (keyof Sect
 const found = (rules: [applies: boolean, keys: string[], because: string][]): Ignored[] =>
   rules.flatMap(([applies, keys, because]) => (applies && keys.length > 0 ? { keys, because } : []));
 
-/** `host` is the one that the tier's workers get, with `auto` settled if that can be done. */
+/** `host` is the one that the tier's workers get, with `auto` resolved where possible. */
 export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto'): Ignored[] {
   const set = (...keys: (keyof Tier)[]): string[] => changed(tier, requireTier(DEFAULTS), keys);
   const { hooks, headlessOnly } = DESCRIPTORS[tier.agent];

@@ -15,7 +15,7 @@ export interface Running {
   config?: ConfigNote;
 }
 
-/** `named` is the file that `--config` gave. There is no `digest` if it started with no config. */
+/** `named` is the file that `--config` gave. There is no `digest` if the daemon started with no config. */
 export interface ConfigNote {
   named?: string;
   digest?: string;
@@ -37,7 +37,7 @@ function readNotes(project: Project): { file: string; running?: Running }[] {
     .map((name) => {
       const file = join(notesOf(project), name);
       const running = readRecord<Running>(file);
-      // A dead daemon's port may be a stranger's by now, who must not be sent the token.
+      // Another program may have a dead daemon's port by now, and must not be sent the token.
       return { file, running: running?.process && isAlive(running.process) ? running : undefined };
     });
 }

@@ -22,7 +22,7 @@ interface Shape {
 
 const snakeCase = (key: string): string => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
-/** valibot would drop these from a record without a word. */
+/** valibot would drop these from a record silently. */
 const RESERVED = ['__proto__', 'constructor', 'prototype'];
 const BLANK = /^(|~|null)$/i;
 const NUMBER = /^\s*-?\d[\d_]*(\.\d+)?\s*$/;
@@ -54,7 +54,7 @@ function readAsWritten(text: string, name: string): Config {
   const tree: unknown = naming(name, () => document.toJS());
   const input = conform(tree || {}, ConfigSchema as unknown as Shape, [], complain);
   const parsed = v.safeParse(ConfigSchema, input, { abortPipeEarly: true });
-  // A misspelt key or a wrong shape explains the schema's own complaints, so it stands alone.
+  // A misspelt key or a wrong shape causes the schema's other errors, so only it is reported.
   for (const issue of complaints.length ? [] : (parsed.issues ?? [])) {
     complain(issue.path?.map(({ key }) => key as string) ?? [], issue.message);
   }
@@ -62,7 +62,7 @@ function readAsWritten(text: string, name: string): Config {
   return parsed.output;
 }
 
-/** The parser throws on a bad alias and on very deep nesting, and then knows no place. */
+/** The parser throws on a bad alias and on very deep nesting, and reports no line number then. */
 function naming<T>(name: string, parse: () => T): T {
   try {
     return parse();
@@ -71,7 +71,7 @@ function naming<T>(name: string, parse: () => T): T {
   }
 }
 
-/** Gives the tree the schema's own keys and types. */
+/** Converts the tree to the schema's own keys and types. */
 function conform(value: unknown, shape: Shape, path: Path, complain: Complain): unknown {
   if (shape.wrapped) {
     const blank = value === null || (typeof value === 'string' && BLANK.test(value));

@@ -5,7 +5,7 @@ import type { Launch } from '../../core/ports/run.ts';
 import { RUN_VARIABLE } from '../processes.ts';
 import { shellQuote } from '../shell.ts';
 
-/** A program's whole environment: what the guard cleared, what its agent needs, and the way back to the daemon. */
+/** A program's whole environment: what the guard cleared, what its agent needs, and the daemon's URL and token. */
 export function environmentOf({ clearance, url, token, run }: Launch, program: Program): Record<string, string> {
   return { ...program.env, ...clearance.env, BRIDGE_URL: url, BRIDGE_TOKEN: token, [RUN_VARIABLE]: run.id };
 }
@@ -17,7 +17,7 @@ export const launcherPath = ({ dir, run }: Launch): string => join(dir, launcher
 export const removeLauncher = (launch: Launch): Promise<void> => rm(launcherPath(launch), { force: true });
 
 /**
- * A pane inherits its server's environment, and its argv is there for all to read. So it runs this instead: a shell with
+ * A pane inherits its server's environment, and its argv is visible to all users. So it runs this instead: a shell with
  * an empty environment that reads a private file, deletes it, and becomes the program. No shell is left to type into.
  */
 export async function writeLauncher(launch: Launch, program: Program, term: string): Promise<string[]> {

@@ -28,7 +28,7 @@ const literal = (name: string): string => name.replaceAll('#', '##');
 /** An argument that ends in `;` would end the command. */
 const argument = (word: string): string => word.replace(/;$/, '\\;');
 
-/** A server that this client starts keeps `env`, and gives it to every pane that the user opens later. */
+/** If this client starts the tmux server, the server passes `env` to every pane that the user opens later. */
 export function tmuxTerminal(socket: string | undefined, env: Environment, giveUp: AbortSignal): Terminal {
   const locks = createLocks();
   let version: string | undefined;

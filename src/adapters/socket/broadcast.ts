@@ -4,11 +4,11 @@ import { changesAfter } from '../../core/state/events.ts';
 
 const RETRY_MS = 1000;
 
-/** Tells of each async task that ends after `cursor`, until `stopped` and nothing is left to tell. */
+/** Broadcasts each async task that ends after `cursor`, until `stopped` is aborted and none is left. */
 export async function broadcastEndings(
   core: Core,
   cursor: string,
-  tell: (line: string) => void,
+  broadcast: (line: string) => void,
   stopped: AbortSignal,
 ): Promise<void> {
   for (let after = cursor; ; await yieldToSockets()) {
@@ -20,7 +20,7 @@ export async function broadcastEndings(
     for (const change of page?.changes ?? []) {
       if (change.event !== 'task' || !change.endsAsyncTask) continue;
       const params = { progressToken: change.data.task_id, progress: 100, total: 100, message: change.data.status };
-      tell(JSON.stringify({ jsonrpc: '2.0', method: 'notifications/progress', params }));
+      broadcast(JSON.stringify({ jsonrpc: '2.0', method: 'notifications/progress', params }));
     }
     if (stopped.aborted && !page?.changes.length) return;
     after = page?.cursor ?? after;

@@ -12,7 +12,7 @@ const INVALID_REQUEST = -32600;
 /** Calls in flight beyond those that may block, after which a client's input is left unread for a while. */
 const SPARE_CALLS = 1000;
 /** Entropic's clients send these as they leave. They stop nothing. */
-const FAREWELLS = ['shutdown', 'exit'];
+const EXIT_METHODS = ['shutdown', 'exit'];
 const HANG_UP_POLL_MS = 100;
 
 export interface Connection {
@@ -64,7 +64,7 @@ export function serveConnection(core: Core, socket: Socket, newServer: () => Mcp
 
   function take(message: unknown): void {
     const fields = isJsonObject(message) ? message : {};
-    if (isJSONRPCRequest(message) && FAREWELLS.includes(message.method)) {
+    if (isJSONRPCRequest(message) && EXIT_METHODS.includes(message.method)) {
       send({ jsonrpc: '2.0', id: message.id, result: {} });
     } else if (isJSONRPCRequest(message)) {
       inFlight.push(message.id);
@@ -74,7 +74,7 @@ export function serveConnection(core: Core, socket: Socket, newServer: () => Mcp
       if (message.method === 'notifications/cancelled') settle(message.params?.requestId);
       transport.onmessage?.(message);
     } else if (!('result' in fields || 'error' in fields)) {
-      // An answer is never refused, or two peers could trade errors for good.
+      // A response never gets an error back, or two peers could exchange errors forever.
       refuse(fields.id, INVALID_REQUEST, 'A line must hold one JSON-RPC 2.0 request or notification.');
     }
   }

@@ -49,10 +49,10 @@ export async function listenOnSocket(core: Core, path: string, newServer: () => 
   server.on('error', (error) => core.log.warn({ err: error }, 'could not accept a socket client'));
 
   const stopping = new AbortController();
-  const tell = (line: string): void => {
+  const broadcast = (line: string): void => {
     for (const client of clients.values()) client.notify(line);
   };
-  const broadcasting = broadcastEndings(core, cursor, tell, stopping.signal);
+  const broadcasting = broadcastEndings(core, cursor, broadcast, stopping.signal);
 
   return {
     refuseNewClients() {

@@ -7,7 +7,7 @@ import type { Log } from '../../core/ports/core.ts';
 import { sha256 } from '../../core/util/hashing.ts';
 import { type Project, pathIn, stateDirOf } from '../config/directories.ts';
 
-/** macOS has the tightest limit. Node would cut a longer path short without a word. */
+/** macOS has the tightest limit. Node would cut a longer path short silently. */
 const MAX_PATH_BYTES = process.platform === 'linux' ? 107 : 103;
 
 const fits = (path: string): boolean => Buffer.byteLength(path) <= MAX_PATH_BYTES;

@@ -7,7 +7,7 @@ export interface Feed {
   read(after: string | undefined, limit: number): FeedPage;
 }
 
-/** The latest events, in memory. Its ids carry an epoch, so that one from before a restart is known for what it is. */
+/** The latest events, in memory. Its ids carry an epoch, so that one from before a restart is recognised as stale. */
 export function memoryFeed(): Feed {
   const epoch = crypto.randomUUID().slice(0, 8);
   const kept = new Map<number, string>();

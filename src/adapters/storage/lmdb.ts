@@ -45,7 +45,7 @@ export function lmdbStore(path: string): Store {
         }
         return true;
       });
-      // lmdb gives the cause of a failed commit as a second promise, which would otherwise go unhandled.
+      // lmdb reports the cause of a failed commit as a second promise, which would otherwise go unhandled.
       return committing.catch(async (error) => Promise.reject((await error.commitError) ?? error));
     },
   });

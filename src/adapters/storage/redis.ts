@@ -18,7 +18,7 @@ const OPTIONS = {
   lazyConnect: true,
   connectTimeout: DEADLINE_MS,
   commandTimeout: DEADLINE_MS,
-  // A server that has stopped answering is left, so that later calls fail at once.
+  // A server that has stopped answering is disconnected, so that later calls fail at once.
   socketTimeout: DEADLINE_MS,
   retryStrategy: () => RECONNECT_MS,
   // After a fail-over, the name leads to the new primary.
@@ -55,10 +55,10 @@ async function risksOf(redis: Redis): Promise<string[]> {
   return skew > MOST_SKEW_S ? [...risks, `this machine's clock is ${skew} s from the store's`] : risks;
 }
 
-/** Hears every process's commits and messages, on a connection of its own. Gives the way to hang up. */
+/** Listens to every process's commits and messages, on its own connection. Returns a function that disconnects. */
 function subscribe(redis: Redis, channel: string, watchers: Topics, listeners: Topics): Unsubscribe {
   const subscriber = redis.duplicate().on('error', () => {});
-  // Whatever changed while it was not listening, nobody was woken for.
+  // Changes made while the subscriber was disconnected woke nobody, so wake every watcher.
   subscriber.on('ready', () =>
     subscriber.subscribe(channel).then(watchers.publishToAll, () => subscriber.disconnect(true)),
   );
@@ -113,12 +113,12 @@ export async function redisStore(
 
   const [watchers, listeners] = [topics(), topics()];
   redis.on('ready', watchers.publishToAll);
-  let hangUp: Unsubscribe | undefined;
-  const hearing =
+  let unsubscribe: Unsubscribe | undefined;
+  const listenOn =
     (all: Topics): Store['listen'] =>
-    (topic, hear) => {
-      hangUp ??= subscribe(redis, prefix + channel, watchers, listeners);
-      return all.listen(topic, hear);
+    (topic, listener) => {
+      unsubscribe ??= subscribe(redis, prefix + channel, watchers, listeners);
+      return all.listen(topic, listener);
     };
   const whileUp = <T>(call: () => Promise<T>): Promise<T> =>
     redis.status === 'ready' ? call() : Promise.reject(`${address.host} cannot be reached.`).catch(unavailable);
@@ -140,14 +140,14 @@ export async function redisStore(
       const events = found.map(([id, [, data = '']]) => ({ id: id.replace('0-', 'r-'), data }));
       return { events, cursor: `r-${seq + events.length}`, missed: false };
     },
-    watch: hearing(watchers),
-    listen: hearing(listeners),
+    watch: listenOn(watchers),
+    listen: listenOn(listeners),
     publish: (topic, message) =>
       void redis.publish(prefix + channel, JSON.stringify({ topic, message })).catch(() => {}),
     risks: () => risksOf(redis),
     async close() {
-      hangUp?.();
-      hangUp = () => {};
+      unsubscribe?.();
+      unsubscribe = () => {};
       await storage.dispose();
     },
   };

@@ -1,6 +1,5 @@
 import { createStorage, type Driver, type Storage } from 'unstorage';
-import type { Commit, Store } from '../../core/ports/store.ts';
-import { FEED } from '../../core/ports/store.ts';
+import { type Commit, FEED, type Store } from '../../core/ports/store.ts';
 import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { memoryFeed } from './feed.ts';
 
@@ -20,20 +19,20 @@ export interface Topics extends Pick<Store, 'publish' | 'listen'> {
 }
 
 export function topics(): Topics {
-  const hearers = new Map<string, Set<(message: string) => void>>();
+  const listeners = new Map<string, Set<(message: string) => void>>();
   const publish = (topic: string, message: string): void => {
-    for (const hear of hearers.get(topic) ?? []) hear(message);
+    for (const listener of listeners.get(topic) ?? []) listener(message);
   };
   return {
     publish,
     publishToAll() {
-      for (const topic of [...hearers.keys()]) publish(topic, '');
+      for (const topic of [...listeners.keys()]) publish(topic, '');
     },
-    listen(topic, hear) {
-      const all = hearers.get(topic) ?? new Set();
-      hearers.set(topic, all.add(hear));
+    listen(topic, listener) {
+      const all = listeners.get(topic) ?? new Set();
+      listeners.set(topic, all.add(listener));
       return () => {
-        if (all.delete(hear) && all.size === 0) hearers.delete(topic);
+        if (all.delete(listener) && all.size === 0) listeners.delete(topic);
       };
     },
   };
@@ -50,7 +49,7 @@ export const rawReader =
   (key) =>
     storage.getItemRaw<string>(key).then((value) => value ?? undefined, unavailable);
 
-/** A store over a driver that only this process writes to, so that its own commits are all the wake-ups there are. */
+/** A store over a driver that only this process writes to, so only its own commits wake watchers. */
 export function localStore(driver: Driver, atomic: Atomic): Store {
   const storage = createStorage({ driver });
   const [watchers, listeners, feed] = [topics(), topics(), memoryFeed()];

@@ -4,7 +4,7 @@ import * as v from 'valibot';
 export const HOST_NAMES = ['herdr', 'tmux', 'headless', 'attached'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
 
-/** Of a worker or a runner. */
+/** The name of a worker or a runner. */
 export const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 export const VARIABLE = /^[A-Za-z_]\w*$/;
 
@@ -62,7 +62,7 @@ export const runnerName = v.pipe(
   v.string(),
   v.regex(NAME, "a runner's name has up to 64 letters, digits, dots, dashes or underscores"),
 );
-// The message never quotes it, since it may hold a password.
+// The message never quotes the URL, which may hold a password.
 const NO_STORE = 'expected lmdb, memory, or a URL such as redis://127.0.0.1:6379';
 export const storageUrl = v.pipe(
   v.string(),

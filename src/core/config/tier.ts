@@ -45,7 +45,7 @@ export const tierKeys = (agents: AgentName[]) => ({
     v.optional(argv),
     "The program and its first arguments, as a list. `custom` needs it. Default: the agent's program, found on `PATH`.",
   ),
-  // Whether the URL is sound is for the guard to say, so that one bad tier does not stop the daemon.
+  // The guard validates the URL, so that one bad tier does not stop the daemon.
   base_url: described(
     v.optional(v.pipe(v.string(), withoutLastSlash)),
     'The gateway or local server. It is required, unless the tier is attached. `none` is for a `custom` program that calls no model.',

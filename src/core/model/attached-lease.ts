@@ -1,9 +1,9 @@
-// An attached worker's lease: it is lost if it makes no call for that long while it has a task.
+// An attached worker with a task is lost if it makes no call for the length of its lease.
 
 import type { TransitionContext } from './task.ts';
 import { type WorkerWithTask, withRun } from './worker.ts';
 
-/** It counts from now, or from the end of the longest call that is open. */
+/** The lease counts from now, or from the end of the longest open call. */
 export function renewLease(pair: WorkerWithTask, { now }: TransitionContext): WorkerWithTask {
   const { run, current } = pair.worker;
   if (!run?.lease || !current) return pair;
@@ -11,7 +11,7 @@ export function renewLease(pair: WorkerWithTask, { now }: TransitionContext): Wo
   return withRun(pair, { lease: { ...run.lease, until } });
 }
 
-/** Notes a call that may stay open for `ms` more. With 0, it has ended. */
+/** Notes a call that may stay open for `ms` more. 0 means that the call has ended. */
 export function holdLease(pair: WorkerWithTask, call: string, ms: number, ctx: TransitionContext): WorkerWithTask {
   const lease = pair.worker.run?.lease;
   if (!lease) return pair;

@@ -171,7 +171,7 @@ export interface TurnEnd {
   id?: string;
   lastMessage?: string;
   error?: string;
-  /** The agent is waiting to hear whether it may stop, so a nudge needs no new prompt. */
+  /** The agent is waiting for permission to stop, so a nudge needs no new prompt. */
   canContinue?: boolean;
   /** The model calls of this turn that have not been counted yet. */
   modelCalls?: number;
@@ -221,7 +221,7 @@ export function observeIdle(pair: WorkerWithTask, since: number, ctx: Transition
   return run?.turn && run.turn.since < since ? endTurn(pair, {}, ctx).pair : pair;
 }
 
-/** A reply may have been turned away while the daemon was down, so the task gets at least one more nudge. */
+/** A reply may have been rejected while the daemon was down, so the task gets at least one more nudge. */
 export function allowAnotherNudge(pair: WorkerWithTask): WorkerWithTask {
   const task = currentTask(pair);
   return task && !hasNudgesLeft(task) ? { ...pair, task: withProgress(task, { nudges: MAX_NUDGES - 1 }) } : pair;

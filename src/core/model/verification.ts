@@ -3,11 +3,9 @@
 import { renewLease } from './attached-lease.ts';
 import { withQuestions } from './questions.ts';
 import type { ActiveTask, FinalState, Reply, Verification } from './records/task.ts';
-import type { TransitionContext } from './task.ts';
-import { failure, finalStateOf, syncDeadline, withProgress, withWork } from './task.ts';
+import { failure, finalStateOf, syncDeadline, type TransitionContext, withProgress, withWork } from './task.ts';
 import { addUpdate } from './updates.ts';
-import type { WorkerWithTask } from './worker.ts';
-import { currentTask, endTask } from './worker.ts';
+import { currentTask, endTask, type WorkerWithTask } from './worker.ts';
 
 export type CheckResult = Omit<Verification, 'revisions'>;
 

@@ -1,5 +1,4 @@
-import type { Problem } from '../util/errors.ts';
-import { withHint } from '../util/errors.ts';
+import { type Problem, withHint } from '../util/errors.ts';
 import type { ActiveTask, FinalState, Task } from './records/task.ts';
 import type { Run, Worker } from './records/worker.ts';
 import { CANCELLED, failure, finish, isActive, type TransitionContext, withEnd } from './task.ts';
@@ -89,7 +88,7 @@ function endRun(pair: WorkerWithTask): WorkerWithTask {
   return run ? withWorker(pair, { run: undefined, leftover: { id: run.id, place: run.place } }) : pair;
 }
 
-/** The program died, or is given up on. Queued tasks wait for another start, unless too many have failed. */
+/** The program died, or was abandoned. Queued tasks wait for another start, unless too many starts have failed. */
 export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
   const { run, starts, conversation } = pair.worker;
   // A reply that is in review needs no worker.

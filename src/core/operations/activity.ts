@@ -48,15 +48,15 @@ export const activity = operation(
     }),
 );
 
-/** The newest tasks, read or not, and however old, those that a worker has in hand. */
+/** The newest tasks, read or not, plus every worker's current task. */
 export const recentTasks = operation(
   OWNER,
   { limit: v.optional(v.pipe(whole, v.maxValue(1000)), 100) },
   async ({ core }, { limit }) => {
     const reader = readerOf(core);
     const newest = (await core.store.list(INDEXES.recent, limit)).map((entry) => readTimedEntry(entry).id);
-    const inHand = (await allWorkers(reader)).flatMap(({ current }) => current ?? []);
-    const tasks = await Promise.all([...new Set([...newest, ...inHand])].map((one) => taskOrArchived(reader, one)));
+    const currentIds = (await allWorkers(reader)).flatMap(({ current }) => current ?? []);
+    const tasks = await Promise.all([...new Set([...newest, ...currentIds])].map((one) => taskOrArchived(reader, one)));
     return { tasks: tasks.filter((task) => task !== undefined).map(titledSummary) };
   },
 );

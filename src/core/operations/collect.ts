@@ -5,8 +5,7 @@ import { isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
 import { confirmDelivery } from '../model/turns.ts';
 import { dropUpdate, hasUpdates, markUpdatesSent } from '../model/updates.ts';
 import { currentTask } from '../model/worker.ts';
-import type { Caller } from '../policy/access.ts';
-import { isCreator, isOwn, requireReach } from '../policy/access.ts';
+import { type Caller, isCreator, isOwn, requireReach } from '../policy/access.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { changesOf } from '../state/delegations.ts';
 import { outputTopic } from '../state/events.ts';
@@ -46,7 +45,7 @@ export function awaitTasks(call: Call, ids: string[], mode: 'any' | 'all', secon
   });
 }
 
-/** The view that this caller gets of a task, after noting what it means that they have seen it. */
+/** Returns the caller's view of a task, and records that the caller has seen it. */
 export async function showTask(call: Call, task: Task, page: Page = {}): Promise<TaskView> {
   const { core, caller, pageBytes } = call;
   const reader = readerOf(core);
@@ -59,7 +58,7 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
     lateReply: task.end?.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
   });
   const shown = paged(view, { bytes: pageBytes, ...page });
-  // The scrap of a result that fits beside many others is not the result, so it does not start the expiry.
+  // An excerpt that shares a page with other results does not count as read, so it does not start the expiry.
   const isExcerpt = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
   if (isCreator(caller, task) && !isExcerpt && !call.skipMarkRead) await noteRead(call, task);
   if (own && caller.role === 'worker' && (task.phase === 'delivering' || hasUpdates(task))) {
@@ -80,12 +79,12 @@ async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
     const task = await tx.get(KEYS.task(seen.id));
     if (!task || task.end?.hasLateReply !== seen.end?.hasLateReply || isFinal(task) !== isFinal(seen)) return;
     saveTask(tx, task, markRead(task, transitionContext(tx)));
-    // A parent that has seen this for itself need not be woken for it.
+    // A parent that has read the result needs no update about it.
     if (task.parent)
       await amendTask(tx, task.parent.taskId, (parent) => dropUpdate(parent, { kind: 'child', id: task.id }));
     // A store that cannot be written must not keep a result from its caller.
   }).catch((error) => core.log.warn({ task_id: seen.id, err: error }, 'could not mark a task as read'));
-  // A lost mark only keeps the result longer, so the answer goes first, unless a parent or another process could see the gap.
+  // A lost mark only delays expiry, so it is awaited only if a parent or another process could notice the gap.
   if (seen.parent !== undefined || isShared(core.config)) return marking;
   core.readMarks.add(marking);
   void marking.then(() => core.readMarks.delete(marking));
@@ -106,7 +105,7 @@ export async function collectNewTask(call: Call, id: string, seconds: number): P
     const task = (await tx.get(KEYS.task(id))) ?? seen;
     if (!isFinal(task)) saveTask(tx, task, { ...task, request: { ...task.request, async: true } });
     return task;
-    // The task is on disk, so its caller must hear of it even from a store that has begun to fail.
+    // The task is on disk, so the caller must get its id even if the store has begun to fail.
   }).catch(() => seen);
   return showTask(call, task);
 }

@@ -18,7 +18,7 @@ import { blocking, type Call } from './operation.ts';
 type Step = { pair: WorkerWithTask; answer: HookAnswer };
 
 /** Under the 300 s after which `fetch` gives up. The hook then asks again. */
-const HOLD_S = 240;
+const PERMISSION_WAIT_S = 240;
 const NONE: HookAnswer = { kind: 'none' };
 
 export async function hook(call: Call, agent: string, dialect: HookDialect, payload: unknown): Promise<object> {
@@ -38,8 +38,8 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
     return dialect.write(NONE);
   }
   if (event.kind === 'permission') {
-    const permissionCall = { request: event.request, ms: HOLD_S * 1000, signal: call.signal, token };
-    const verdict = await blocking(call, HOLD_S, () => permit(core, worker, permissionCall));
+    const permissionCall = { request: event.request, ms: PERMISSION_WAIT_S * 1000, signal: call.signal, token };
+    const verdict = await blocking(call, PERMISSION_WAIT_S, () => permit(core, worker, permissionCall));
     if (verdict?.allow === false)
       core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
     return dialect.write(verdict ? { kind: 'permission', ...verdict } : { kind: 'pending' });

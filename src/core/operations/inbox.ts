@@ -4,8 +4,7 @@ import { isQueued } from '../model/task.ts';
 import { confirmDelivery, deliver } from '../model/turns.ts';
 import { markUpdatesSent } from '../model/updates.ts';
 import { currentTask, isAttached, isInTurn, withRun } from '../model/worker.ts';
-import type { WorkerCaller } from '../policy/access.ts';
-import { requireWorker } from '../policy/access.ts';
+import { requireWorker, type WorkerCaller } from '../policy/access.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { KEYS } from '../state/keys.ts';
 import { changeRun } from '../state/registry.ts';
@@ -40,13 +39,13 @@ async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Pr
     const { run, queue } = pair.worker;
     const current = currentTask(pair);
     if (!run || current) return current ? { ...pair, task: markUpdatesSent(current) } : pair;
-    // A worker that asks for work has let go of any task that ended under it.
+    // A worker that asks for work is no longer busy with any task that has ended.
     const idle = isInTurn(run) || run.obstacle ? withRun(pair, { turn: undefined, obstacle: undefined }) : pair;
     const next = queue[0] ? await tx.get(KEYS.task(queue[0])) : undefined;
     return isQueued(next) ? renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   const task = currentTask(pulled);
-  // It has replied, and hears of the task again only if there is something to revise.
+  // The worker has replied, and gets the task again only if it must revise the reply.
   return task?.review ? undefined : task;
 }

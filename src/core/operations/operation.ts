@@ -10,19 +10,19 @@ export interface Call {
   caller: Caller;
   /** Aborted when the caller hangs up. */
   signal?: AbortSignal;
-  /** Set by a door that pages long texts unless it is asked for more. */
+  /** Set by a transport that pages long texts unless it is asked for more. */
   pageBytes?: number;
-  /** Set by a door whose callers never give up on a call. */
+  /** Set by a transport whose callers never give up on a call. */
   noClientTimeout?: boolean;
   /** Set where the caller is not shown the result, so that the task stays unread. */
   skipMarkRead?: boolean;
   /** The address at which this caller reaches the daemon, where it came by HTTP. */
   baseUrl?(): string;
-  /** Hears the worker's output while the call waits for the task that it made. */
+  /** Receives the worker's output while the call waits for the task that it made. */
   onOutput?(text: string): void;
 }
 
-/** One schema and one function, which every door calls. */
+/** One schema and one function, which every transport calls. */
 export interface Operation<Output = unknown, Input = unknown> {
   input: v.GenericSchema<Input, unknown>;
   roles: readonly Caller['role'][];
@@ -68,7 +68,7 @@ export function operation<Entries extends v.ObjectEntries, Output>(
   };
 }
 
-/** Takes a place for a call that may block, before the call changes anything. */
+/** Counts a call that may block against `limits.open_waits`, before the call changes anything. */
 export async function blocking<T>({ core, caller }: Call, seconds: number, work: () => Promise<T>): Promise<T> {
   if (seconds <= 0) return work();
   const leave = core.waits.enter();
@@ -78,12 +78,12 @@ export async function blocking<T>({ core, caller }: Call, seconds: number, work:
     return await work();
   } finally {
     leave();
-    // The lease is only left longer than it need be, which is no reason to keep the answer from its caller.
+    // A failure only leaves the lease longer than needed, so it must not fail the call.
     await hold?.(0).catch(() => {});
   }
 }
 
-/** An attached worker is there for as long as its call is open. */
+/** An attached worker keeps its lease for as long as its call is open. */
 function leaseHolder(core: Core, caller: Caller): ((ms: number) => Promise<unknown>) | undefined {
   if (caller.role !== 'worker' || !caller.worker.run?.lease || !caller.worker.current) return undefined;
   const id = core.newId();

@@ -12,9 +12,9 @@ import { OWNER, operation } from './operation.ts';
 const RETRY_MS = 500;
 
 export interface Subscription {
-  /** Where it starts. For one task that is not being resumed, its present state, so that no ending is missed. */
+  /** The first events. A new subscription to one task starts with its current state, so that its end is not missed. */
   opening: FeedEvents;
-  /** The next changes that pass the filter, or none after `ms`. Gives nothing once the subscription is over. */
+  /** The next changes that pass the filter, or none after `ms`. Returns nothing once the subscription is over. */
   next(ms: number): Promise<FeedEvents | undefined>;
   close(): void;
 }
@@ -27,7 +27,7 @@ export const subscribe = operation(
     let cursor = after ?? (await presentCursor(core));
     const task = task_id && !after ? await requireTask(reader, task_id, core.clock.now()) : undefined;
     const name = session && ((await findSession(reader, session))?.name ?? session);
-    const passes = ({ event, data }: FeedEvent): boolean =>
+    const matches = ({ event, data }: FeedEvent): boolean =>
       (!task_id || (event === 'task' && data.task_id === task_id)) && (!name || data.session === name);
 
     const over = new AbortController();
@@ -44,7 +44,7 @@ export const subscribe = operation(
     signal?.addEventListener('abort', close);
     if (signal?.aborted) close();
 
-    async function rideOut(error: unknown): Promise<FeedEvents> {
+    async function waitOutOutage(error: unknown): Promise<FeedEvents> {
       if (problemOf(error).code !== 'storage_unavailable') throw error;
       await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
       return { cursor, missed: false, changes: [] };
@@ -55,8 +55,8 @@ export const subscribe = operation(
       close,
       async next(ms) {
         for (const until = core.clock.now() + ms; !over.signal.aborted; ) {
-          const page = await changesAfter(core, cursor, until - core.clock.now(), over.signal).catch(rideOut);
-          const changes = page.changes.filter(passes);
+          const page = await changesAfter(core, cursor, until - core.clock.now(), over.signal).catch(waitOutOutage);
+          const changes = page.changes.filter(matches);
           cursor = page.cursor;
           if (changes.length > 0 || page.missed || core.clock.now() >= until) return { ...page, changes };
         }

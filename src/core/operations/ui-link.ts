@@ -11,6 +11,6 @@ export const pageLink = operation(OWNER, {}, async ({ core, caller, baseUrl }) =
   const { secret, expiresAt } = await transact(core, INDEXES.uiTokenExpiry, async (tx) =>
     issueUiToken(tx, ownerHash, 'link'),
   );
-  // In the fragment, which no server, proxy or log ever sees.
+  // The secret goes in the URL's fragment, which no server, proxy or log ever sees.
   return { url: `${baseUrl?.() ?? ''}/ui#${secret}`, expires_at: iso(expiresAt) };
 });

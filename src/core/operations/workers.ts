@@ -23,12 +23,12 @@ export const spawn = operation(
     cwd: v.optional(v.pipe(v.string(), v.nonEmpty(), v.maxLength(4096), v.description('Default: the project folder.'))),
   },
   async ({ core }, { tier, name, cwd }): Promise<SessionView & { token?: string }> => {
-    const recipe = requireTier(core.config, tier);
-    // Made here, so that only its hash passes through the store.
-    const token = hostOf(core.config, recipe) === 'attached' ? newToken() : undefined;
+    const tierConfig = requireTier(core.config, tier);
+    // The token is created here, so that only its hash passes through the store.
+    const token = hostOf(core.config, tierConfig) === 'attached' ? newToken() : undefined;
     const tokenHash = token && sha256(token);
     const existing = name === undefined ? undefined : await readerOf(core).get(KEYS.worker(name));
-    const runner = await runnerFor(core, recipe);
+    const runner = await runnerFor(core, tierConfig);
     if (existing && existing.runner !== runner) await stopIfGone(core, existing);
     const session = await callRunner(core, runner, { kind: 'spawn', tier, name, cwd, tokenHash });
     return { ...sessionView(await requireSession(readerOf(core), session)), token };

@@ -11,7 +11,7 @@ export type Verdict = { allow: true } | { allow: false; reason: string };
 /** One word of a plain command: bare, or quoted with nothing in it that a shell would expand. */
 const WORD = /[\w@%+=:,./*-]+|'[^']*'|"[^"$`\\!]*"/g;
 
-/** The argv of one plain command. Anything that a shell could chain, redirect or expand into another gives none. */
+/** The argv of one plain command. Anything that a shell could chain, redirect or expand into another has none. */
 function argvOf(command: string): string[] | undefined {
   const line = command.trim().replace(/ 2>&1$/, '');
   if (/[^ \0]/.test(line.replace(WORD, '\0')) || line.includes('\0')) return undefined;

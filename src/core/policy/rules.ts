@@ -11,7 +11,7 @@ export function rulesOf(config: Config, tier: Tier): Rules {
   return { name, permissions, allow_commands, reply, max_turns, isolation, setup, verify, env, pass_env };
 }
 
-/** The rules for a worker's next task. If its tier has left the config, those that it had last still hold. */
+/** The rules for a worker's next task. If its tier has left the config, the worker's last rules still apply. */
 export function currentRules(config: Config, worker: Worker): Rules {
   const tier = tierNamed(config, worker.tier);
   return tier ? rulesOf(config, tier) : worker.rules;

@@ -39,15 +39,15 @@ export function redact(text: string, secret: string): string {
   if (parts.length < 2) return text;
   let at = 0;
   const isSpace = (): boolean => /\s/.test(text[at] ?? '');
-  const pass = (characters: number): void => {
+  const skip = (characters: number): void => {
     for (let left = characters; left > 0; at++) if (!isSpace()) left--;
   };
   const kept = parts.map((part) => {
     const from = at;
-    pass(part.length);
+    skip(part.length);
     while (isSpace()) at++;
     const before = text.slice(from, at);
-    pass(wanted.length);
+    skip(wanted.length);
     return before;
   });
   return kept.join('[secret]');

@@ -14,7 +14,7 @@ export interface AgentDescriptor<Name extends string = string> extends AgentFact
   /** The releases that the contract tests run, by their npm packages. */
   tested?: Partial<Record<Mode, { package: string; version: string }>>;
   hooks?: HookDialect;
-  /** How to start it as a worker. `builtinCommand` runs the agent program that comes with bridged. */
+  /** Loads the code that starts a worker. `builtinCommand` runs the agent program that comes with bridged. */
   loadAgent(builtinCommand: string[]): Promise<Agent>;
   /** For an agent that can be a lead. */
   loadLead?(): Promise<Lead>;
@@ -31,6 +31,6 @@ export interface Lead {
   title: string;
   /** What to do by hand. */
   entry(server: McpServer): string;
-  /** Never replaces an entry. Says what it did. */
+  /** Never replaces an existing entry. Returns a message for the user. */
   install(server: McpServer, project: { folder: string; env: Environment }): string;
 }

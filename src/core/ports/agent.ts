@@ -10,7 +10,7 @@ export interface Program {
 
 export type InputBox = { kind: 'text'; text: string } | { kind: 'hidden' };
 
-/** An agent's own word on itself, as far as that can be read. A turn's failure is given once. */
+/** The state that an agent reports of itself, as far as it can be read. A turn's failure is reported once. */
 export interface Status {
   idle?: boolean;
   failed?: { id: string; error: string };
@@ -23,7 +23,7 @@ export interface Agent {
   command?: string[];
   /** Writes the agent's config into the run's folder. */
   prepare(launch: Launch, mode: Mode): Promise<Program>;
-  /** For an agent that keeps a transcript in the run's folder. Each call gives the tasks whose cost has grown. */
+  /** For an agent that keeps a transcript in the run's folder. Each call returns the tasks whose cost has grown. */
   meter?(dir: string): () => Promise<Map<string, Spent>>;
   terminal: {
     interruptKey: 'escape' | 'ctrl+c';

@@ -12,7 +12,7 @@ export interface Command {
 }
 
 export interface Commands {
-  /** Runs it with no shell. It never throws for the command's own sake, and leaves none of its processes. */
+  /** Runs the command with no shell, and kills any process that it leaves. A failing command does not throw. */
   run(command: Command): Promise<Pick<Verification, 'passed' | 'ended' | 'exit_code' | 'output'>>;
   endAll(mark: string): Promise<void>;
 }

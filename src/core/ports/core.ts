@@ -17,7 +17,7 @@ export interface Core {
   clock: Clock;
   log: Log;
   newId(): string;
-  /** Blanks the configured secrets, and a worker's own token, in text that an agent or a gateway wrote. */
+  /** Redacts the configured secrets, and a worker's own token, in text that an agent or a gateway wrote. */
   redact(text: string, token?: string): string;
   /** How much of a text that is still being written can be shown, since the rest might become one of those secrets. */
   safeLength(text: string, token?: string): number;

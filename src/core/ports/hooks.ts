@@ -14,7 +14,7 @@ export type HookEvent = { conversation?: string } & (
 
 export type HookAnswer =
   | { kind: 'none' }
-  /** The permission has not been settled yet, and is to be asked for again. */
+  /** The permission has not been decided yet, so the hook must ask again. */
   | { kind: 'pending' }
   | { kind: 'halt' }
   | { kind: 'context'; text: string }

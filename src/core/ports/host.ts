@@ -4,13 +4,13 @@ import type { Prompt } from '../views/prompts.ts';
 import type { Agent } from './agent.ts';
 import type { Launch, Mode, RunContext } from './run.ts';
 
-/** A `brief` obstacle is expected to pass by itself, and is not shown as `blocked`. */
+/** A `brief` obstacle is expected to clear by itself, and is not shown as `blocked`. */
 export interface Obstacle {
   reason: string;
   brief?: boolean;
 }
 
-/** The way to give prompts to a running program. */
+/** Sends prompts to a running program. */
 export interface Input {
   /** Why no prompt may be sent just now. */
   obstacle(): Promise<Obstacle | undefined>;
@@ -25,7 +25,7 @@ export interface Handle {
   input?: Input;
   /** Set where the program cannot outlive the daemon. */
   endsOnDetach?: true;
-  /** Lets go of the run. */
+  /** Stops watching the run. */
   detach(): Promise<void>;
 }
 
@@ -48,10 +48,10 @@ export interface Host {
   launcher?: { mode: Mode; start(launch: Launch, agent: Agent): Promise<Handle> };
   probe(): Promise<HostHealth>;
   survey?(): Promise<Survey>;
-  /** Puts the run's pane in front of whoever is watching, and gives the socket of its server. */
+  /** Focuses the run's pane, and returns the socket of its server. */
   focus?(place: Place): Promise<string>;
-  /** Takes over a run from before a restart, or gives nothing if it is no longer there. */
+  /** Takes over a run from before a restart, or returns nothing if the run is gone. */
   adopt(context: RunContext, agent: Agent | undefined): Promise<Handle | undefined>;
-  /** Ends the run's processes and closes what was opened for it. The id is enough, since `place` may never have come. */
+  /** Kills the run's processes and closes its pane. The id must be enough, since `place` may never have been recorded. */
   release(run: Pick<Run, 'id' | 'place'>): Promise<void>;
 }

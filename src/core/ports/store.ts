@@ -22,7 +22,7 @@ export interface FeedPage {
   events: { id: string; data: string }[];
   /** Where to go on from. */
   cursor: string;
-  /** What followed the given id is not kept, so `cursor` is the present. */
+  /** The events after the given id are no longer kept, so `cursor` has skipped to the present. */
   missed: boolean;
 }
 
@@ -32,11 +32,11 @@ export interface Store {
   list(index: string, limit: number): Promise<string[]>;
   /** As `list`, from the first entry that is greater than `after`. Without it, bridged lists from the start and skips. */
   listAfter?(index: string, after: string, limit: number): Promise<string[]>;
-  /** Applies all of it, durably, if every expected value still stands. Otherwise applies none and gives false. */
+  /** Applies the whole commit durably if every expected value still matches. Otherwise applies nothing and returns false. */
   commit(commit: Commit): Promise<boolean>;
   /** A hint that a key or an index may have changed. */
   watch(keyOrIndex: string, wake: () => void): Unsubscribe;
-  /** The events that were committed after one, or with no id, only the present cursor. Just the latest are kept. */
+  /** The events after that id. With no id, returns only the current cursor. Only the latest events are kept. */
   feed(after: string | undefined, limit: number): Promise<FeedPage>;
   /** Reaches those who are listening now, and is not kept. */
   publish(topic: string, message: string): void;

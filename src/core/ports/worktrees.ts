@@ -6,7 +6,7 @@ export interface Worktrees {
   inspect(folder: string): Promise<{ base: string; warning?: string }>;
   /** Whether a worktree of this folder would have that file. */
   isCommitted(folder: string, path: string): Promise<boolean>;
-  /** Makes it afresh, and gives the folder in it that stands for its origin. */
+  /** Creates the worktree afresh, and returns the folder in it that corresponds to `origin`. */
   create(worktree: Worktree): Promise<string>;
   /** The id of a tree that holds its files as they are. */
   tree(worktree: Worktree): Promise<string>;
@@ -14,8 +14,8 @@ export interface Worktrees {
   save(worktree: Worktree, message: string): Promise<{ changes: Changes; warning?: string }>;
   /** A warning, if its files are no longer those of that commit. */
   changedSince(worktree: Worktree, commit: string): Promise<string | undefined>;
-  /** Lets go of its branch, which git would otherwise not check out elsewhere. */
+  /** Releases the worktree's branch, which git would otherwise not check out elsewhere. */
   free(worktree: Worktree): Promise<void>;
-  /** Saves it, removes it, and deletes its branch if that is unchanged. Throws, and keeps it, if work would be lost. */
+  /** Commits and removes the worktree, and deletes an unchanged branch. Throws instead if work would be lost. */
   remove(worktree: Worktree): Promise<void>;
 }

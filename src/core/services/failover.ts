@@ -26,8 +26,8 @@ async function failWorker(tx: Tx, runner: string, name: string): Promise<Worker 
 }
 
 /**
- * Fails their tasks and frees their names and places, unless the lease has been renewed since it was read. Attached
- * workers need a runner only for their timers, so they go to the `heir`, or wait for one.
+ * Fails a dead runner's tasks and frees its workers' names and slots, unless its lease was just renewed. Attached
+ * workers need a runner only for their timers, so they go to the `successor`, or wait for one.
  */
 export async function failOverRunner(
   tx: Tx,
@@ -45,9 +45,9 @@ export async function failOverRunner(
       else needsSuccessor = true;
       continue;
     }
-    const dismissed = await failWorker(tx, name, one);
+    const removed = await failWorker(tx, name, one);
     const orphans = (await tx.get(KEYS.orphans(name)))?.workers ?? [];
-    if (dismissed && !dismissed.held) tx.put(KEYS.orphans(name), { workers: [...orphans, dismissed] });
+    if (removed && !removed.held) tx.put(KEYS.orphans(name), { workers: [...orphans, removed] });
   }
   if (needsSuccessor) return;
   tx.remove(KEYS.lease(name));

@@ -2,8 +2,13 @@ import { ownQuestions, withoutQuestions } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
 import { isAtWork } from '../model/task.ts';
-import type { PermissionRequest, Verdict } from '../policy/permissions.ts';
-import { decidePermission, denial, describeRequest } from '../policy/permissions.ts';
+import {
+  decidePermission,
+  denial,
+  describeRequest,
+  type PermissionRequest,
+  type Verdict,
+} from '../policy/permissions.ts';
 import type { Core } from '../ports/core.ts';
 import { KEYS } from '../state/keys.ts';
 import { amendTask } from '../state/registry.ts';

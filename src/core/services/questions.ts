@@ -25,7 +25,7 @@ interface Asked extends Pick<Question, 'kind' | 'text'> {
 export interface QuestionOutcome {
   id: string;
   answer?: Answer;
-  /** It was closed with no answer. */
+  /** The question was closed with no answer. */
   withdrawn: boolean;
 }
 

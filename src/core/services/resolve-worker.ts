@@ -9,18 +9,18 @@ import { callRunner } from './runner-rpc.ts';
 import { runnerFor } from './runners.ts';
 import { DEFAULT_SESSION, findSession, unknownSession } from './sessions.ts';
 
-/** Frees a dead worker's name for another runner. Only its own can clear up after it. */
+/** Lets another runner reuse a dead worker's name. Only the original runner can clean up its processes. */
 export async function stopIfGone(core: Core, worker: Worker): Promise<void> {
   if (stateOf(worker) === 'gone') await callRunner(core, worker.runner, { kind: 'stop', name: worker.name });
 }
 
-/** What a caller that may start any session by naming it says of that session. */
+/** The tier and folder that a caller asks for, when naming a session may start it. */
 export interface SessionOptions {
   tier?: string;
   cwd?: string;
 }
 
-/** A worker that is not running goes past the runner first, so that a refusal reaches the caller and makes no task. */
+/** The runner first checks a worker that is not running, so that a refusal reaches the caller and creates no task. */
 export async function resolveWorker(core: Core, session: string, options?: SessionOptions): Promise<string> {
   const worker = await findSession(readerOf(core), session);
   const isLive = worker && !worker.provisional && stateOf(worker) !== 'gone';

@@ -3,22 +3,21 @@ import type { Instruction, RunnerRequest } from '../model/records/runner.ts';
 import type { Worker } from '../model/records/worker.ts';
 import type { Core } from '../ports/core.ts';
 import type { Survey } from '../ports/host.ts';
-import type { Key } from '../state/keys.ts';
-import { INDEXES, KEYS, timedEntry } from '../state/keys.ts';
+import { INDEXES, KEYS, type Key, timedEntry } from '../state/keys.ts';
 import { readerOf, type Tx, transact } from '../state/transaction.ts';
 import { waitFor } from '../state/waits.ts';
 import { BridgeError, errorFrom } from '../util/errors.ts';
 import { liveRunners, noRunner, type Runner } from './runners.ts';
 
 const REQUEST_MS = 45_000;
-const LOOK_MS = 3000;
+const POLL_MS = 3000;
 
 export interface HostSurvey extends Survey {
   host: Worker['host'];
   error?: string;
 }
 
-/** A delegation that nothing stands in the way of. The paths of its context are relative to `cwd`. */
+/** A delegation that has passed the runner's checks. The paths of its context are relative to `cwd`. */
 export interface ValidatedDelegation extends Pick<Worker, 'host' | 'cwd'> {
   context: FileReference[];
   warning?: string;
@@ -45,20 +44,20 @@ async function awaitAnswer(
   key: Key<RunnerRequest>,
   { name, instance }: Runner,
 ): Promise<RunnerRequest | undefined> {
-  const isOver = (placed: RunnerRequest | undefined): boolean => !placed || placed.answer !== undefined;
-  for (let looks = REQUEST_MS / LOOK_MS; ; ) {
-    const placed = await waitFor(core, {
+  const isOver = (request: RunnerRequest | undefined): boolean => !request || request.answer !== undefined;
+  for (let pollsLeft = REQUEST_MS / POLL_MS; ; ) {
+    const request = await waitFor(core, {
       keys: [key],
-      ms: LOOK_MS,
+      ms: POLL_MS,
       read: () => readerOf(core).get(key),
       until: isOver,
     });
-    if (isOver(placed) || --looks === 0 || core.clock.now() >= Number(placed?.expiresAt)) return placed;
-    if ((await liveRunners(core, [name]))[0]?.instance !== instance) return placed;
+    if (isOver(request) || --pollsLeft === 0 || core.clock.now() >= Number(request?.expiresAt)) return request;
+    if ((await liveRunners(core, [name]))[0]?.instance !== instance) return request;
   }
 }
 
-/** Asks a runner for something through the store, and gives its answer or throws its error. */
+/** Asks a runner for something through the store, and returns its answer or throws its error. */
 export async function callRunner<I extends Instruction>(
   core: Core,
   runner: string,
@@ -74,14 +73,14 @@ export async function callRunner<I extends Instruction>(
     tx.put(key, { instruction, instance: lease.instance, expiresAt: tx.now + REQUEST_MS });
     tx.index(INDEXES.runnerRequests(runner), entry, true);
   });
-  const placed = await awaitAnswer(core, key, lease);
-  // The runner drops it when it expires, so a store that has begun to fail need not cost the caller the answer.
+  const request = await awaitAnswer(core, key, lease);
+  // The runner deletes an expired request anyway, so a failure here must not lose the answer.
   await transact(core, key, async (tx) => dropRequest(tx, runner, entry, id)).catch(() => {});
 
-  if (!placed?.answer) {
+  if (!request?.answer) {
     const hint = 'It may still have happened: GET /sessions shows the workers.';
     throw new BridgeError('host_unavailable', `The runner did not answer the ${instruction.kind} request.`, hint);
   }
-  if (placed.answer.problem) throw errorFrom(placed.answer.problem);
-  return placed.answer.value as RunnerAnswers[I['kind']];
+  if (request.answer.problem) throw errorFrom(request.answer.problem);
+  return request.answer.value as RunnerAnswers[I['kind']];
 }

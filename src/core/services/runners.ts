@@ -1,4 +1,4 @@
-// Which runners there are, and which of them is to do a thing.
+// Lists the runners, and chooses one for a new worker.
 
 import type { Tier } from '../config/schema.ts';
 import type { RunnerLease } from '../model/records/runner.ts';
@@ -26,7 +26,7 @@ const runnerNames = async (reader: Reader): Promise<string[]> => (await reader.g
 
 export const allRunners = async (reader: Reader): Promise<Runner[]> => leasesOf(reader, await runnerNames(reader));
 
-/** Of those named, or else of all. */
+/** The live runners among those named, or else among all. */
 export async function liveRunners(core: Core, among?: string[]): Promise<Runner[]> {
   const reader = readerOf(core);
   const names = among ?? (await runnerNames(reader));
@@ -52,9 +52,9 @@ export function noRunner(names?: string[], tier?: Tier): BridgeError {
 export async function runnerFor(core: Core, tier: Tier): Promise<string> {
   const serving = (await liveRunners(core, tier.runners)).filter(({ tiers }) => tiers?.includes(tier.name) ?? true);
   const index = serving.length > 1 ? await readerOf(core).get(KEYS.workerIndex) : undefined;
-  // Calls that come together see the same roster, so chance settles a tie.
-  const loads = serving.map(({ name }) => ({ name, load: workersOf(index, name).length, lot: core.newId() }));
-  const [least] = loads.sort((a, b) => a.load - b.load || (a.lot < b.lot ? -1 : 1));
+  // Concurrent calls see the same worker index, so a tie is broken at random.
+  const loads = serving.map(({ name }) => ({ name, load: workersOf(index, name).length, tieBreaker: core.newId() }));
+  const [least] = loads.sort((a, b) => a.load - b.load || (a.tieBreaker < b.tieBreaker ? -1 : 1));
   if (!least) throw noRunner(tier.runners, tier);
   return least.name;
 }

@@ -24,7 +24,7 @@ export function generatedName(
 
 export type NewWorker = Omit<Worker, 'id' | 'name' | 'seq' | 'createdAt' | 'queue' | 'generation' | 'starts'>;
 
-/** Adds a worker, under the wanted name or a new one, and gives that name. */
+/** Adds a worker, under the wanted name or a new one, and returns that name. */
 export async function createWorker(tx: Tx, fields: NewWorker, wanted?: string): Promise<string> {
   const index = await readWorkerIndex(tx);
   const nameAt = (seq: number): string => generatedName({ ...fields, seq }, index.nonce);

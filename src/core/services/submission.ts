@@ -19,7 +19,7 @@ export interface IdempotencyKey {
 export interface Submission {
   message: string;
   timeoutS: number;
-  /** The caller will not wait for it. */
+  /** The caller will not wait for the task. */
   async: boolean;
   idempotency?: IdempotencyKey;
   maxTurns?: number;
@@ -38,7 +38,7 @@ const titleOf = (text: string): string =>
     TITLE_CHARS,
   );
 
-/** `input` is all that a retry must repeat. A worker's ids count only within its `scope`, the task that it is at. */
+/** `input` is all that a retry must repeat. A worker's ids count only within its `scope`, its current task. */
 export function idempotencyKeyOf(
   requestId: string | undefined,
   input: unknown[],
@@ -62,7 +62,7 @@ export async function findRetriedTask(
 }
 
 /**
- * Queues a task for the worker that `findWorker` names, or gives the task that the same request made before. Calls for
+ * Queues a task for the worker that `findWorker` names, or returns the task that the same request made before. Calls for
  * one session keep the order that they came in, even while its worker is being started.
  */
 export function submit(

@@ -1,15 +1,14 @@
 // How a browser gets the owner's rights without the owner's token: a link that is good once, and then a session.
 
 import type { Core } from '../ports/core.ts';
-import type { UiToken } from '../state/keys.ts';
-import { INDEXES, KEYS, timedEntry } from '../state/keys.ts';
+import { INDEXES, KEYS, timedEntry, type UiToken } from '../state/keys.ts';
 import { type Reader, type Tx, transact } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { newToken, sha256 } from '../util/hashing.ts';
 
 const LIFE_MS: Record<UiToken['kind'], number> = { link: 5 * 60_000, page: 24 * 3_600_000 };
 
-/** A new owner's token voids every pass. */
+/** A new owner's token invalidates every link and page token. */
 const idOf = (ownerHash: string, secret: string): string => sha256(ownerHash + secret);
 
 export function issueUiToken(tx: Tx, ownerHash: string, kind: UiToken['kind']): { secret: string; expiresAt: number } {
@@ -27,11 +26,11 @@ export async function isValidUiToken(
   kind: UiToken['kind'],
   now: number,
 ): Promise<boolean> {
-  const pass = await reader.get(KEYS.uiToken(idOf(ownerHash, secret)));
-  return pass?.kind === kind && pass.expiresAt > now;
+  const stored = await reader.get(KEYS.uiToken(idOf(ownerHash, secret)));
+  return stored?.kind === kind && stored.expiresAt > now;
 }
 
-/** Gives the token of the session that the link opens. */
+/** Returns the token of the session that the link opens. */
 export function redeemLink(core: Core, ownerHash: string, code: string): Promise<string> {
   return transact(core, INDEXES.uiTokenExpiry, async (tx) => {
     if (!(await isValidUiToken(tx, ownerHash, code, 'link', tx.now)))

@@ -6,8 +6,7 @@ import type { Activity, Entry, Note } from '../model/records/activity.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import { withEnd, withWork } from '../model/task.ts';
 import { truncate } from '../util/text.ts';
-import type { Key } from './keys.ts';
-import { INDEXES, KEYS, timedEntry } from './keys.ts';
+import { INDEXES, KEYS, type Key, timedEntry } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 const PAGE = 20;

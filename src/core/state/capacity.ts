@@ -47,7 +47,7 @@ function setMember(names: Set<string>, name: string, isMember: boolean): void {
 
 /**
  * Applies all of a commit's changes to the index in one rewrite, so that ending many workers takes linear time. Throws
- * if one would pass `worker.max`. Returns the workers that may now run.
+ * if one would exceed `worker.max`. Returns the workers that may now run.
  */
 export async function updateWorkerIndex(tx: Tx, changes: WorkerChange[]): Promise<string[]> {
   const old = await readWorkerIndex(tx);

@@ -2,8 +2,7 @@
 
 import type { Activity, Entry } from '../model/records/activity.ts';
 import type { Delegation } from '../model/records/delegation.ts';
-import type { RunnerLease, RunnerRequest } from '../model/records/runner.ts';
-import { LOCAL } from '../model/records/runner.ts';
+import { LOCAL, type RunnerLease, type RunnerRequest } from '../model/records/runner.ts';
 import type { Answer, Reply, Spent, Task } from '../model/records/task.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
 
@@ -38,7 +37,7 @@ export const KEYS = {
   runners: 'runners' as Key<{ names: string[] }>,
   /** The folders that get sentinels, and when each one's writer last checked in. */
   sentinelFolders: 'sentinel-folders' as Key<{ folders: { id: string; seenAt: number }[] }>,
-  /** The workers that were taken from a dead runner, for it to clear up after if it comes back. */
+  /** The workers that were taken from a dead runner, for it to clean up after if it comes back. */
   orphans: prefixed<{ workers: Omit<Worker, 'rules'>[] }>('remains'),
   task: prefixed<Task>('task'),
   delegation: prefixed<Delegation>('delegation'),

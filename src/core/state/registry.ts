@@ -4,23 +4,18 @@ import { countEnded } from '../model/metrics.ts';
 import { checkTransition } from '../model/phases.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
-import type { TransitionContext } from '../model/task.ts';
-import { CANCELLED, finish, isExpired, isFinal, isOutstanding } from '../model/task.ts';
-import type { WorkerWithTask } from '../model/worker.ts';
-import { abortTask, stateOf, withWorker } from '../model/worker.ts';
+import { CANCELLED, finish, isExpired, isFinal, isOutstanding, type TransitionContext } from '../model/task.ts';
+import { abortTask, stateOf, type WorkerWithTask, withWorker } from '../model/worker.ts';
 import type { Core } from '../ports/core.ts';
 import { BridgeError } from '../util/errors.ts';
 import { archiveTask, notePhase } from './activity.ts';
-import type { WorkerChange } from './capacity.ts';
-import { affectsIndex, updateWorkerIndex } from './capacity.ts';
-import type { SavedWork } from './delegations.ts';
-import { withSavedWork } from './delegations.ts';
+import { affectsIndex, updateWorkerIndex, type WorkerChange } from './capacity.ts';
+import { type SavedWork, withSavedWork } from './delegations.ts';
 import { announceTask, announceWorker } from './events.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
 import { scheduleSentinel } from './sentinels.ts';
 import { propagateTaskChange } from './task-tree.ts';
-import type { Reader, Tx } from './transaction.ts';
-import { transact, transitionContext } from './transaction.ts';
+import { type Reader, type Tx, transact, transitionContext } from './transaction.ts';
 import { addToTotals } from './usage.ts';
 
 export async function requireTask(reader: Reader, id: string, now: number): Promise<Task> {
@@ -91,7 +86,7 @@ export async function cancelTask(tx: Tx, id: string): Promise<void> {
   await savePair(tx, pair, withWorker(pair, { queue: queue.filter((other) => other !== id) }));
 }
 
-/** With no `after`, it removes the worker. The commit fails with `at_capacity` if the worker would pass `worker.max`. */
+/** With no `after`, it removes the worker. The commit fails with `at_capacity` if the worker would exceed `worker.max`. */
 export function saveWorker(tx: Tx, before: Worker | undefined, after: Worker | undefined): void {
   const name = (after ?? before)?.name;
   if (name === undefined || before === after) return;

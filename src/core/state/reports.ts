@@ -3,14 +3,12 @@
 import type { Note } from '../model/records/activity.ts';
 import type { Spent } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
-import type { TurnEnd, TurnOutcome } from '../model/turns.ts';
-import { confirmDelivery, endTurn } from '../model/turns.ts';
+import { confirmDelivery, endTurn, type TurnEnd, type TurnOutcome } from '../model/turns.ts';
 import type { WorkerWithTask } from '../model/worker.ts';
 import { appendActivity } from './activity.ts';
 import { KEYS } from './keys.ts';
 import { savePair, saveTask } from './registry.ts';
-import type { Tx } from './transaction.ts';
-import { transitionContext } from './transaction.ts';
+import { type Tx, transitionContext } from './transaction.ts';
 import { withSpent } from './usage.ts';
 
 /** A quick worker can act on its task before any signal confirms the delivery. Watchers still see `running` first. */

@@ -5,8 +5,7 @@ import type { Question, Task } from '../model/records/task.ts';
 import { isActive, isAtWork, isFinal, isSettled, markRead, withProgress, withWork } from '../model/task.ts';
 import { changesOf } from './delegations.ts';
 import { KEYS } from './keys.ts';
-import type { Tx } from './transaction.ts';
-import { transitionContext } from './transaction.ts';
+import { type Tx, transitionContext } from './transaction.ts';
 
 /** The registry's own functions. They are passed in because each of them leads back here. */
 export interface TaskWriter {

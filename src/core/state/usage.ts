@@ -2,8 +2,7 @@
 
 import type { Provider, Spent, Task } from '../model/records/task.ts';
 import { withWork } from '../model/task.ts';
-import type { Totals } from './keys.ts';
-import { KEYS } from './keys.ts';
+import { KEYS, type Totals } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 /** With one record, every task that ends would make every other's commit retry. */
@@ -55,7 +54,7 @@ export async function readAccounts(reader: Reader): Promise<Account[]> {
 export const byTier = (accounts: Account[]): [string, Amounts][] =>
   sumBy(accounts.map(({ tier, amounts }) => [tier, amounts]));
 
-/** A report is of the whole task so far, so a repeat changes nothing. Agents say zero for what they were not told. */
+/** A report is of the whole task so far, so a repeat changes nothing. Agents report zero for unknown counts. */
 export function withSpent(task: Task, report: Spent): Task {
   const grown = Object.entries(report).filter(
     ([field, value]) => value > (task.work?.spent?.[field as keyof Spent] ?? 0),

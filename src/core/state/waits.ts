@@ -11,7 +11,7 @@ export interface Wait<T> {
   until(value: T): boolean;
 }
 
-/** Subscribes, reads, parks and reads again. Gives the last value read, whether or not it is the one waited for. */
+/** Rereads on each change, until `until` holds or time is up. Returns the last value read in either case. */
 export async function waitFor<T>(core: Core, { keys, ms, signal, read, until }: Wait<T>): Promise<T> {
   if (ms <= 0 || signal?.aborted) return read();
   let over = false;
@@ -32,7 +32,7 @@ export async function waitFor<T>(core: Core, { keys, ms, signal, read, until }: 
       try {
         last = { value: await read() };
       } catch (error) {
-        // Its caller may know of its task by this call alone.
+        // Keep waiting through a store outage, since this call may be the caller's only way to learn its task's id.
         if (!last || problemOf(error).code !== 'storage_unavailable') throw error;
         cancelRetry = core.clock.after(RETRY_MS, wake);
       }

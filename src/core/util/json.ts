@@ -4,10 +4,10 @@ import { BridgeError } from './errors.ts';
 /** A tool's own input is held to the configured depth, where the refusal can be a tool error. This protects the SDK and the hooks. */
 export const ENVELOPE_DEPTH = 1024;
 
-// Fatal, because replacing bad bytes would change a caller's text without a word.
+// Fatal, because replacing bad bytes would change a caller's text silently.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
-/** Gives `undefined` for nothing but white space. */
+/** Returns `undefined` for nothing but white space. */
 export function parseJson(bytes: ArrayBuffer | Uint8Array): unknown {
   const text = utf8.decode(bytes);
   return text.trim() ? JSON.parse(text) : undefined;

@@ -1,7 +1,7 @@
 import { BridgeError } from './errors.ts';
 
 export interface Waits {
-  /** Takes one of a limited number of places for callers that block, and gives the way to leave it. */
+  /** Counts one more blocking call, or throws at the limit. Returns a function to call when it ends. */
   enter(): () => void;
   open(): number;
   /** Calls `release` when the daemon stops. */

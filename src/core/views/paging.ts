@@ -44,7 +44,7 @@ function withFewFiles(view: TaskView): TaskView {
   return { ...view, changes: { ...view.changes, ...few } };
 }
 
-/** Cuts all of a view's long texts at the same place, so that one `next_offset` serves them all. */
+/** Cuts all of a view's long texts at the same offset, so that one `next_offset` serves them all. */
 export function paged(whole: TaskView, { offset = 0, limit, bytes }: Page): TaskView {
   const { message, news, result, late_reply, error } = whole;
   const texts = [message, news, result, late_reply?.result, error?.last_message].filter((text) => text !== undefined);
@@ -59,6 +59,6 @@ export function paged(whole: TaskView, { offset = 0, limit, bytes }: Page): Task
   const splitsAPair = (text: string): boolean => (text.codePointAt(end - 1) ?? 0) > 0xffff;
   if (texts.some(splitsAPair)) end++;
   const { next_offset: _ofEarlierPaging, ...page } = cutAt(view, offset, end);
-  // First, where a client that cuts the answer short still sees it.
+  // `next_offset` comes first, so that a client that truncates the answer still sees it.
   return { next_offset: texts.some((text) => text.length > end) ? end : undefined, ...page };
 }

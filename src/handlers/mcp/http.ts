@@ -14,16 +14,16 @@ import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
 import { mcpServers } from './server.ts';
 
-/** These answer at once unless they are given a `wait_s`. */
-const PROMPT_TOOLS = ['bridge_status', 'bridge_reply', 'bridge_cancel'];
+/** These tools answer at once unless they are given a `wait_s`. */
+const IMMEDIATE_TOOLS = ['bridge_status', 'bridge_reply', 'bridge_cancel'];
 
 interface Message {
   method?: unknown;
   params?: { name?: string; arguments?: { wait_s?: unknown }; _meta?: Record<string, unknown> };
 }
 
-const isPrompt = ({ method, params }: Message): boolean =>
-  method === 'tools/call' && (params?.arguments?.wait_s ?? (PROMPT_TOOLS.includes(params?.name ?? '') && 0)) === 0;
+const isImmediate = ({ method, params }: Message): boolean =>
+  method === 'tools/call' && (params?.arguments?.wait_s ?? (IMMEDIATE_TOOLS.includes(params?.name ?? '') && 0)) === 0;
 
 /** The SDK's own handler always streams to a client of the handshake era. */
 async function answerLegacyAsJson(server: McpServer, request: Request, parsedBody: unknown): Promise<Response> {
@@ -56,10 +56,10 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     const newServer = (): McpServer =>
       serverFor(c.var.caller, message.method === 'tools/call' ? message.params?.name : undefined);
     const saysModern = message.params?._meta?.[PROTOCOL_VERSION_META_KEY] !== undefined;
-    if (isPrompt(message) && !saysModern && (await isLegacyRequest(request, body)))
+    if (isImmediate(message) && !saysModern && (await isLegacyRequest(request, body)))
       return answerLegacyAsJson(newServer(), request, body);
     servers.set(request, newServer);
-    const response = await (isPrompt(message) ? plain : streaming).fetch(request, { parsedBody: body ?? null });
+    const response = await (isImmediate(message) ? plain : streaming).fetch(request, { parsedBody: body ?? null });
     if (message.method === 'tools/list' && response.ok) await noteToolsListed(callOf(c));
     return response;
   };

@@ -26,7 +26,7 @@ import { INSTRUCTIONS, toolsFor } from './tools.ts';
 const TOOL_META = { 'anthropic/maxResultSizeChars': 500_000 };
 
 const ONLY_TOOLS = { tools: { listChanged: false } };
-/** There are none, but the conformance suite lists them on every server. A client may give its model tools for them. */
+/** bridged has no resources, but the conformance suite lists them. A client may give its model tools for them. */
 const WITH_RESOURCES = { ...ONLY_TOOLS, resources: { listChanged: false } };
 
 /** Bounds are still enforced. They would cost the lead's context, and llama.cpp cannot make a grammar of a long one. */
@@ -45,7 +45,7 @@ function withTargets(schema: Record<string, unknown>, tiers: Tier[]): Record<str
   return { ...schema, properties: { ...(schema.properties as object), target } };
 }
 
-/** Shows a schema, and lets every input through, so that both doors refuse in the same words. */
+/** Shows a schema, and lets every input through, so that MCP and REST refuse in the same words. */
 function advertised(schema: Record<string, unknown>): StandardSchemaWithJSON {
   const json = (): Record<string, unknown> => schema;
   return {
@@ -103,7 +103,7 @@ export function mcpServers(core: Core, transport: 'http' | 'socket'): (caller: C
     const isListed = ({ operation, unlistedOverHttp, listedFor }: Tool): boolean =>
       operation.roles.includes(caller.role) &&
       (transport === 'socket' || !unlistedOverHttp) &&
-      (!listedFor || targets.length > 0 || (listedFor === 'makers' && caller.role === 'owner'));
+      (!listedFor || targets.length > 0 || (listedFor === 'creators' && caller.role === 'owner'));
     for (const { tool, schema } of wanted.length ? wanted : tools.filter(({ tool }) => isListed(tool))) {
       const { name, description, annotations, listedFor } = tool;
       const listed = listedFor === 'delegators' ? withTargets(schema, targets) : schema;

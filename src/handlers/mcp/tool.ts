@@ -9,11 +9,11 @@ export interface Tool {
   description: string;
   operation: Operation<object>;
   annotations: ToolAnnotations;
-  /** It can be called there all the same. Leaving it out saves the lead's context. */
+  /** The tool can still be called over HTTP. Leaving it unlisted saves the lead's context. */
   unlistedOverHttp?: true;
-  /** Delegators have a tier to delegate to. Makers are those, and the owner. */
-  listedFor?: 'delegators' | 'makers';
-  /** Its operation gives long texts whole. */
+  /** `delegators` are callers with a tier to delegate to. `creators` are those, plus the owner. */
+  listedFor?: 'delegators' | 'creators';
+  /** The operation returns long texts whole. */
   unpaged?: true;
   /** The worker's output is sent as its progress. */
   streams?: true;

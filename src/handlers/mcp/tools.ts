@@ -47,7 +47,7 @@ export function toolsFor(config: Config): Tool[] {
       operation: answer,
       annotations: ADDS,
       handsOff: true,
-      listedFor: 'makers',
+      listedFor: 'creators',
     },
     {
       name: 'bridge_reply',
@@ -67,14 +67,14 @@ export function toolsFor(config: Config): Tool[] {
       description:
         'Wait until any or all of these tasks have ended, or one has a question, and get their results. Call it again for those still going. Read on from a `next_offset` with bridge_status.',
       operation: wait,
-      listedFor: 'makers',
+      listedFor: 'creators',
       annotations: READS,
     },
     {
       name: 'bridge_cancel',
       description: 'Cancel a task and all it delegated, and interrupt its worker. Edits already made stay.',
       operation: cancel,
-      listedFor: 'makers',
+      listedFor: 'creators',
       annotations: ENDS,
     },
     {

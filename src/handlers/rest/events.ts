@@ -23,7 +23,7 @@ function streamOf({ opening, next, close }: Subscription): ReadableStream<Uint8A
       if (!page) return controller.close();
       const frames = page.changes.map(({ event, data, id }) => frame(event, data, id));
       if (page.missed) frames.push(frame('reset', RESET, page.cursor));
-      // An id with no data moves a client's place on without giving it an event.
+      // An id with no data advances a client's cursor without sending it an event.
       controller.enqueue(utf8.encode(frames.join('') || `: keep-alive\nid: ${page.cursor}\n\n`));
     },
     cancel() {

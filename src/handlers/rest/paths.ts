@@ -1,4 +1,4 @@
-/** Every route that takes and gives JSON. It imports nothing, so that a client carries none of the server. */
+/** Every route that takes and returns JSON. It imports nothing, so that a client carries none of the server. */
 export const PATHS = {
   send: 'POST /sessions/:session/messages',
   delegate: 'POST /delegations',

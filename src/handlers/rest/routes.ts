@@ -63,7 +63,7 @@ export const ROUTES = {
   link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: schemas.Link, also: 201 },
 } as const satisfies Record<RouteName, Route>;
 
-/** Nothing, for a route whose operation does not give what its `output` says. The typed client relies on that. */
+/** `never` for a route whose operation does not return what its `output` says. The typed client relies on that. */
 type Sound<R> = R extends { operation: Operation<infer Given, unknown>; output: infer Shape extends v.GenericSchema }
   ? [NonNullable<Given>] extends [v.InferOutput<Shape>]
     ? R

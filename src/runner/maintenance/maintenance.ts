@@ -1,4 +1,4 @@
-// The chores that belong to no one worker. Every daemon does them, whatever its role, so that they go on without a runner.
+// Periodic jobs that belong to no one worker. Every daemon runs them, so that they continue without a runner.
 
 import type { Core } from '../../core/ports/core.ts';
 import { failOverRunner } from '../../core/services/failover.ts';
@@ -9,28 +9,28 @@ import { repeat } from '../repeat.ts';
 import { sweepExpired } from './expiry.ts';
 import { createSentinelWriter, type SentinelFolder } from './sentinels.ts';
 
-/** A lease must stand still for longer than a renewal takes, since this clock may be wrong, or the store have been down. */
-const LOOKS = 8;
+/** A lease must stay unrenewed for this many ticks, since this clock may be wrong or the store may have been down. */
+const STALE_TICKS = 8;
 
 function watchRunners(core: Core, own: string | undefined): () => Promise<void> {
-  let looks = new Map<string, number>();
+  let staleTicks = new Map<string, number>();
   return async () => {
-    const before = looks;
-    looks = new Map();
+    const before = staleTicks;
+    staleTicks = new Map();
     const runners = await allRunners(readerOf(core));
     const successor = runners.find((runner) => isLive(core, runner))?.name;
     for (const runner of runners) {
       if (runner.name === own || isLive(core, runner)) continue;
       const lease = `${runner.name} ${runner.expiresAt}`;
       const count = (before.get(lease) ?? 0) + 1;
-      looks.set(lease, count);
-      if (count >= LOOKS && core.clock.now() >= runner.expiresAt + core.config.runner.grace)
+      staleTicks.set(lease, count);
+      if (count >= STALE_TICKS && core.clock.now() >= runner.expiresAt + core.config.runner.grace)
         await transact(core, KEYS.workerIndex, (tx) => failOverRunner(tx, runner, successor));
     }
   };
 }
 
-/** Gives the way to stop. */
+/** Returns a function that stops the maintenance. */
 export async function startMaintenance(
   core: Core,
   folder: SentinelFolder,

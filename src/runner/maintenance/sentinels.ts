@@ -17,7 +17,7 @@ export interface SentinelFolder {
 export interface SentinelWriter {
   /** Writes and deletes the files that commits have promised. */
   write(): Promise<void>;
-  /** As `write`, and notes in the store what is done. That waits for this call, so that it costs no task a commit. */
+  /** As `write`, and also records what is done. Recording is deferred to here, so that no task pays for another commit. */
   settle(): Promise<void>;
 }
 
@@ -34,7 +34,7 @@ async function moveAll(core: Core, from: string, to?: string): Promise<void> {
   }
 }
 
-/** Keeps this folder on the list, and drops any whose keeper has been away for as long as a result is kept. */
+/** Keeps this folder on the list, and drops any whose writer has been away for as long as a result is kept. */
 async function checkIn(core: Core, { id, files }: SentinelFolder): Promise<void> {
   const dropped = await transact(core, KEYS.sentinelFolders, async (tx) => {
     const others = ((await tx.get(KEYS.sentinelFolders))?.folders ?? []).filter((folder) => folder.id !== id);
@@ -45,7 +45,7 @@ async function checkIn(core: Core, { id, files }: SentinelFolder): Promise<void>
   for (const folder of dropped) await moveAll(core, INDEXES.sentinelsDue(folder.id));
 }
 
-/** Makes the folder, so that it can be watched from the start, and gives the sentinels that failed another try. */
+/** Makes the folder, so that it can be watched from the start, and retries the sentinels that failed. */
 export async function createSentinelWriter(core: Core, folder: SentinelFolder): Promise<SentinelWriter | undefined> {
   const { id, files } = folder;
   const [due, failed] = [INDEXES.sentinelsDue(id), INDEXES.sentinelsFailed(id)];
@@ -74,7 +74,7 @@ export async function createSentinelWriter(core: Core, folder: SentinelFolder): 
     }
   }
 
-  async function pass(settles: boolean): Promise<void> {
+  async function handleDue(settles: boolean): Promise<void> {
     for (let isFull = true; isFull; ) {
       const entries = await core.store.list(due, BATCH);
       const fresh = entries.filter((entry) => !handled.has(entry));
@@ -96,11 +96,11 @@ export async function createSentinelWriter(core: Core, folder: SentinelFolder): 
     write: () =>
       (upcoming ??= core.locks('sentinels', () => {
         upcoming = undefined;
-        return pass(false);
+        return handleDue(false);
       })),
     async settle() {
       await core.locks('sentinels', async () => {
-        await pass(true);
+        await handleDue(true);
         if (health !== 'mended') return;
         await moveAll(core, failed, due);
         health = 'sound';

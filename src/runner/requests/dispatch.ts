@@ -14,9 +14,9 @@ import { validateDelegation } from './validate-delegation.ts';
 const BATCH = 1000;
 
 export interface RequestDispatcher {
-  /** Starts on every order that it has not seen yet. */
+  /** Starts handling every request that has not been seen yet. */
   check(): Promise<void>;
-  /** Resolves when those under way have been answered. */
+  /** Resolves when the requests under way have been answered. */
   drain(): Promise<void>;
 }
 
@@ -49,7 +49,7 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
     for (const entry of entries) {
       const { id } = readTimedEntry(entry);
       const request = await readerOf(core).get(KEYS.runnerRequest(id));
-      // Nobody is waiting for one that has expired, or that was meant for a runner that has died.
+      // Nobody is waiting for a request that has expired, or that was meant for a runner that has died.
       if (!request || request.instance !== deps.instance || request.expiresAt < core.clock.now()) {
         await transact(core, KEYS.runnerRequest(id), async (tx) => dropRequest(tx, deps.name, entry, id));
       } else if (!taken.has(entry) && !request.answer && !deps.stopped.aborted) taken.set(entry, answer(id, request));

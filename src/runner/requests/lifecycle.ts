@@ -76,7 +76,7 @@ async function awaitStart(deps: RunnerDeps, name: string, readyMs: number): Prom
     throw new BridgeError('host_unavailable', `bridged stopped before ${name} had started.`);
 }
 
-/** A caller is about to hear of it, so no restart may take it for a spawn that was cut short. */
+/** A caller is about to be told of the worker, so a restart must not mistake it for an interrupted spawn. */
 const confirm = (deps: RunnerDeps, name: string): Promise<unknown> =>
   retryCommit(deps, () => changeWorker(deps.core, name, (pair) => withWorker(pair, { provisional: undefined })));
 
@@ -137,7 +137,7 @@ export async function stop(deps: RunnerDeps, settle: Settle, name: string): Prom
   const stopped = await changeWorker(deps.core, name, stopWorker);
   if (!stopped) return;
   await settle(name);
-  // Its children go first.
+  // The worker is removed only after its children, so wait for that.
   await watchWorker(deps, name, LAUNCH_MS, (worker) => worker.id !== stopped.worker.id);
 }
 

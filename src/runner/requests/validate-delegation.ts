@@ -31,7 +31,7 @@ export async function validateDelegation(
   return { host, cwd, context, warning };
 }
 
-/** Gives it with a path relative to the folder, which also holds in a worktree of that folder. */
+/** Returns the reference with a path relative to the folder, which is also valid in a worktree of that folder. */
 async function checkReference(folder: string, reference: FileReference): Promise<FileReference> {
   const { path, lines } = reference;
   const refusal = (problem: string): BridgeError =>

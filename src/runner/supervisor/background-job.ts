@@ -9,7 +9,7 @@ export interface BackgroundJob {
 }
 
 export interface JobRunner {
-  /** Starts `job`, unless one with its key is running. Returns true if it had to end another instead: read the record again, and call again. */
+  /** Starts `job`, unless it is running. Returns true if another job had to end first: reread the record and call again. */
   replace(job: BackgroundJob | undefined): Promise<boolean>;
 }
 

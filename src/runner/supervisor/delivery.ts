@@ -12,7 +12,7 @@ import type { Prompt } from '../../core/views/prompts.ts';
 /** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
 const SHOWN_AFTER = { lasting: 4, brief: 10 };
 
-/** After this long, a prompt is not sent on the strength of its commit alone: the process may have been paused. */
+/** If the commit took longer than this, check again before sending: the process may have been paused. */
 const FRESH_MS = 1000;
 
 export interface Outbox {
@@ -32,7 +32,7 @@ async function send(core: Core, { worker }: WorkerWithTask, input: Input, outbox
     .catch((error) => core.log.warn({ task_id: prompt.taskId, err: error }, 'delivery in doubt'));
 }
 
-/** Sends a prompt whose commit was slow, or lost its answer, if it stands in the desk. Gives true if it must wait. */
+/** Sends a prompt whose commit was slow or unconfirmed, if the record still holds it. Returns true if it must wait. */
 export async function sendCommitted(core: Core, pair: WorkerWithTask, input: Input, outbox: Outbox): Promise<boolean> {
   if (await obstacleOf(input)) return true;
   const { fence, store } = core;
@@ -42,7 +42,7 @@ export async function sendCommitted(core: Core, pair: WorkerWithTask, input: Inp
 }
 
 /**
- * Gives an idle worker its next task, or news or a reminder of its current one. Gives true if it could not, yet.
+ * Sends an idle worker its next task, an update or a nudge. Returns true if the prompt cannot be sent yet.
  * The prompt is committed before it is sent, and is never sent again, whatever comes of it.
  */
 export async function offerPrompt(

@@ -1,8 +1,7 @@
 // What a supervisor should do next. Both functions are pure: supervisor.ts performs what they return.
 
 import { awaitsPrompt } from '../../core/model/turns.ts';
-import type { WorkerWithTask } from '../../core/model/worker.ts';
-import { currentTask, isInTurn, needsStart } from '../../core/model/worker.ts';
+import { currentTask, isInTurn, needsStart, type WorkerWithTask } from '../../core/model/worker.ts';
 
 /** What the supervisor knows besides the records. */
 export interface Observed {

@@ -1,4 +1,4 @@
-// Makes the scraps of text that a worker streams into its live output, and into entries of its activity.
+// Turns the text that a worker streams into live output and activity entries.
 
 import type { Note } from '../../core/model/records/activity.ts';
 import type { Core } from '../../core/ports/core.ts';
@@ -7,7 +7,7 @@ import { outputTopic } from '../../core/state/events.ts';
 
 /** How long text is gathered before it is kept. */
 const GATHER_MS = 500;
-/** Many words end as a secret begins, and so little of one gives nothing away. */
+/** Many words end with a secret's first letters, and showing this few reveals nothing. */
 const HARMLESS_CHARS = 3;
 const PIECE = new RegExp(`.{1,${TEXT_CHARS / 2}}`, 'gsu');
 

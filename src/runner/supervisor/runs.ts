@@ -25,7 +25,7 @@ import type { Meter } from './metering.ts';
 import { signalsOf } from './signals.ts';
 import { cleanUpFolder } from './worktree-jobs.ts';
 
-/** A run that this process has in hand. */
+/** A run that this process is connected to. */
 export interface ActiveRun {
   runId: string;
   handle: Handle;
@@ -35,7 +35,7 @@ function contextOf(deps: RunnerDeps, worker: Worker, run: Run, token?: string): 
   const { core } = deps;
   const { report, note, committed } = signalsOf(deps, worker, run.id, token);
   const asItIsNow = async (): Promise<Worker> => {
-    // Behind the signals so far, so that the turn that asks is known to be open.
+    // Wait for earlier signals to commit, so that the turn that asks is known to be open.
     await committed();
     const now = await readerOf(core).get(KEYS.worker(worker.name));
     return now?.run?.id === run.id ? now : { ...worker, current: undefined };
@@ -66,7 +66,7 @@ export async function giveUpRun(
   await changeRun(deps.core, name, runId, (pair, ctx) => loseRun(pair, { ...problem, message }, ctx));
 }
 
-/** Commits the intent, then calls the host. A failure is recorded on the worker, and gives nothing. */
+/** Commits the intent, then calls the host. A failure is recorded on the worker, and nothing is returned. */
 export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<ActiveRun | undefined> {
   const { core, url } = deps;
   const { name } = waiting;
@@ -110,7 +110,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   return { runId: run.id, handle };
 }
 
-/** The run may have ended while its host was starting it, and its leftover needs the place just as much. */
+/** The run may have ended while its host was starting it, and its leftover needs `place` too. */
 export async function recordPlace(
   deps: RunnerDeps,
   name: string,
@@ -126,7 +126,7 @@ export async function recordPlace(
 export async function adoptRun(deps: RunnerDeps, worker: Worker, run: Run): Promise<ActiveRun | undefined> {
   const lose = (message: string): Promise<undefined> =>
     giveUpRun(deps, worker.name, run.id, { code: 'start_failed', message });
-  // One that was starting may have found no daemon to connect to, and it has done nothing yet, so it starts afresh.
+  // A run that was starting may have found no daemon to connect to. It has done nothing yet, so it is restarted.
   if (!run.place || !run.ready) return void (await changeRun(deps.core, worker.name, run.id, restartRun));
   if (run.url && run.url !== deps.url) return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
   const handle = await deps.hosts[worker.host].adopt(
@@ -158,7 +158,7 @@ export async function removeWorker(deps: RunnerDeps, worker: Worker): Promise<vo
   deps.core.log.info({ session: worker.name }, 'worker stopped');
 }
 
-/** Ends what is left of the workers that were taken from this runner while it was away, and commits their worktrees. */
+/** Kills what is left of the workers that were taken from this runner while it was down, and commits their worktrees. */
 export async function cleanUpOrphans(deps: RunnerDeps): Promise<void> {
   const key = KEYS.orphans(deps.name);
   const orphans = await readerOf(deps.core).get(key);

@@ -1,4 +1,4 @@
-// What a host tells of a run, committed in order. All that has come by the time that a commit begins goes into it.
+// Commits a host's signals in order. Each commit takes all the signals that have arrived so far.
 
 import type { Note } from '../../core/model/records/activity.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
@@ -22,7 +22,7 @@ const SHARE_MS = 5;
 type Item = Signal | { kind: 'note'; taskId: string; note: Note };
 
 export interface Signals extends Pick<RunContext, 'report' | 'note'> {
-  /** Resolves once those so far have been committed. */
+  /** Resolves once the signals so far have been committed. */
   committed(): Promise<void>;
 }
 
@@ -63,7 +63,7 @@ export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: 
     );
   }
 
-  // A signal comes once, so while the store is failing it is kept, and the later ones wait behind it.
+  // A host never repeats a signal, so while the store is down signals stay queued, in order.
   async function drain(): Promise<void> {
     while (queue.length > 0 && !stopped.aborted) {
       const batch = queue.splice(0);

@@ -10,12 +10,10 @@ import { readerOf } from '../../core/state/transaction.ts';
 import { hasChildWorkers } from '../../core/state/worker-index.ts';
 import { problemOf } from '../../core/util/errors.ts';
 import type { RunnerDeps } from '../deps.ts';
-import type { BackgroundJob } from './background-job.ts';
-import { createJobRunner } from './background-job.ts';
+import { type BackgroundJob, createJobRunner } from './background-job.ts';
 import { type Outbox, offerPrompt, sendCommitted } from './delivery.ts';
 import { createMeter } from './metering.ts';
-import type { Action, Observed } from './next-action.ts';
-import { needsFolder, nextAction, nextJob } from './next-action.ts';
+import { type Action, needsFolder, nextAction, nextJob, type Observed } from './next-action.ts';
 import { type ActiveRun, adoptRun, giveUpRun, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
 import { cleanUpFolder, prepareWorktree, reviewReply, saveWork } from './worktree-jobs.ts';
 
@@ -29,19 +27,19 @@ export interface Supervisor {
 type Next = 'again' | 'rest' | number;
 
 const CHILD_POLL_MS = 25;
-/** When the store is back, the replies and signals that it turned away go ahead of the timers. */
+/** After a store outage, timers wait this long, so that rejected replies and signals can be retried first. */
 const CATCH_UP_MS = 3000;
 
 const backOff = (tries: number, first: number, most: number): number => Math.min(first * 2 ** tries, most);
 
-/** Makes one worker match its record. Each pass fires the timers that are due, and performs actions until none is left. */
+/** Makes one worker match its record. Each round fires the timers that are due, and performs actions until none is left. */
 export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
   const jobs = createJobRunner(core, wake);
   const meter = createMeter(deps);
   let active: (ActiveRun & Outbox & { interrupted?: number }) | undefined;
   let cancelAlarm: Unsubscribe = () => {};
-  /** A pass that has not begun yet, which serves everybody who wants one. */
+  /** A round that has not begun yet, shared by every caller that asks for one. */
   let upcoming: Promise<void> | undefined;
   let underWay: Promise<void> | undefined;
   let closed = false;
@@ -140,7 +138,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     if (!closed && Number.isFinite(ms)) cancelAlarm = core.clock.after(ms, wake);
   }
 
-  async function pass(): Promise<void> {
+  async function runRound(): Promise<void> {
     [underWay, upcoming] = [upcoming, undefined];
     let due = Number.POSITIVE_INFINITY;
     try {
@@ -165,19 +163,19 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     }
   }
 
-  const nextPass = (): Promise<void> => (upcoming ??= core.locks(`supervise ${name}`, pass));
+  const nextRound = (): Promise<void> => (upcoming ??= core.locks(`supervise ${name}`, runRound));
 
   function wake(): void {
     if (upcoming || closed) return;
-    nextPass().catch((error) => core.log.warn({ session: name, err: error }, 'will try again'));
+    nextRound().catch((error) => core.log.warn({ session: name, err: error }, 'will try again'));
   }
 
   const unwatch = core.store.watch(KEYS.worker(name), wake);
   wake();
 
   return {
-    // The commit that a caller made has woken a pass already, and that one's failure is the caller's to hear.
-    settle: async () => void (await Promise.all([underWay, nextPass()])),
+    // The caller's commit has already started a round, so the caller must get that round's failure too.
+    settle: async () => void (await Promise.all([underWay, nextRound()])),
     async stop() {
       closed = true;
       unwatch();
@@ -185,11 +183,11 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
         cancelAlarm();
         meter.stop();
         await jobs.replace(undefined);
-        const ending = active?.handle.endsOnDetach ? active.runId : undefined;
+        const endingRunId = active?.handle.endsOnDetach ? active.runId : undefined;
         if (active) await recordPlace(deps, name, active).catch(() => {});
         await detach();
-        if (ending)
-          await giveUpRun(deps, name, ending, {
+        if (endingRunId)
+          await giveUpRun(deps, name, endingRunId, {
             code: 'start_failed',
             message: 'The worker ended when bridged stopped.',
           });

@@ -5,7 +5,7 @@ import type * as Jsonc from 'jsonc-parser';
 import type { Lead, McpServer } from '../../../core/ports/agent-descriptor.ts';
 import { kept, readOr, save } from '../lead-files.ts';
 
-// Its ES build does not load on Node, and a bundler would choose that one.
+// jsonc-parser's ES build does not load on Node, and a bundler would choose that build.
 const jsonc: typeof Jsonc = createRequire(import.meta.url)('jsonc-parser');
 
 const openCodeEntry = ({ argv }: McpServer): object => ({ type: 'local', command: argv });

@@ -17,7 +17,7 @@ interface TurnUsage {
   cachedWriteTokens?: number;
 }
 
-/** Turns what an ACP agent tells of its work into the activity and the cost of the task that it was prompted for last. */
+/** Turns an ACP agent's updates into the activity and cost of its latest task. */
 export interface ActivityReader {
   begin(taskId: string): void;
   update(update: acp.SessionUpdate): void;
@@ -27,7 +27,7 @@ export interface ActivityReader {
 export function readActivity(launch: Launch, agent: Agent): ActivityReader {
   let taskId = '';
   let spent: Spent = {};
-  /** Agents announce a call before they know its input, so it is noted once that is known, or it has ended. */
+  /** Agents announce a call before they know its input, so a call is noted once its input is known or it has ended. */
   const unnoted = new Map<string, acp.ToolCallUpdate>();
 
   function noteCall({ toolCallId, kind, title, rawInput, locations, content }: acp.ToolCallUpdate): void {

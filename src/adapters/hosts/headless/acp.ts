@@ -12,12 +12,12 @@ import { readActivity } from './acp-activity.ts';
 import { answerPermission } from './acp-permissions.ts';
 
 const MAX_MESSAGE_CHARS = 4 * 1024 * 1024;
-/** The agent withdraws its request when its hook has answered. One that has asked nothing after this long is taken to be broken. */
+/** The agent withdraws its request once its hook has answered. A hook that has not called by then counts as broken. */
 const HOOK_MS = 25_000;
 /** How long an agent's files may lag its answer. */
 const STATUS_LAG = { tries: 20, ms: 50 };
 
-/** Opens an ACP session with a child. `onEnd` is called when it can go on no longer, with the cause if it never opened. */
+/** Opens an ACP session with a child. `onEnd` is called when the session ends, with the cause if it never opened. */
 export function converse(
   child: ChildProcessWithoutNullStreams,
   launch: Launch,

@@ -8,13 +8,13 @@ import { endTree, identify } from '../../processes.ts';
 import { environmentOf } from '../launcher.ts';
 
 const STDERR_KEPT = 600;
-/** How long a dying program's last words, or its exit status, are waited for. */
-const LAST_WORDS_MS = 200;
+/** How long a dying program's last output, or its exit status, are waited for. */
+const EXIT_GRACE_MS = 200;
 
 export const headlessHost: Host = {
   launcher: { mode: 'acp', start },
   probe: async () => ({ available: true }),
-  // Its pipes closed with the daemon that held them.
+  // A headless worker's pipes closed when the previous daemon exited.
   adopt: async () => undefined,
   release: (run) => endTree(run.id, run.place?.process),
 };
@@ -44,13 +44,14 @@ async function start(launch: Launch, agent: Agent): Promise<Handle> {
   const reportEnd = (): void => {
     clearTimeout(pending);
     const status = child.signalCode ?? child.exitCode;
-    const ending = status === null ? 'The worker stopped speaking ACP.' : `The worker's process ended (${status}).`;
-    // Its output can hold task text, so it is quoted only for a program that never got any.
+    const exitMessage =
+      status === null ? 'The worker stopped speaking ACP.' : `The worker's process ended (${status}).`;
+    // Output can hold task text, so it is quoted only if the program was never prompted.
     const output = prompted ? '' : launch.redact(stderr).trim().slice(-STDERR_KEPT);
-    launch.report({ kind: 'exited', reason: (failure ?? ending) + (output && ` It said: ${output}`) });
+    launch.report({ kind: 'exited', reason: (failure ?? exitMessage) + (output && ` It said: ${output}`) });
   };
   const reportEndSoon = (): void => {
-    pending ??= setTimeout(reportEnd, LAST_WORDS_MS);
+    pending ??= setTimeout(reportEnd, EXIT_GRACE_MS);
   };
   child.on('close', reportEnd).on('exit', () => {
     watchdog.stdin?.end();
@@ -78,7 +79,7 @@ async function start(launch: Launch, agent: Agent): Promise<Handle> {
   };
 }
 
-/** A shell that waits for its input to close, which happens however the daemon ends, `kill -9` included. */
+/** Starts a shell that kills the group when its input closes. That happens on any exit of the daemon, even `kill -9`. */
 function killGroupWithDaemon(group: number): ChildProcess {
   const script = 'read -r _; kill -s KILL -- "-$1"';
   const watchdog = spawn('/bin/sh', ['-c', script, 'bridged-watchdog', String(group)], {

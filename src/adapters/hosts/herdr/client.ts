@@ -38,7 +38,7 @@ export const unlessGone = (error: unknown): undefined => {
 export interface Herdr {
   socket: string;
   call<M extends Method>(method: M, params?: object): Promise<Result<M>>;
-  /** `wake` is called once the subscription stands, and on each event. `onEnd` is called if herdr ends it. */
+  /** `wake` is called once the subscription is open, and on each event. `onEnd` is called if herdr ends it. */
   subscribe(wake: () => void, onEnd: () => void): Unsubscribe;
 }
 
@@ -100,7 +100,7 @@ export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
       }).finally(() => close());
       return resultOf(method, line);
     },
-    // An event's content is never used, since herdr replays old ones and drops new ones. It closes after an error.
+    // An event's content is never used, since herdr replays old ones and drops new ones. herdr closes the stream after an error.
     subscribe: (wake, onEnd) =>
       send('events.subscribe', { subscriptions: EVENTS.map((type) => ({ type })) }, wake, onEnd),
   };

@@ -15,7 +15,7 @@ export interface Occupant {
 }
 
 export interface Dialect {
-  /** Runs the command in a new split of the workspace's active tab, and gives the pane's id. */
+  /** Runs the command in a new split of the workspace's active tab, and returns the pane's id. */
   split(workspace: HerdrWorkspace, occupant: Occupant): Promise<string>;
   /** Newer versions name a pane only once they have recognised an agent in it. */
   namesAnyPane: boolean;

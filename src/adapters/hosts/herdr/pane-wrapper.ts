@@ -12,7 +12,7 @@ const START_MS = 5000;
 /**
  * herdr removes a pane as its process ends, and with it the reason why a program failed to start. So the pane runs this
  * wrapper, which runs the program, notes its pid, and afterwards throws away whatever is typed. With no launcher to
- * run, the start has been given up and herdr has opened the pane late, so it ends at once.
+ * run, the start was abandoned and herdr opened the pane late, so the wrapper exits at once.
  */
 const WRAPPER = `[ -e "$1" ] || exit; shift; trap : INT QUIT; /bin/sh -c 'echo $$ >"$0" && exec "$@"' "$0" "$@"; while read -r _; do :; done`;
 

@@ -16,7 +16,7 @@ export interface Placement {
   occupant: Occupant;
 }
 
-/** Starts the occupant in the named workspace, which is made if need be, and gives its pane's id. */
+/** Starts the occupant in the named workspace, which is created if need be, and returns its pane's id. */
 export async function place(herdr: Herdr, dialect: Dialect, request: Placement, tries = TRIES): Promise<string> {
   const { workspace: label, placement, occupant } = request;
   const workspace = (await herdr.call('workspace.list')).workspaces.find((other) => other.label === label);
@@ -40,7 +40,7 @@ async function openWorkspace(herdr: Herdr, { runId, workspace: label, occupant }
   });
 }
 
-/** Before 0.8, herdr moves the focus to a neighbour when any workspace closes, so it is put back. */
+/** Before 0.8, herdr moves the focus to a neighbour when any workspace closes, so this restores the focus. */
 export async function closePane(herdr: Herdr, { pane_id, workspace_id }: HerdrPane): Promise<void> {
   const list = async (): Promise<HerdrWorkspace[]> =>
     (await herdr.call('workspace.list').catch(() => undefined))?.workspaces ?? [];

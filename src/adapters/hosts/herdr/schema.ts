@@ -43,10 +43,10 @@ export const RESULTS = {
   'agent.rename': Ok,
 };
 
-/** Every version knows these. One that it did not know would fail the whole subscription. */
+/** Every version of herdr knows these. An unknown event would fail the whole subscription. */
 export const EVENTS = ['pane.exited', 'pane.closed', 'pane.agent_detected', 'tab.closed', 'workspace.closed'];
 
-/** Its id is not checked, because herdr blanks that in some errors. */
+/** The id is not checked, because herdr leaves it empty in some errors. */
 export const Reply = v.pipe(
   v.string(),
   v.parseJson(),

@@ -19,7 +19,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
   /** By terminal id, the names of workers that herdr will not name until it has recognised their agent. */
   const unnamed = new Map<string | undefined, string[]>();
 
-  /** Pane ids come back when herdr restarts, so only the terminal id says that a pane is still the worker's. */
+  /** Pane ids are reused when herdr restarts, so only the terminal id says that a pane is still the worker's. */
   async function ownPane({ paneId, terminalId }: Place): Promise<HerdrPane | undefined> {
     const found = await herdr.call('pane.get', { pane_id: paneId }).catch(unlessGone);
     return found?.pane.terminal_id === terminalId ? found?.pane : undefined;
@@ -34,7 +34,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
   const press = (to: { pane_id: string }, keys: Key[]): Promise<unknown> =>
     herdr.call('pane.send_keys', { ...to, keys: keys.map((key) => (key === 'escape' ? 'esc' : key)) });
 
-  /** A worker does as well with no name. */
+  /** A failure is ignored, since a worker needs no name in herdr. */
   const giveName = ({ pane_id }: HerdrPane, names: string[]): Promise<unknown> =>
     withFreeName(names, (name) => herdr.call('agent.rename', { target: pane_id, name })).catch(() => {});
 
@@ -107,7 +107,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       const to = await target(pane);
       if (keys.length) await press(to, keys);
       await herdr.call('pane.send_input', { ...to, text: line });
-      // Apart, because an agent may take an Enter in the same write for a part of the paste.
+      // Sent separately, because an agent may treat an Enter in the same write as part of the paste.
       await press(to, ['enter']);
     },
 
@@ -118,7 +118,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
         // herdr closes a tab with its last pane. `tab.close` could take a pane that the user has only just added.
         if (own) await closePane(herdr, own);
       } catch (error) {
-        // When herdr has quit and taken the pane's processes with it, waiting for it would only hold up the queue.
+        // If herdr has quit and the pane's processes are gone, waiting for herdr would only block the queue.
         if (codeOf(error) !== NOT_RUNNING || (await hasProcesses(wrapperMark(id)))) throw error;
       }
       // A pane whose id was never learnt closes when its process ends.

@@ -9,16 +9,16 @@ import type { Key, Pane, Terminal } from './terminal.ts';
 
 /** A line editor and a plain terminal both empty the line on these. */
 const ERASE_LINE: Key[] = ['ctrl+e', 'ctrl+u'];
-/** A pane that has been idle for a while is looked at on one beat in so many. */
-const RESTING_BEATS = 4;
-/** An agent's status and screen lag its hooks, so only this many like readings in a row are believed. */
+/** A pane that has been idle for a while is polled only once in this many ticks. */
+const RESTING_TICKS = 4;
+/** An agent's status and screen lag its hooks, so a reading counts only after this many equal ones in a row. */
 const STEADY_POLLS = 4;
 
 /** Watches a running program's pane, and types prompts into it. */
 export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context: RunContext, clock: Clock): Handle {
   const { dir, report } = context;
   const { observer } = agent.terminal;
-  // A screen can hold task text, so it is quoted only for a program that never got any.
+  // A screen can hold task text, so it is quoted only if the program was never prompted.
   let prompted = context.run.ready === true;
   let idleAt: number[] = [];
   /** The generation of the line that was typed last, until it is known to have left the input box. */
@@ -34,7 +34,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     return idle;
   }
 
-  /** An Enter that comes hard after a paste can be swallowed. Only the Enter is ever repeated, and only on our line. */
+  /** An Enter that comes right after a paste can be swallowed. Only the Enter is ever repeated, and only on our line. */
   async function enterAgain(): Promise<boolean> {
     const generation = typed;
     const box = observer?.inputBox(await terminal.read(pane));
@@ -65,9 +65,9 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
       if (isResting || !(await enterAgain().catch(() => false))) report({ kind: 'seen_idle', since });
     }
   }
-  // It watches a real process, which keeps real time.
+  // Polls in real time, not on the injected clock, because it watches a real process.
   const stopPolling = onPollTick(async (count) => {
-    if (isPolling || (isResting && count % RESTING_BEATS !== 0)) return;
+    if (isPolling || (isResting && count % RESTING_TICKS !== 0)) return;
     isPolling = true;
     await poll();
     isPolling = false;

@@ -4,7 +4,7 @@ export interface Note {
   kind: 'phase' | 'text' | 'tool' | 'edit';
   text: string;
   detail?: string;
-  /** It is more of the text before it. */
+  /** This note continues the previous one. */
   continues?: boolean;
 }
 

@@ -1,6 +1,6 @@
 import type { Tier } from '../../config/schema.ts';
 
-/** The keys of a tier that judge a task, copied when the task is made, so that a change of config cannot drop a check. */
+/** The keys of a tier that govern a task, copied when the task is made, so that a change of config cannot drop a check. */
 export type Rules = Pick<
   Tier,
   | 'name'

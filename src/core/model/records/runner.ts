@@ -3,7 +3,7 @@ import type { Problem } from '../../util/errors.ts';
 import type { FileReference } from './delegation.ts';
 import type { ProcessId } from './worker.ts';
 
-/** The runner's name where the store is its own. */
+/** The runner's name when the store is not shared. */
 export const LOCAL = 'local';
 
 export interface HostHealth {
@@ -16,16 +16,16 @@ export interface HostHealth {
 export interface RunnerLease {
   instance: string;
   machine: string;
-  /** On a shared store: where `process` means something. */
+  /** On a shared store: the boot and pid namespace that `process` belongs to. */
   pidSpace?: string;
   process: ProcessId;
   expiresAt: number;
   hosts: Partial<Record<HostName, HostHealth>>;
-  /** Those in its own config. */
+  /** The tiers in this runner's config. */
   tiers?: string[];
   /** Tells a process from what it was before it reloaded itself under the same pid. */
   life?: string;
-  /** It stopped in good order, at `expiresAt`. */
+  /** The runner stopped cleanly, at `expiresAt`. */
   released?: true;
 }
 

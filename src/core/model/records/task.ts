@@ -94,7 +94,7 @@ export interface Progress {
   revisions: number;
   /** The last thing that the worker said in place of a reply. */
   lastMessage?: string;
-  /** The open ones: the task's own, and the permissions that its descendants ask for. */
+  /** Open questions: the task's own, and the permissions that its descendants ask for. */
   questions: Question[];
   /** What the worker has yet to be told, and what it was told last. */
   updates: WorkerUpdate[];

@@ -81,7 +81,7 @@ export interface Worker {
   conversation?: { id: string; resumable: boolean };
   /** Counts the tasks and replies of this conversation. */
   messages?: number;
-  /** Its first start has not succeeded yet, so no caller knows of it. */
+  /** The worker's first start has not succeeded yet, so no caller knows of the worker. */
   provisional?: true;
   /** Set for a delegation's worker, which lives for one task. `above` lists its ancestors' tiers, and `under` is its parent worker. */
   job?: { depth: number; above: string[]; under?: string; inWorktree?: true };

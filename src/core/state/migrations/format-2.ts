@@ -7,8 +7,7 @@ import { rulesOf } from '../../policy/rules.ts';
 import type { Core } from '../../ports/core.ts';
 import { listIndex } from '../../ports/store.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../keys.ts';
-import type { Tx } from '../transaction.ts';
-import { readerOf } from '../transaction.ts';
+import { readerOf, type Tx } from '../transaction.ts';
 import type { MigrationStep } from './step.ts';
 
 type Format1Task = Pick<

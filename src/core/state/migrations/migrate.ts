@@ -1,10 +1,8 @@
 import type { RunnerLease } from '../../model/records/runner.ts';
 import type { Core } from '../../ports/core.ts';
 import { RUNNING_ALREADY } from '../../util/errors.ts';
-import type { Format } from '../keys.ts';
-import { KEYS, STORE_FORMAT } from '../keys.ts';
-import type { Tx } from '../transaction.ts';
-import { transact } from '../transaction.ts';
+import { type Format, KEYS, STORE_FORMAT } from '../keys.ts';
+import { type Tx, transact } from '../transaction.ts';
 import { TO_FORMAT_2 } from './format-2.ts';
 import type { MigrationStep } from './step.ts';
 
