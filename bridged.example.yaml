@@ -1,7 +1,7 @@
 # Copy this to bridged.yaml in your project, edit it, and run `bridged init` to approve it.
 # docs/configuration.md has every key.
 guard:
-  allowlist: [gateway.example] # the hosts that workers may call; loopback always may
+  allowlist: [gateway.example] # the hosts that workers may call; loopback is always allowed
 
 default_tier: coder
 
@@ -15,7 +15,7 @@ tiers:
     context_tokens: 131072
     allow_commands: [[npm, test]] # these run without asking you
     delegates_to: [reader]
-    isolation: worktree # its work comes back as a branch
+    isolation: worktree # the worker's changes are committed to a branch
     setup: [npm, ci]
     verify:
       command: [npm, test]
@@ -32,5 +32,5 @@ tiers:
     max_turns: 20
 
   remote:
-    description: A program of your own that pulls from /inbox.
+    description: A program of your own that polls /inbox.
     host: attached
