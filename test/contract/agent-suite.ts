@@ -342,6 +342,18 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     expect(existsSync(join(box.project, 'made'))).toBe(false);
   });
 
+  test('it edits nothing after its reply', async () => {
+    let refusal;
+    const { box, bridge } = await start(function* ({ reply }) {
+      yield reply('done');
+      refusal = (yield write(join(box.project, 'late.txt'), 'too late')).text;
+    });
+    await bridge.send('default', 'go');
+    await bridge.reachesState('default', 'idle');
+    expect(existsSync(join(box.project, 'late.txt'))).toBe(false);
+    expect(refusal).toContain('you have no open task');
+  });
+
   test('it is held to max_turns, and its last message is kept', async () => {
     let calls = 0;
     const look = function* () {

@@ -16,7 +16,7 @@ const BREAKS = [
     'events }).catch(() => true)) {',
   ],
   ['2: a late reply is dropped', 'core/operations/reply.ts', 'tx.put(KEYS.lateReply(task.id), reply);', ''],
-  ['2: a retry makes a second task', 'core/services/submission.ts', 'if (idempotency) tx.put(', 'if (!tx) tx.put('],
+  ['2: a retry makes a second task', 'core/services/submission.ts', 'if (idempotency)\n', 'if (!tx)\n'],
   [
     '3: the queue is last in, first out',
     'core/services/submission.ts',

@@ -107,7 +107,7 @@ export const DAEMON_KEYS = {
     json_depth: described(v.optional(v.pipe(count, v.maxValue(1000)), 64), "The nesting of a request's JSON."),
     queued_tasks: described(
       v.optional(count, 1000),
-      'Tasks queued for one worker, delegations queued for a place, and children of one task.',
+      'Tasks queued for one worker, delegations queued for a slot, and children of one task.',
     ),
     delegation_depth: described(v.optional(count, 2), 'Delegations in one chain.'),
     open_waits: described(v.optional(count, 20_000), 'Calls that block, and event streams, at once.'),

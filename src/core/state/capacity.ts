@@ -27,7 +27,7 @@ export async function mustWait(tx: Tx, under: string | undefined): Promise<boole
   if (under !== undefined) return ahead > 0;
   if (started.length < worker.max) return false;
   for (const name of started) if ((await tx.get(KEYS.worker(name)))?.job) return true;
-  const message = `Standing workers hold all ${worker.max} places, so the delegation could never start: ${started.join(', ')}.`;
+  const message = `Standing workers hold all ${worker.max} slots, so the delegation could never start: ${started.join(', ')}.`;
   throw new BridgeError('at_capacity', message, FREE_A_SLOT);
 }
 

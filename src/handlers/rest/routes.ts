@@ -44,7 +44,7 @@ export const ROUTES = {
   task: { summary: 'Read a task.', operation: readTask, output: schemas.Task, also: 202 },
   reply: { summary: 'Finish a task.', operation: reply, output: schemas.Task },
   cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: schemas.Task },
-  ask: { summary: "Ask the task's maker a question.", operation: ask, output: schemas.Asked },
+  ask: { summary: "Ask the task's creator a question.", operation: ask, output: schemas.Asked },
   answer: { summary: "Answer a task's question.", operation: answer, output: schemas.Task, also: 202 },
   activity: { summary: "Read or follow a task's activity.", operation: activity, output: schemas.Activity },
   report: { summary: 'Tell of activity and usage.', operation: reportActivity },

@@ -39,7 +39,7 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
         const request = await tx.get(KEYS.runnerRequest(id));
         if (request) tx.put(KEYS.runnerRequest(id), { ...request, answer });
       }),
-    ).catch((error) => core.log.warn({ err: error }, 'could not answer an order'));
+    ).catch((error) => core.log.warn({ err: error }, 'could not answer a request'));
   }
 
   async function check(): Promise<void> {
