@@ -19,7 +19,9 @@ import { type Environment, leadBaseUrlVariable } from '../core/policy/guard.ts';
 import { secretsOf, variablesOf } from '../core/policy/secrets.ts';
 import type { Clock, Core, Log } from '../core/ports/core.ts';
 import type { Store } from '../core/ports/store.ts';
-import { openCore } from '../core/services/open-core.ts';
+import { openCore, withSecrets } from '../core/services/open-core.ts';
+import { readerOf } from '../core/state/transaction.ts';
+import { allWorkers } from '../core/state/worker-index.ts';
 import { sha256 } from '../core/util/hashing.ts';
 import { urlHost } from '../handlers/access.ts';
 import { mcpServers } from '../handlers/mcp/server.ts';
@@ -90,18 +92,18 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
   // The guard and the redaction look for the owner's token here, wherever it came from.
   const env: Environment = { ...options.project.env, BRIDGED_TOKEN: owner.token };
   const project = { ...options.project, env };
-  const secrets = secretsOf(config, env);
-  const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secrets);
+  const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secretsOf(config, env));
   const store = options.store ?? (await openStore(config, env, stateDir, log));
   onStop(() => store.close());
-  const core = await openCore({
+  const opened = await openCore({
     config,
     store,
     clock,
     log,
-    secrets,
     hasEnded: (lease) => hasEnded(lease, claimantOf(config)),
   });
+  const earlier = (await allWorkers(readerOf(opened))).map(({ rules }) => rules);
+  const core = withSecrets(opened, secretsOf(config, env, earlier));
   onStop(() => Promise.all(core.readMarks));
   const startup: Startup = { core, project, role, stateDir, onStop };
 

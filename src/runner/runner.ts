@@ -1,7 +1,9 @@
 import { HOST_NAMES } from '../core/config/schema.ts';
 import { renewLease } from '../core/model/attached-lease.ts';
 import { allowAnotherNudge } from '../core/model/turns.ts';
+import type { WorkerWithTask } from '../core/model/worker.ts';
 import { isAttached, stopWorker } from '../core/model/worker.ts';
+import { withCurrentRules } from '../core/policy/rules.ts';
 import type { Core } from '../core/ports/core.ts';
 import { INDEXES, KEYS } from '../core/state/keys.ts';
 import { changeWorker, fillFreeSlots } from '../core/state/registry.ts';
@@ -88,8 +90,12 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
 async function recover(core: Core, runner: string): Promise<void> {
   for (const name of workersOf(await readerOf(core).get(KEYS.workerIndex), runner)) {
     await changeWorker(core, name, (pair, ctx) =>
-      pair.worker.provisional ? stopWorker(pair, ctx) : renewLease(allowAnotherNudge(pair), ctx),
+      pair.worker.provisional
+        ? stopWorker(pair, ctx)
+        : renewLease(allowAnotherNudge(isIdle(pair) ? withCurrentRules(pair, ctx) : pair), ctx),
     );
   }
   await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));
 }
+
+const isIdle = ({ worker }: WorkerWithTask): boolean => !worker.current && worker.queue.length === 0;

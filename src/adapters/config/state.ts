@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, lstatSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Environment } from '../../core/policy/guard.ts';
 import { newToken } from '../../core/util/hashing.ts';
@@ -17,10 +17,10 @@ export function ownerToken(stateDir: string, env: Environment): { token: string;
   const file = env.BRIDGED_TOKEN?.trim() ? undefined : tokenFileOf(stateDir);
   const known = knownOwnerToken(stateDir, env);
   if (known || !file) return { token: known as string, file };
-  // An emptied file asks for a new token.
-  if (known === '') rmSync(file, { force: true });
+  // An emptied file asks for a new token, and so does a link to a file that has gone.
+  if (known === '' || lstatSync(file, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(file, { force: true });
   createPrivately(file, `${newToken()}\n`);
-  return ownerToken(stateDir, env);
+  return { token: readFileSync(file, 'utf8').trim(), file };
 }
 
 export interface Address {

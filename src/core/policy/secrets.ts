@@ -1,5 +1,6 @@
 import { allTiers } from '../config/lookup.ts';
 import type { Config } from '../config/schema.ts';
+import type { Rules } from '../model/records/rules.ts';
 import { withoutWhitespace } from '../util/text.ts';
 import type { Environment } from './guard.ts';
 
@@ -21,12 +22,15 @@ function isSecret(config: Config, name: string, value = ''): boolean {
 export const variablesOf = (config: Config): string[] =>
   [...allTiers(config).map((tier) => [tier.token_env ?? [], tier.pass_env]), config.storage.password_env ?? []].flat(2);
 
-/** The values that must never be quoted: the owner's token, and each of these variables that holds a secret. */
-export function secretsOf(config: Config, env: Environment, names = variablesOf(config)): string[] {
-  return ['BRIDGED_TOKEN', ...names]
-    .filter((name) => isSecret(config, name, env[name]))
+/** The values that must never be quoted. `earlier` adds those of tiers that may have left the config. */
+export function secretsOf(config: Config, env: Environment, earlier: Rules[] = []): string[] {
+  const names = ['BRIDGED_TOKEN', ...variablesOf(config), ...earlier.flatMap((rules) => rules.pass_env)];
+  return [
+    ...names.filter((name) => isSecret(config, name, env[name])),
+    ...earlier.flatMap((rules) => rules.token_env ?? []),
+  ]
     .map((name) => env[name] ?? '')
-    .filter((value) => withoutWhitespace(value).length >= MIN_LENGTH);
+    .filter((value, at, all) => withoutWhitespace(value).length >= MIN_LENGTH && all.indexOf(value) === at);
 }
 
 export const withoutSecrets = (config: Config, env: Environment): Environment =>

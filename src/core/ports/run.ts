@@ -10,7 +10,7 @@ export type Mode = 'terminal' | 'acp';
 
 /** One run of a worker, as its host and agent know it. */
 export interface RunContext {
-  worker: Worker;
+  worker: Omit<Worker, 'rules'>;
   run: Run;
   /** A 0700 folder that lasts as long as the worker. */
   dir: string;

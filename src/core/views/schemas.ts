@@ -14,6 +14,9 @@ const host = v.picklist(HOST_NAMES);
 const agent = v.optional(agentName);
 const unavailable = v.optional(v.record(v.string(), v.string()));
 
+/** Typed as any string, because later releases add codes. */
+const failureCode: v.GenericSchema<string> = v.picklist(FAILURE_CODES);
+
 const Usage = v.object({
   gateway: text,
   model: text,
@@ -59,7 +62,7 @@ export const Task = v.object({
   news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
   result: text,
   data: v.optional(jsonObject),
-  error: v.optional(v.object({ code: v.picklist(FAILURE_CODES), message: v.string(), last_message: text })),
+  error: v.optional(v.object({ code: failureCode, message: v.string(), last_message: text })),
   late_reply: v.optional(
     v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
   ),

@@ -3,7 +3,7 @@ import type { Tier } from '../../core/config/schema.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
 import { clearWorker, isAttached, stateOf, stopWorker, withWorker } from '../../core/model/worker.ts';
-import { rulesOf } from '../../core/policy/rules.ts';
+import { rulesOf, withCurrentRules } from '../../core/policy/rules.ts';
 import { createWorker, unknownSession } from '../../core/services/sessions.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker } from '../../core/state/registry.ts';
@@ -142,7 +142,7 @@ export async function stop(deps: RunnerDeps, settle: Settle, name: string): Prom
 }
 
 export async function clear(deps: RunnerDeps, settle: Settle, name: string): Promise<undefined> {
-  const cleared = await changeWorker(deps.core, name, clearWorker);
+  const cleared = await changeWorker(deps.core, name, (pair, ctx) => withCurrentRules(clearWorker(pair, ctx), ctx));
   if (!cleared) throw unknownSession(name);
   if (isAttached(cleared.worker) || !cleared.worker.wanted) return;
   await settle(name);

@@ -74,7 +74,9 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
     await changeWorker(core, name, (pair, ctx) => refuseStart(pair, problemOf(error), ctx));
   };
   const admitted = await (async () => {
-    const tier = requireTier(core.config, waiting.tier);
+    // An agent's own settings allow some calls unasked, so they must follow the task's rules too.
+    const { permissions, allow_commands } = waiting.rules;
+    const tier = { ...requireTier(core.config, waiting.tier), permissions, allow_commands };
     return { tier, ...(await admit(deps, tier, waiting.cwd)) };
   })().catch(refuse);
   if (!admitted) return undefined;

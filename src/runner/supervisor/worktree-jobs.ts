@@ -39,7 +39,7 @@ async function runInFolder(
     ...workerEnv(core.config, asked, deps.env),
     BRIDGE_PROJECT: worker.worktree?.origin ?? deps.projectFolder,
   };
-  const secrets = secretsOf(core.config, deps.env, rules.pass_env);
+  const secrets = secretsOf(core.config, deps.env, [rules]);
   await commands.endAll(markOf(worker));
   return commands.run({
     argv,

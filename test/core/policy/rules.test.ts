@@ -1,7 +1,8 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bridgeWithTask, startBridge } from '../../support/bridge.ts';
+import { noTmux, suiteNeeding } from '../../support/needs.ts';
 import { repoIn } from '../../support/repo.ts';
 import { script } from '../../support/texts.ts';
 
@@ -88,4 +89,39 @@ test('the deadline stands still during a check, and runs on afterwards', async (
   await bridge.reachesPhase(id, 'revising');
   bridge.clock.jump(30_000);
   expect((await bridge.end(id)).error.code).toBe('deadline_exceeded');
+});
+
+test("a removed tier's secrets are still redacted while its worker lives", async () => {
+  const remote = { host: 'attached', pass_env: ['API_KEY'], token_env: 'GATEWAY' };
+  const { bridge, worker, id } = await bridgeWithTask({ storage: {}, tiers: { remote } });
+  await bridge.restart({ config: {}, environment: { API_KEY: 'a-passed-secret', GATEWAY: 'a-gateway-token' } });
+  await worker.post(`/tasks/${id}/questions`, { question: 'a-passed-secret or a-gateway-token?', wait_s: 0 });
+  expect((await bridge.task(id)).question.text).toBe('[secret] or [secret]?');
+});
+
+suiteNeeding(noTmux, 'in tmux', () => {
+  test("an agent's own settings follow the rules of the task that it is started for", async () => {
+    const config = (permissions, max) => (box) => ({
+      worker: { max },
+      tiers: { t: { ...box.standIn('tmux'), permissions }, slow: box.scripted('tmux') },
+    });
+    const bridge = await startBridge(config('ask', 1));
+    await bridge.reachesPhase((await bridge.delegate('slow', 'hold', { wait_s: 0 })).task_id, 'running');
+    await bridge.delegate('t', 'x', { wait_s: 0 });
+    await bridge.restart({ config: config('edits', 2) });
+    await expect.poll(() => bridge.box.journal('env')).toHaveLength(1);
+    const settings = readFileSync(join(bridge.box.journal('env')[0].CLAUDE_CONFIG_DIR, 'settings.json'), 'utf8');
+    expect(JSON.parse(settings).permissions.allow).toEqual(['mcp__bridge']);
+  });
+
+  test('a standing worker that is cleared starts again under the present config', async () => {
+    const config = (isolation) => (box) => ({ tiers: { t: box.scripted('tmux', { isolation }) } });
+    const bridge = await startBridge(config('none'));
+    repoIn(bridge.box);
+    await bridge.reachesPhase(await bridge.queue('default', 'hold'), 'running');
+    await bridge.restart({ config: config('worktree') });
+    await bridge.post('/sessions/default/clear');
+    const { changes } = await bridge.send('default', script(['write', { made: '' }], ['reply', 'x']));
+    expect(changes.files).toMatchObject([{ path: 'made' }]);
+  });
 });

@@ -6,7 +6,7 @@ const NAME_RULE = /^[a-z][a-z0-9_-]{0,31}$/;
 const SPARES = 4;
 
 /** Names are unique over a whole herdr server, which other projects and earlier daemons share. */
-export function namesFor(worker: Worker): string[] {
+export function namesFor(worker: Omit<Worker, 'rules'>): string[] {
   const spares = Array.from({ length: SPARES }, () => generatedName(worker, crypto.randomUUID().slice(-4)));
   return NAME_RULE.test(worker.name) && worker.name !== DEFAULT_SESSION ? [worker.name, ...spares] : spares;
 }

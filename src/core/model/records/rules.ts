@@ -13,4 +13,5 @@ export type Rules = Pick<
   | 'verify'
   | 'env'
   | 'pass_env'
+  | 'token_env'
 >;
