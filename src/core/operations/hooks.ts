@@ -30,7 +30,7 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (event.kind === 'output' || event.kind === 'tool') {
     const turn = worker.run?.turn;
     const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
-    if (isOfTheTask && event.kind === 'tool' && event.note.kind === 'edit' && !(await hasTaskAtWork(core, worker)))
+    if (turn?.ours && event.kind === 'tool' && event.note.kind === 'edit' && !(await hasTaskAtWork(core, worker)))
       return dialect.write({ kind: 'block', reason: TASK_IS_OVER.reason });
     // A headless agent reports its tool calls over ACP.
     const isReportedElsewhere = event.kind === 'tool' && worker.host === 'headless';
