@@ -137,7 +137,7 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
     );
   }
   if (tier.isolation === 'worktree') {
-    const inspecting = machine.worktrees.inspect(project.folder);
+    const inspecting = machine.git.inspect(project.folder);
     checks.push(
       await inspecting.then(
         () => ok(about('worktree'), 'git can make one'),

@@ -4,7 +4,7 @@ import { AGENTS } from '../adapters/agents/index.ts';
 import { NAME } from '../core/config/schema.ts';
 import { problemOf, withHint } from '../core/util/errors.ts';
 import { attachCommand } from './attach.ts';
-import { command } from './command.ts';
+import { command, parseNumber } from './command.ts';
 import { NoDaemon } from './connection.ts';
 import { downCommand } from './down.ts';
 import { logsCommand } from './logs.ts';
@@ -48,6 +48,7 @@ function setUpCommands(wiring: Wiring): Command[] {
       .action(async (flags) => (await import('./init.ts')).init(wiring, flags)),
     command('doctor', 'check the config, hosts and agents, and ask each model for one token')
       .addOption(configOption())
+      .option('--check', "run each tier's setup and check once, in a scratch worktree")
       .action(async (flags) => (await import('./doctor.ts')).doctor(wiring, flags)),
     withEndpoint(
       command('serve', 'run the daemon for the project in this folder'),
@@ -69,6 +70,7 @@ function setUpCommands(wiring: Wiring): Command[] {
       .action(async (flags) => (await import('./migrate.ts')).migrate(wiring, flags)),
     new Command('mcp')
       .description("speak MCP on the standard streams, and start the project's daemon if none is running")
+      .option('--wait <seconds>', 'how long a call waits for its task, unless it says', parseNumber)
       .action(async () => (await import('./stdio-front.ts')).frontStdio()),
   ];
 }

@@ -3,9 +3,10 @@
 import type { Project } from '../adapters/config/directories.ts';
 import type { AgentName, Config, HostName, Tier } from '../core/config/schema.ts';
 import type { HostHealth } from '../core/model/records/runner.ts';
+import type { CheckResult } from '../core/model/verification.ts';
 import type { Agent } from '../core/ports/agent.ts';
+import type { Git } from '../core/ports/git.ts';
 import type { Mode } from '../core/ports/run.ts';
-import type { Worktrees } from '../core/ports/worktrees.ts';
 
 export type Role = 'all' | 'api' | 'runner';
 
@@ -23,7 +24,9 @@ export interface Daemon {
 /** What a runner would find here. */
 export interface Machine {
   agents: Record<AgentName, Agent>;
-  worktrees: Worktrees;
+  git: Git;
+  /** Runs the tier's set-up and check once, in a scratch worktree of its base. */
+  checkBase(tier: Tier, signal?: AbortSignal): Promise<{ setup?: CheckResult; check?: CheckResult }>;
   /** For a shared store. Throws if it cannot be used. */
   storeRisks(): Promise<string[]>;
   /** Returns the format that the store had. */

@@ -3,9 +3,10 @@ import { dirname, extname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { AGENTS } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
+import { childCommands } from '../adapters/commands.ts';
 import { type Project, pathIn, stateDirOf } from '../adapters/config/directories.ts';
 import { knownOwnerToken } from '../adapters/config/state.ts';
-import { gitWorktrees } from '../adapters/git/worktrees.ts';
+import { gitFor } from '../adapters/git/index.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
 import { headlessHost } from '../adapters/hosts/headless/host.ts';
 import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
@@ -14,8 +15,10 @@ import { terminalHost } from '../adapters/hosts/terminal/host.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
 import type { Machine } from '../cli/wiring.ts';
 import type { Config } from '../core/config/schema.ts';
+import { rulesOf } from '../core/policy/rules.ts';
 import { withoutSecrets } from '../core/policy/secrets.ts';
 import { admit, probe } from '../runner/admission.ts';
+import { checkBase, commitOfBase, resolveBase, scratchOf } from '../runner/changes/base.ts';
 import type { RunnerDeps } from '../runner/deps.ts';
 import { migrateConfiguredStore, openShared } from './store.ts';
 
@@ -34,9 +37,10 @@ const agents: RunnerDeps['agents'] = Object.fromEntries(await Promise.all(loadin
 export function adaptersFor(
   config: Config,
   project: Project,
+  owner: string,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Pick<RunnerDeps, 'hosts' | 'agents' | 'worktrees'> {
+): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'worktreesDir'> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
@@ -50,16 +54,25 @@ export function adaptersFor(
       attached: attachedHost,
     },
     agents,
-    worktrees: gitWorktrees(project.env),
+    git: gitFor(project, stateDirOf(project, config), owner),
+    commands: childCommands,
+    worktreesDir: join(stateDirOf(project, config), 'worktrees'),
   };
 }
 
 export function machineFor(config: Config, project: Project): Machine {
-  const adapters = adaptersFor(config, project);
+  const adapters = adaptersFor(config, project, 'the command line');
   const env = { ...project.env, BRIDGED_TOKEN: knownOwnerToken(stateDirOf(project, config), project.env) };
-  const deps = { ...adapters, core: { config }, env, projectFolder: project.folder };
+  const deps = { ...adapters, core: { config, redact: (text: string) => text }, env, projectFolder: project.folder };
   return {
-    ...adapters,
+    agents,
+    git: adapters.git(),
+    async checkBase(tier, signal) {
+      const [git, origin, id] = [adapters.git(signal), project.folder, crypto.randomUUID()];
+      const { base } = await commitOfBase(git, origin, await resolveBase(git, origin, tier.base));
+      const scratch = scratchOf({ origin, base, path: join(adapters.worktreesDir, id) });
+      return checkBase(deps, { id, agent: tier.agent }, scratch, rulesOf(config, tier), signal);
+    },
     storeRisks: () => openShared(config, project.env).then((store) => store.risks().finally(store.close)),
     migrate: () => migrateConfiguredStore(config, project),
     probe: (host) => probe(adapters.hosts[host]),

@@ -3,7 +3,6 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
 import { systemClock } from '../adapters/clock.ts';
-import { childCommands } from '../adapters/commands.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
@@ -195,9 +194,7 @@ async function run(
     onLeaseLost,
     url,
     env: project.env,
-    ...adaptersFor(config, project, clock, giveUp.signal),
-    commands: childCommands,
-    worktreesDir: join(stateDir, 'worktrees'),
+    ...adaptersFor(config, project, lease.name, clock, giveUp.signal),
     projectFolder: project.folder,
     workersDir: join(stateDir, 'workers'),
   });

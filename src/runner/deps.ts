@@ -5,8 +5,8 @@ import type { Environment } from '../core/policy/guard.ts';
 import type { Agent } from '../core/ports/agent.ts';
 import type { Commands } from '../core/ports/commands.ts';
 import type { Core } from '../core/ports/core.ts';
+import type { Git } from '../core/ports/git.ts';
 import type { Host } from '../core/ports/host.ts';
-import type { Worktrees } from '../core/ports/worktrees.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */
@@ -16,7 +16,8 @@ export interface RunnerDeps {
   hosts: Record<HostName, Host>;
   agents: Record<AgentName, Agent>;
   commands: Commands;
-  worktrees: Worktrees;
+  /** Aborting the signal kills the git processes of the calls that are under way. */
+  git(signal?: AbortSignal): Git;
   worktreesDir: string;
   env: Environment;
   projectFolder: string;

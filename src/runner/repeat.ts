@@ -3,7 +3,7 @@ import type { Core } from '../core/ports/core.ts';
 const TICK_MS = 1000;
 
 /** Runs `job` now, and again one tick after each run ends. Returns a function that stops it. */
-export function repeat(core: Core, job: () => Promise<void>): () => Promise<void> {
+export function repeat(core: Core, job: () => Promise<void>, ms = TICK_MS): () => Promise<void> {
   let cancel = (): void => {};
   let running: Promise<void>;
   let isFailing = false;
@@ -18,7 +18,7 @@ export function repeat(core: Core, job: () => Promise<void>): () => Promise<void
       )
       .then((failed) => {
         isFailing = failed;
-        cancel = core.clock.after(TICK_MS, run);
+        cancel = core.clock.after(ms, run);
       });
   };
   run();

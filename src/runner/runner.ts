@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { HOST_NAMES } from '../core/config/schema.ts';
 import { renewLease } from '../core/model/attached-lease.ts';
 import { allowAnotherNudge } from '../core/model/turns.ts';
@@ -10,6 +11,7 @@ import { changeWorker, fillFreeSlots } from '../core/state/registry.ts';
 import { readerOf, transact } from '../core/state/transaction.ts';
 import { allWorkers, workersOf } from '../core/state/worker-index.ts';
 import { probe } from './admission.ts';
+import { forgetExpiredPlans, resumeWrites } from './changes/write.ts';
 import type { RunnerDeps } from './deps.ts';
 import type { Lease } from './lease.ts';
 import { repeat } from './repeat.ts';
@@ -17,6 +19,8 @@ import { dispatchRequests } from './requests/dispatch.ts';
 import { type Settle, stop } from './requests/lifecycle.ts';
 import { cleanUpOrphans } from './supervisor/runs.ts';
 import { type Supervisor, supervise } from './supervisor/supervisor.ts';
+
+const HOUR_MS = 3_600_000;
 
 export interface Runner {
   /** Leaves terminal workers running for the next start to adopt, and kills headless ones. */
@@ -31,6 +35,7 @@ export type RunnerOptions = Omit<RunnerDeps, 'core' | 'name' | 'instance' | 'sto
 export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOptions): Promise<Runner> {
   const { core, name, instance } = lease;
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   const deps: RunnerDeps = { ...options, core, name, instance, stopped: stopping.signal };
   const supervisors = new Map<string, Supervisor>();
   const warn = (error: unknown): void => core.log.warn({ err: error }, 'the runner will try again');
@@ -57,6 +62,8 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     if (!(await lease.renew(Object.fromEntries(health)))) onLeaseLost();
   }
 
+  await deps.git().recover();
+  await resumeWrites(deps);
   await recover(core, name);
   await syncSupervisors();
   await heartbeat();
@@ -65,7 +72,10 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     core.store.watch(INDEXES.runnerRequests(name), () => requests.check().catch(warn)),
   ];
   const cleaningUp = cleanUpOrphans(deps).catch(warn);
-  const jobs = [heartbeat, requests.check, syncSupervisors].map((job) => repeat(core, job));
+  const jobs = [
+    ...[heartbeat, requests.check, syncSupervisors].map((job) => repeat(core, job)),
+    repeat(core, () => forgetExpiredPlans(deps), HOUR_MS),
+  ];
 
   return {
     async stop() {

@@ -1,44 +1,108 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
+import { endTree, identify, RUN_VARIABLE } from '../processes.ts';
 
-const DEADLINE_MS = 120_000;
-const IDENTITY = { NAME: 'bridged', EMAIL: 'bridged@localhost' };
+/** Checking out a large repository, with its filters, can take minutes. */
+const DEADLINE_MINUTES = 30;
 
-/** Gives what git printed, less the last newline. */
-export type Git = (folder: string, args: string[], more?: { index?: string; input?: string }) => Promise<string>;
+/** What bridged sees and commits must not depend on the user's settings, and must run none of their hooks. */
+const SETTINGS = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.untrackedCache=false',
+  'core.ignoreStat=false',
+  'core.trustCtime=true',
+  'core.checkStat=default',
+  'core.splitIndex=false',
+  'core.safecrlf=false',
+  'core.quotePath=false',
+  'index.sparse=false',
+  'submodule.recurse=false',
+  'diff.suppressBlankEmpty=false',
+  'merge.conflictStyle=merge',
+  'merge.directoryRenames=false',
+  'merge.renormalize=false',
+  'i18n.commitEncoding=UTF-8',
+  'gc.auto=0',
+  'maintenance.auto=false',
+];
 
-/** It runs none of the repository's hooks, and takes no lock that would rewrite the user's index. */
-export function gitIn(daemonEnv: Environment): Git {
-  const author = Object.entries(IDENTITY).flatMap(([field, value]) =>
-    ['AUTHOR', 'COMMITTER'].map((role) => [`GIT_${role}_${field}`, value]),
-  );
-  const base = {
+export interface GitOptions {
+  /** The index file to use in place of the checkout's own. */
+  index?: string;
+  input?: string;
+  /** Input and output are latin1, one character to a byte, and the output is not trimmed. File names need not be UTF-8. */
+  bytes?: true;
+  settings?: string[];
+  /** An exit code that is an answer, and not a failure. */
+  alsoExits?: number;
+  /** With more output than this, it throws `TooMuchOutput`. */
+  mostBytes?: number;
+}
+
+/** Returns what git printed, less the last newline. */
+export type RunGit = (folder: string, args: string[], options?: GitOptions) => Promise<string>;
+
+export class TooMuchOutput extends Error {}
+
+export const NO_GIT = 'git is not on PATH';
+
+/** Every process gets a mark that begins with `mark`, and is killed with its children on an abort or at the deadline. */
+export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSignal): RunGit {
+  const { XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = daemonEnv;
+  const env = {
     ...inheritedEnv(daemonEnv),
-    XDG_CONFIG_HOME: daemonEnv.XDG_CONFIG_HOME,
-    ...Object.fromEntries(author),
+    ...{ XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM },
+    ...{ GIT_AUTHOR_NAME: 'bridged', GIT_AUTHOR_EMAIL: 'bridged@localhost' },
+    ...{ GIT_COMMITTER_NAME: 'bridged', GIT_COMMITTER_EMAIL: 'bridged@localhost' },
+    GIT_TERMINAL_PROMPT: '0',
+    LC_ALL: 'C',
   };
-  const flags = [
-    '--no-optional-locks',
-    '--literal-pathspecs',
-    '-c',
-    'core.hooksPath=/dev/null',
-    '-c',
-    'core.fsmonitor=false',
-  ];
-  return async (folder, args, { index, input } = {}) => {
-    const env = { ...base, LC_ALL: 'C', GIT_INDEX_FILE: index };
-    const running = promisify(execFile)('git', [...flags, '-C', folder, ...args], {
-      env,
-      timeout: DEADLINE_MS,
-      maxBuffer: 1 << 28,
+
+  return async (folder, args, { index, input = '', bytes, settings = [], alsoExits = 0, mostBytes = 1 << 28 } = {}) => {
+    signal?.throwIfAborted();
+    const encoding = bytes ? 'latin1' : 'utf8';
+    const ownMark = `${mark}-${crypto.randomUUID()}`;
+    // With no optional locks, a read never rewrites the user's index.
+    const flags = [
+      '--no-optional-locks',
+      '--literal-pathspecs',
+      ...[...SETTINGS, ...settings].flatMap((one) => ['-c', one]),
+    ];
+    const child = spawn('git', [...flags, '-C', folder, ...args], {
+      env: { ...env, GIT_INDEX_FILE: index, [RUN_VARIABLE]: ownMark },
+      detached: true,
     });
-    running.child.stdin?.on('error', () => {}).end(input);
-    try {
-      return (await running).stdout.replace(/\n$/, '');
-    } catch (error) {
-      const { code, stderr, message } = error as NodeJS.ErrnoException & { stderr?: string };
-      throw new Error(code === 'ENOENT' ? 'git is not on PATH' : `git ${args[0]}: ${stderr?.trim() || message}`);
-    }
+    await once(child, 'spawn').catch((error) => Promise.reject(error.code === 'ENOENT' ? new Error(NO_GIT) : error));
+    const root = identify(child.pid as number);
+    child.stdin.on('error', () => {}).end(input, encoding);
+
+    const givenUp = new AbortController();
+    const abort = (): void => givenUp.abort(signal?.reason);
+    const late = new Error(`git ${args[0]} did not finish within ${DEADLINE_MINUTES} minutes`);
+    const deadline = setTimeout(() => givenUp.abort(late), DEADLINE_MINUTES * 60_000);
+    signal?.addEventListener('abort', abort);
+    if (signal?.aborted) abort();
+
+    const chunks: Buffer[] = [];
+    let [size, stderr] = [0, ''];
+    child.stdout.on('data', (chunk: Buffer) => {
+      size += chunk.length;
+      if (size > mostBytes) givenUp.abort(new TooMuchOutput(`git ${args[0]} printed more than ${mostBytes} bytes`));
+      else chunks.push(chunk);
+    });
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      stderr = (stderr + text).slice(-2000);
+    });
+    const [code] = await once(child, 'close', { signal: givenUp.signal })
+      .catch(() => endTree(ownMark, root).then(() => Promise.reject(givenUp.signal.reason)))
+      .finally(() => {
+        clearTimeout(deadline);
+        signal?.removeEventListener('abort', abort);
+      });
+    if (code !== 0 && code !== alsoExits) throw new Error(`git ${args[0]}: ${stderr.trim() || `exit code ${code}`}`);
+    const output = Buffer.concat(chunks).toString(encoding);
+    return bytes ? output : output.replace(/\n$/, '');
   };
 }

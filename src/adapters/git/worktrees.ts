@@ -1,93 +1,100 @@
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, readdir, realpath, rm, stat, utimes } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { copyFile, mkdir, realpath, rm } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
-import type { Environment } from '../../core/policy/guard.ts';
+import type { WorktreeMerging } from '../../core/ports/git.ts';
 import type { Worktrees } from '../../core/ports/worktrees.ts';
-import { BridgeError, messageOf } from '../../core/util/errors.ts';
+import { BridgeError } from '../../core/util/errors.ts';
 import { createLocks } from '../../core/util/locks.ts';
-import { gitIn } from './git.ts';
+import { someOf } from '../../core/util/text.ts';
+import { mergeWithFolder } from './merge.ts';
+import { isWholeRef, locate, refOf } from './repository.ts';
+import { copySubmodules, submodulesWithWork } from './submodules.ts';
+import {
+  commitTree,
+  fields,
+  type GitContext,
+  indexOf,
+  NOT_SPARSE,
+  SUBMODULE,
+  shown,
+  stageFiles,
+  treeChanges,
+  withChanges,
+  withScratch,
+} from './trees.ts';
 
 const FILES_LISTED = 500;
-const NAMES_WARNED_OF = 5;
 
-const fields = (output: string): string[] => output.split('\0').filter(Boolean);
-const someOf = (names: string[]): string =>
-  names.slice(0, NAMES_WARNED_OF).join(', ') +
-  (names.length > NAMES_WARNED_OF ? `, and ${names.length - NAMES_WARNED_OF} more` : '');
+/** git's own list of worktrees is not safe against two changes at once. */
+const locks = createLocks();
+
 const lateBranchOf = ({ branch }: Worktree): string => `${branch}-late`;
-const refOf = ({ branch }: Worktree): string => `refs/heads/${branch}`;
 
-export function gitWorktrees(env: Environment): Worktrees {
-  const git = gitIn(env);
-  // git's own list of worktrees is not safe against two changes at once.
-  const locks = createLocks();
-  const differing = async (folder: string, from: string, to: string): Promise<string[]> =>
-    fields(await git(folder, ['diff-tree', '-r', '-z', '--name-only', '--no-renames', from, to]));
-  const tipOf = (worktree: Worktree): Promise<string | undefined> =>
-    git(worktree.origin, ['rev-parse', '--verify', refOf(worktree)]).catch(() => undefined);
+/** Holds the tree that the set-up left, which `git gc` would otherwise prune. */
+const setupRefOf = ({ path }: Worktree): string => `refs/bridged/setup/${basename(path)}`;
 
-  /** Works on a copy of the index, which a killed worker may have left locked. */
-  async function treeOf({ path, base, ready }: Worktree): Promise<string> {
-    // Without its link, git would find whatever repository lies above the folder.
-    if (!existsSync(join(path, '.git'))) throw new Error('its .git file has gone');
-    const own = resolve(path, await git(path, ['rev-parse', '--git-path', 'index']));
-    const index = `${own}.${crypto.randomUUID()}`;
-    try {
-      // git tells by the index's own time which of its entries it can trust.
-      const { atime, mtime } = await stat(own);
-      await copyFile(own, index).then(() => utimes(index, atime, mtime));
-      await git(path, ['add', '--all'], { index });
-      const tree = await git(path, ['write-tree'], { index });
-      if (!ready) return tree;
-      const touched = new Set(await differing(path, ready.tree, tree));
-      const bySetup = (await differing(path, base, ready.tree)).filter((file) => !touched.has(file));
-      if (bySetup.length === 0) return tree;
-      await git(path, ['reset', '-q', base, '--pathspec-from-file=-', '--pathspec-file-nul'], {
-        index,
-        input: bySetup.join('\0'),
-      });
-      return await git(path, ['write-tree'], { index });
-    } finally {
-      await rm(index, { force: true });
-    }
+/** Returns the worktree's files twice: all of them, and the worker's work, which lacks what only the set-up wrote. */
+async function treesOf(
+  context: GitContext,
+  { path, base, ready }: Worktree,
+  index: string,
+): Promise<{ all: string; work: string; leftOut: string[] }> {
+  const { git } = context;
+  // Without its link, git would find whatever repository lies above the folder.
+  if (!existsSync(join(path, '.git'))) throw new Error('its .git file has gone');
+  // git can record a nested repository only if that has a commit.
+  const includes = async (name: string): Promise<boolean> =>
+    !name.endsWith('/') || (await git(join(path, shown(name)), ['rev-parse', '--revs-only', 'HEAD'])) !== '';
+  const { tree: all, leftOut } = await stageFiles(git, {
+    root: path,
+    index,
+    includes,
+    settings: ['core.fileMode=true'],
+  });
+  if (!ready) return { all, work: all, leftOut };
+  const touched = new Set((await treeChanges(git, path, ready.tree, all)).map((change) => change.path));
+  const undoSetup = (await treeChanges(git, path, ready.tree, base)).filter((change) => !touched.has(change.path));
+  return { all, work: await withChanges(context, path, all, undoSetup), leftOut };
+}
+
+export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
+  const { git } = context;
+  const treesNow = (worktree: Worktree): ReturnType<typeof treesOf> =>
+    withScratch(context, (scratch) => treesOf(context, worktree, join(scratch, 'index')));
+  const tipOf = ({ origin, branch }: Worktree): Promise<string> =>
+    git(origin, ['rev-parse', '--quiet', '--verify', refOf(branch)], { alsoExits: 1 });
+
+  async function keepSetupTree(run: GitContext['git'], worktree: Worktree, tree: string): Promise<void> {
+    const holder = await commitTree(run, worktree.path, tree, [], "What a tier's setup left");
+    await run(worktree.path, ['update-ref', setupRefOf(worktree), holder]);
   }
 
-  async function commit(worktree: Worktree, message: string, ref = refOf(worktree)): Promise<string> {
+  /** Returns the new tip, and the nested repositories whose work is not in it. */
+  async function commit(
+    worktree: Worktree,
+    message: string,
+    branch = worktree.branch,
+  ): Promise<{ tip: string; nested: string[] }> {
     const { path, base } = worktree;
-    const tip = (await tipOf(worktree)) ?? base;
-    if (!existsSync(path)) return tip;
-    const tree = await treeOf(worktree);
+    const old = (await tipOf(worktree)) || base;
+    const { all, work, leftOut } = await treesNow(worktree);
     // The worker may have committed, on this branch or off it.
-    const parents = (await git(path, ['merge-base', '--independent', tip, 'HEAD'])).split('\n');
-    const isCommitted = parents.length === 1 && tree === (await git(path, ['rev-parse', `${parents[0]}^{tree}`]));
-    const made = isCommitted
-      ? (parents[0] as string)
-      : await git(path, [
-          'commit-tree',
-          '--no-gpg-sign',
-          ...parents.flatMap((parent) => ['-p', parent]),
-          '-m',
-          message,
-          tree,
-        ]);
-    if (made !== tip || ref === refOf(worktree)) await git(path, ['update-ref', ref, made]);
-    if (!isCommitted && ref === refOf(worktree)) await git(path, ['reset', '-q']).catch(() => {});
-    return made;
-  }
-
-  /** git records a repository inside the worktree as a pointer, and not its files. */
-  async function holdsNestedWork({ path, base }: Worktree, tip: string): Promise<boolean> {
-    if (!existsSync(path)) return false;
-    // git sees nothing of what is written into a submodule that was never checked out.
-    for (const entry of fields(await git(path, ['ls-files', '--stage', '-z']))) {
-      const name = /^160000 [^\t]*\t(.*)$/s.exec(entry)?.[1];
-      const inside = name ? await readdir(join(path, name)).catch((): string[] => []) : [];
-      if (inside.length > 0 && !inside.includes('.git')) return true;
+    const head = await git(path, ['rev-parse', '--revs-only', 'HEAD']);
+    const parents = (await git(path, ['merge-base', '--independent', old, head || old])).split('\n');
+    const isCommitted = parents.length === 1 && work === (await git(path, ['rev-parse', `${parents[0]}^{tree}`]));
+    const tip = isCommitted ? (parents[0] as string) : await commitTree(git, path, work, parents, message);
+    if (tip !== old || branch === worktree.branch) await git(path, ['update-ref', refOf(branch), tip]);
+    if (!isCommitted && branch === worktree.branch) {
+      if (isWholeRef(branch)) await git(path, ['update-ref', '--no-deref', 'HEAD', tip]);
+      await git(path, ['reset', '-q'], { settings: [NOT_SPARSE] }).catch(() => {});
     }
-    const pointers = await git(path, ['diff-tree', '-r', base, tip]);
-    return /^:\d+ 160000/m.test(pointers) || /^1 .. S.(M.|.U)/m.test(await git(path, ['status', '--porcelain=v2']));
+    const moved = (await treeChanges(git, path, base, tip))
+      .filter(({ modes }) => modes[1] === SUBMODULE)
+      .map((change) => change.path);
+    const nested = [...[...moved, ...leftOut].map(shown), ...(await submodulesWithWork(context, path, all))];
+    return { tip, nested: [...new Set(nested)] };
   }
 
   const discard = ({ origin, path }: Worktree): Promise<void> =>
@@ -98,25 +105,25 @@ export function gitWorktrees(env: Environment): Worktrees {
 
   return {
     async inspect(folder) {
-      const refuse = (problem: string, hint: string) => (error: unknown) =>
-        Promise.reject(
-          new BridgeError('invalid_request', `isolation: worktree needs ${problem} (${messageOf(error)}).`, hint),
+      await locate(context, folder);
+      const base = await git(folder, ['rev-parse', '--quiet', '--verify', 'HEAD'], { alsoExits: 1 });
+      if (!base)
+        throw new BridgeError(
+          'invalid_request',
+          'isolation: worktree needs a commit to begin at.',
+          'Make a first commit, or use base: working.',
         );
-      await git(folder, ['rev-parse', '--show-toplevel']).catch(
-        refuse(`a git repository, and ${folder} is in none`, 'Run `git init`, or use a tier without isolation.'),
-      );
-      const base = await git(folder, ['rev-parse', '--verify', 'HEAD']).catch(
-        refuse('a commit to begin at', 'Make a first commit.'),
-      );
-      const names = fields(await git(folder, ['status', '--porcelain', '-z', '--no-renames']))
+      const names = fields(
+        await git(folder, ['status', '--porcelain', '-z', '--no-renames', '--untracked-files=normal']),
+      )
         .map((entry) => entry.slice(3))
         .filter((name) => !/(^|\/)bridged\.ya?ml$/.test(name));
       if (names.length === 0) return { base };
       return { base, warning: `You have uncommitted changes that the worker will not see: ${someOf(names)}.` };
     },
 
-    isCommitted: (folder, path) =>
-      git(folder, ['cat-file', '-e', `HEAD:./${path}`]).then(
+    isCommitted: (folder, path, commit = 'HEAD') =>
+      git(folder, ['cat-file', '-e', `${commit}:./${path}`]).then(
         () => true,
         () => false,
       ),
@@ -125,50 +132,131 @@ export function gitWorktrees(env: Environment): Worktrees {
       const { origin, path, branch, base } = worktree;
       await discard(worktree);
       await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-      await locks('list', () => git(origin, ['worktree', 'add', '--no-checkout', '-B', branch, path, base]));
+      if (isWholeRef(branch)) await git(origin, ['update-ref', branch, base]);
+      const head = isWholeRef(branch) ? ['--detach'] : ['--no-track', '-B', branch];
+      await locks('list', () => git(origin, ['worktree', 'add', '--no-checkout', ...head, path, base]));
       await git(path, ['reset', '-q', '--hard']);
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);
     },
 
-    tree: treeOf,
+    async addSubmodules({ origin, path, base }) {
+      if (!existsSync(join(path, '.gitmodules'))) return undefined;
+      const differing = await copySubmodules(git, (await locate(context, origin)).root, path, base);
+      if (differing.length === 0) return undefined;
+      return `The worker lacks these submodules, or your uncommitted changes in them: ${someOf(differing)}.`;
+    },
+
+    async tree(worktree) {
+      const { all } = await treesNow(worktree);
+      await keepSetupTree(git, worktree, all);
+      return all;
+    },
 
     async save(worktree, message) {
-      const { origin, base, branch } = worktree;
-      const tip = await commit(worktree, message);
-      const counts = fields(await git(origin, ['diff-tree', '-r', '-z', '--numstat', '--no-renames', base, tip]));
+      const { origin, base, path } = worktree;
+      const isGone = !existsSync(path);
+      const { tip, nested } = isGone
+        ? { tip: (await tipOf(worktree)) || base, nested: [] }
+        : await commit(worktree, message);
+      const counts = fields(
+        await git(origin, [
+          'diff-tree',
+          '-r',
+          '-z',
+          '--numstat',
+          '--no-renames',
+          '--ignore-submodules=none',
+          base,
+          tip,
+        ]),
+      );
       const files = counts.slice(0, FILES_LISTED).map((line): Changes['files'][number] => {
         const [, added, removed, path = ''] = /^(\S+)\t(\S+)\t(.*)$/s.exec(line) ?? [];
         return added === '-'
           ? { path, added: 0, removed: 0, binary: true }
           : { path, added: Number(added), removed: Number(removed) };
       });
-      const changes = { branch, commit: tip, files, more_files: counts.length - files.length || undefined };
-      if (!(await holdsNestedWork(worktree, tip))) return { changes };
+      // An unchanged branch is deleted with its worker, so the answer names a ref that stays.
+      const branch = tip === base ? worktree.branch.replace(/^bridged[/-]/, 'refs/bridged/') : worktree.branch;
+      if (branch !== worktree.branch) await git(origin, ['update-ref', branch, tip]);
+      const changes: Changes = {
+        branch,
+        base,
+        commit: tip,
+        state: 'pending',
+        files,
+        more_files: counts.length - files.length || undefined,
+      };
+      if (isGone)
+        return {
+          changes,
+          missing: ['.'],
+          warning: `The worktree ${path} had been deleted, and any uncommitted work with it.`,
+        };
+      if (nested.length === 0) return { changes };
       return {
         changes,
-        warning: `Work in a submodule or nested repository is not on the branch. It stays in ${worktree.path}.`,
+        missing: nested,
+        warning: `Work in a submodule or nested repository is not on the branch. It stays in ${path}.`,
       };
     },
 
+    async mergeOrigin(worktree, commit, writeMarkers) {
+      const { origin, path, base, ready, branch } = worktree;
+      const { root } = await locate(context, origin);
+      const { snapshot, tree, conflicts } = await mergeWithFolder(context, root, { base, commit });
+      const incoming = await treeChanges(git, path, base, snapshot);
+      if (incoming.length === 0 || (conflicts.length > 0 && !writeMarkers)) return { worktree, conflicts };
+
+      const toTheEnd = { ...context, git: context.gitToTheEnd };
+      const run = toTheEnd.git;
+      const merged = await commitTree(
+        run,
+        path,
+        tree,
+        [commit, snapshot].filter((one, at, all) => all.indexOf(one) === at),
+        "Merge the lead's folder",
+      );
+      const setupTree = await withChanges(toTheEnd, path, ready?.tree ?? base, incoming);
+      await withScratch(context, async (scratch) => {
+        const index = join(scratch, 'index');
+        const { all } = await treesOf(toTheEnd, worktree, index);
+        const target = await withChanges(toTheEnd, path, all, await treeChanges(run, path, commit, tree));
+        await run(path, ['read-tree', '--reset', '-u', target], { index, settings: [NOT_SPARSE] });
+        await copyFile(index, await indexOf(run, path));
+      });
+      await run(path, ['update-ref', refOf(branch), merged]);
+      await run(path, ['update-ref', '--no-deref', 'HEAD', merged]);
+      await keepSetupTree(run, worktree, setupTree);
+      if (incoming.some(({ modes }) => modes[1] === SUBMODULE)) await copySubmodules(run, root, path, merged);
+      return { worktree: { ...worktree, base: snapshot, ready: { tree: setupTree } }, conflicts };
+    },
+
     async changedSince(worktree, commit) {
-      const names = await differing(worktree.path, commit, await treeOf(worktree));
-      if (names.length === 0) return undefined;
-      return `These changed during the check, and are not in its commit: ${someOf(names)}. Unless another task takes them along, they go to the branch ${lateBranchOf(worktree)}.`;
+      const changed = await treeChanges(git, worktree.path, commit, (await treesNow(worktree)).work);
+      if (changed.length === 0) return undefined;
+      return `These changed during the check, and are not in its commit: ${someOf(changed.map(({ path }) => shown(path)))}. Unless another task takes them along, they go to the branch ${lateBranchOf(worktree)}.`;
     },
 
     free: async ({ path }) => void (await git(path, ['update-ref', '--no-deref', 'HEAD', 'HEAD'])),
 
     async remove(worktree) {
-      const { origin, base, ready, reported } = worktree;
-      const ref = reported ? `refs/heads/${lateBranchOf(worktree)}` : undefined;
-      // No worker has been in one that never became ready.
-      const last = ready ? await commit(worktree, 'Work that was left in the worktree', ref) : base;
-      if (ready && (await holdsNestedWork(worktree, last))) throw new Error('it holds a repository of its own');
-      const tip = reported ? await tipOf(worktree) : last;
+      const { origin, path, base, branch, ready, reported } = worktree;
+      // No worker has been in a worktree that never became ready.
+      if (ready && existsSync(path)) {
+        const { nested } = await commit(
+          worktree,
+          'Work that was left in the worktree',
+          reported ? lateBranchOf(worktree) : branch,
+        );
+        if (nested.length > 0) throw new Error('it holds a repository of its own');
+      }
       await discard(worktree);
-      if (tip === base && (await tipOf(worktree))) await git(origin, ['update-ref', '-d', refOf(worktree), base]);
+      await git(origin, ['update-ref', '-d', setupRefOf(worktree)]);
+      const mayBeNamed = ready && isWholeRef(branch);
+      if (!mayBeNamed && (await tipOf(worktree)) === base) await git(origin, ['update-ref', '-d', refOf(branch), base]);
     },
   };
 }

@@ -88,6 +88,12 @@ export const DAEMON_KEYS = {
       "Whether a blocking `entropic.ask` gets the worker's output as progress.",
     ),
   }),
+  mcp: section('What the lead reads.', {
+    answers: described(
+      v.optional(v.picklist(['full', 'brief']), 'full'),
+      '`brief` makes each `bridge_*` tool answer the owner with [one short text](leads.md#brief-answers), in place of JSON.',
+    ),
+  }),
   sentinels: section('The files that say that a task has ended.', {
     root: described(
       v.optional(text),
@@ -99,7 +105,7 @@ export const DAEMON_KEYS = {
     unread_ttl: described(v.optional(duration, '7d'), "How long an unread result, or a dead worker's name, is kept."),
     activity_ttl: described(
       v.optional(duration, '7d'),
-      "How long a task's [activity](api.md#activity) is kept after the task has expired.",
+      "How long a task's [history](api.md#history), activity and changes are kept after the task has expired.",
     ),
   }),
   limits: section('Bounds on what callers may ask for.', {

@@ -15,6 +15,8 @@ function tierErrors(config: Config, tier: Tier): string[] {
     return [`the ${tier.agent} agent runs only on the headless host`];
   if (host === 'attached' && tier.isolation !== 'none')
     return ['an attached worker chooses its own folder, so it cannot be given a worktree'];
+  if (tier.isolation !== 'worktree' && (tier.apply || tier.base !== undefined))
+    return [`${tier.apply ? 'apply' : 'base'} needs isolation: worktree`];
   if (host !== 'attached' && needsCommand && !tier.command)
     return [`a ${tier.agent} agent needs a command, such as [node, agent.mjs]`];
   return [];

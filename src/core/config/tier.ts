@@ -20,6 +20,10 @@ const verify = v.strictObject({
     'How many more tries the worker gets after a failed check.',
   ),
   timeout: described(v.optional(duration, '10m'), 'How long one check may take.'),
+  protect: described(
+    v.optional(v.array(text)),
+    'Globs of existing files whose change is [never applied automatically](changes.md#changes-that-are-held-back). Default: the usual names of tests.',
+  ),
 });
 
 /** The first agent is the default. */
@@ -78,6 +82,14 @@ export const tierKeys = (agents: AgentName[]) => ({
   isolation: described(
     v.optional(v.picklist(['none', 'worktree']), 'none'),
     '`worktree` gives each worker a git worktree and a branch.',
+  ),
+  base: described(
+    v.optional(text),
+    "What a delegation's worktree [starts from](changes.md#where-a-worker-starts): `working`, `head` or a git ref. Default: `head`.",
+  ),
+  apply: described(
+    v.optional(v.boolean()),
+    "Whether a delegation's changes are [put in the lead's folder](changes.md#applying) once they have passed. Default: `false`.",
   ),
   setup: described(v.optional(argv), 'A command that prepares each new worktree.'),
   verify: described(v.optional(verify), "The check of a worker's work."),

@@ -2,8 +2,10 @@ import { questionsOf } from './questions.ts';
 import type { Phase, Task } from './records/task.ts';
 import { isAtWork, openChild } from './task.ts';
 
+export const STATUSES = ['queued', 'running', 'done', 'error', 'cancelled'] as const;
+
 interface PhaseInfo {
-  status: string;
+  status: (typeof STATUSES)[number];
   outcome: string;
   next: readonly Phase[];
 }
@@ -19,7 +21,7 @@ export const PHASES = {
   queued: { status: 'queued', outcome: 'queued', next: ['starting', 'delivering', 'running', ...ABORTED] },
   starting: { status: 'queued', outcome: 'queued', next: ['delivering', 'running', ...ABORTED] },
   delivering: { status: 'running', outcome: 'working', next: ['running', 'done', ...ABORTED] },
-  running: { status: 'running', outcome: 'working', next: ['validating', 'done', ...ABORTED] },
+  running: { status: 'running', outcome: 'working', next: ['validating', 'revising', 'done', ...ABORTED] },
   validating: { status: 'running', outcome: 'working', next: ['revising', 'done', ...ABORTED] },
   revising: { status: 'running', outcome: 'working', next: ['validating', 'done', ...ABORTED] },
   done: { status: 'done', outcome: 'replied', next: [] },

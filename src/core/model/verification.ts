@@ -1,11 +1,16 @@
 // Between a reply and the task's end, the reply is in review: the worktree is committed, and the tier's check runs.
 
+import { someOf } from '../util/text.ts';
 import { renewLease } from './attached-lease.ts';
 import { withQuestions } from './questions.ts';
+import type { Delegation } from './records/delegation.ts';
 import type { ActiveTask, FinalState, Reply, Verification } from './records/task.ts';
+import type { Worker } from './records/worker.ts';
 import { failure, finalStateOf, syncDeadline, type TransitionContext, withProgress, withWork } from './task.ts';
 import { addUpdate } from './updates.ts';
 import { currentTask, endTask, type WorkerWithTask } from './worker.ts';
+
+const MAX_CONFLICTS = 3;
 
 export type CheckResult = Omit<Verification, 'revisions'>;
 
@@ -14,7 +19,8 @@ export function endOrReview(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
   const task = currentTask(pair);
   if (!task) return pair;
   const review = finalStateOf(reply);
-  const owesCheck = reply.status === 'done' && (task.rules.verify !== undefined || task.phase === 'revising');
+  const owesCheck =
+    reply.status === 'done' && (task.rules.verify !== undefined || task.work.verification !== undefined);
   if (!owesCheck && !pair.worker.worktree) return endTask(pair, review, ctx);
   const inReview: ActiveTask = { ...task, review, phase: owesCheck ? 'validating' : task.phase };
   return { ...pair, task: withQuestions(withProgress(inReview, { updates: [], sentUpdates: [] }), [], ctx.now) };
@@ -22,6 +28,9 @@ export function endOrReview(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
 
 export const earnsRevision = ({ rules, progress }: ActiveTask, check: CheckResult | undefined): boolean =>
   check?.passed === false && progress.revisions < (rules.verify?.max_revisions ?? 0);
+
+export const withCheck = (task: ActiveTask, check: CheckResult | undefined): ActiveTask =>
+  check ? withWork(task, { verification: { ...check, revisions: task.progress.revisions } }) : task;
 
 function checkFailure(check: CheckResult | undefined, revisions: number): FinalState {
   const message = check
@@ -39,12 +48,38 @@ export function concludeReview(
   const task = currentTask(pair);
   if (!task?.review) return pair;
   const { revisions } = task.progress;
-  const checked = check ? withWork(task, { verification: { ...check, revisions } }) : task;
+  const checked = withCheck(task, check);
   if (task.phase !== 'validating' || check?.passed) return endTask({ ...pair, task: checked }, task.review, ctx);
   if (!earnsRevision(task, check)) return endTask({ ...pair, task: checked }, checkFailure(check, revisions), ctx);
 
-  const revising = withProgress({ ...checked, phase: 'revising', review: undefined }, { revisions: revisions + 1 });
-  const sentBack = { ...pair, task: addUpdate(syncDeadline(revising, ctx.now), { kind: 'revision', id: task.id }) };
+  return sendBack(pair, withProgress(checked, { revisions: revisions + 1 }), 'revision', ctx);
+}
+
+function sendBack(
+  pair: WorkerWithTask,
+  task: ActiveTask,
+  kind: 'revision' | 'conflict',
+  ctx: TransitionContext,
+): WorkerWithTask {
+  const revising = syncDeadline({ ...task, phase: 'revising', review: undefined }, ctx.now);
+  const sentBack = { ...pair, task: addUpdate(revising, { kind, id: task.id }) };
   if (pair.worker.run) return renewLease(sentBack, ctx);
   return endTask(sentBack, failure('worker_lost', 'The reply failed verification, and its worker had ended.'), ctx);
+}
+
+export const canResolve = (worker: Worker, { conflicts }: Delegation): boolean =>
+  worker.run !== undefined && (conflicts?.count ?? 0) < MAX_CONFLICTS;
+
+/** The changes conflict with the lead's folder. The worker is asked to resolve that, if `canResolve` said that it can. */
+export function concludeConflict(
+  pair: WorkerWithTask,
+  paths: string[],
+  resolves: boolean,
+  ctx: TransitionContext,
+): WorkerWithTask {
+  const task = currentTask(pair);
+  if (!task?.review) return pair;
+  if (resolves && pair.worker.run) return sendBack(pair, task, 'conflict', ctx);
+  const message = `The changes conflict with the folder in ${someOf(paths)}, and the worker did not resolve that.`;
+  return endTask(pair, { phase: 'failed', error: { code: 'apply_conflict', message, paths } }, ctx);
 }

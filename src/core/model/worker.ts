@@ -1,7 +1,7 @@
 import { type Problem, withHint } from '../util/errors.ts';
 import type { ActiveTask, FinalState, Task } from './records/task.ts';
 import type { Run, Worker } from './records/worker.ts';
-import { CANCELLED, failure, finish, isActive, type TransitionContext, withEnd } from './task.ts';
+import { CANCELLED, failure, finish, isActive, type TransitionContext, withEnd, withProgress } from './task.ts';
 
 const MAX_STARTS = 3;
 
@@ -55,9 +55,21 @@ export function enterConversation(pair: WorkerWithTask, id: string | undefined):
   return withWorker(pair, { conversation: { id, resumable: false }, messages: pair.worker.current ? 1 : 0 });
 }
 
+/** The ended task's result names the worktree's commit, so there is nothing left to save for it. */
+export function markReported(pair: WorkerWithTask): WorkerWithTask {
+  const { worktree } = pair.worker;
+  return withWorker(pair, { unsaved: undefined, worktree: worktree && { ...worktree, reported: true } });
+}
+
+export function markApplying(pair: WorkerWithTask, applying: true | undefined): WorkerWithTask {
+  const task = currentTask(pair);
+  return task ? { ...pair, task: withProgress(task, { applying }) } : pair;
+}
+
+/** Changes nothing while the task is being applied. */
 export function endTask(pair: WorkerWithTask, finalState: FinalState, ctx: TransitionContext): WorkerWithTask {
   const task = currentTask(pair);
-  if (!task) return pair;
+  if (!task || task.progress.applying) return pair;
   const unsaved = pair.worker.worktree ? task.id : undefined;
   const ended = withEnd(finish(task, finalState, ctx), { unsaved: unsaved ? true : undefined });
   return { ...withWorker(pair, { current: undefined, unsaved }), task: ended };
@@ -65,9 +77,9 @@ export function endTask(pair: WorkerWithTask, finalState: FinalState, ctx: Trans
 
 /** Ends the task at once, and marks the run for the supervisor to interrupt. The worker stays busy until its turn ends. */
 export function abortTask(pair: WorkerWithTask, finalState: FinalState, ctx: TransitionContext): WorkerWithTask {
-  if (!currentTask(pair)) return pair;
   const { run } = pair.worker;
   const ended = endTask(pair, finalState, ctx);
+  if (ended === pair) return pair;
   return run && isInTurn(run) && !isAttached(pair.worker) ? withRun(ended, { interruptedAt: ctx.now }) : ended;
 }
 

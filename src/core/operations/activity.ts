@@ -1,12 +1,12 @@
 import * as v from 'valibot';
-import type { Task } from '../model/records/task.ts';
 import { isSettled } from '../model/task.ts';
 import { requireOwn, requireWorker } from '../policy/access.ts';
 import { entriesFrom } from '../state/activity.ts';
+import { taskOrArchived } from '../state/history.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
 import { requireTask } from '../state/registry.ts';
 import { saveReport } from '../state/reports.ts';
-import { type Reader, readerOf, transact } from '../state/transaction.ts';
+import { readerOf, transact } from '../state/transaction.ts';
 import { waitFor } from '../state/waits.ts';
 import { allWorkers } from '../state/worker-index.ts';
 import { BridgeError } from '../util/errors.ts';
@@ -16,9 +16,6 @@ import { id, waitSeconds } from './fields.ts';
 import { blocking, OWNER, operation } from './operation.ts';
 
 const whole = v.pipe(v.number(), v.safeInteger(), v.minValue(0));
-
-const taskOrArchived = async (reader: Reader, taskId: string): Promise<Task | undefined> =>
-  (await reader.get(KEYS.task(taskId))) ?? (await reader.get(KEYS.activity(taskId)))?.task;
 
 export const activity = operation(
   OWNER,
@@ -54,7 +51,7 @@ export const recentTasks = operation(
   { limit: v.optional(v.pipe(whole, v.maxValue(1000)), 100) },
   async ({ core }, { limit }) => {
     const reader = readerOf(core);
-    const newest = (await core.store.list(INDEXES.recent, limit)).map((entry) => readTimedEntry(entry).id);
+    const newest = (await core.store.list(INDEXES.history(), limit)).map((entry) => readTimedEntry(entry).id);
     const currentIds = (await allWorkers(reader)).flatMap(({ current }) => current ?? []);
     const tasks = await Promise.all([...new Set([...newest, ...currentIds])].map((one) => taskOrArchived(reader, one)));
     return { tasks: tasks.filter((task) => task !== undefined).map(titledSummary) };

@@ -53,7 +53,7 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
   const view = taskView(seenBy(caller.role, task), {
     message: own ? (await reader.get(KEYS.message(task.id)))?.text : undefined,
     news: own ? await describeUpdates(reader, task) : undefined,
-    changes: await changesOf(reader, task),
+    ...(await changesOf(reader, task)),
     reply: task.work?.hasReply && (await reader.get(KEYS.reply(task.id))),
     lateReply: task.end?.hasLateReply && (await reader.get(KEYS.lateReply(task.id))),
   });

@@ -1,7 +1,9 @@
 import * as v from 'valibot';
 import type { Tier } from '../config/schema.ts';
+import type { DelegationOptions } from '../model/records/delegation.ts';
 import type { Worker } from '../model/records/worker.ts';
 import { isAtWork, withWork } from '../model/task.ts';
+import type { Caller } from '../policy/access.ts';
 import { requireTarget } from '../policy/delegation.ts';
 import { rulesOf } from '../policy/rules.ts';
 import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
@@ -26,6 +28,38 @@ const words = (most: number): v.OptionalSchema<v.GenericSchema<string>, undefine
   v.optional(v.pipe(v.string(), v.maxLength(most)));
 const reference = v.strictObject({ path: words(4096), lines: words(200), note: words(4000) });
 
+/** Only the owner may give these. */
+export const OWNER_FIELDS = {
+  cwd: v.optional(
+    v.pipe(v.string(), v.nonEmpty(), v.maxLength(4096), v.description('Your folder, if not the project.')),
+  ),
+  base: v.optional(v.pipe(id, v.description('working, head or a git ref.'))),
+  apply: v.optional(v.pipe(v.boolean(), v.description('Put the change in your folder once it passes.'))),
+  unprotect: v.optional(
+    v.pipe(
+      v.array(v.pipe(v.string(), v.nonEmpty(), v.maxLength(500))),
+      v.maxLength(200),
+      v.description('Globs of existing tests that the task must change. Otherwise such a change is not applied.'),
+    ),
+  ),
+};
+
+/** The caller's choices, with the tier's as their defaults. A child task never applies. */
+function optionsOf(
+  caller: Caller,
+  tier: Tier,
+  given: { cwd?: string; base?: string; apply?: boolean; unprotect?: string[] },
+): DelegationOptions {
+  const named = Object.entries(given).find(([, value]) => value !== undefined)?.[0];
+  if (caller.role === 'worker' && named) throw new BridgeError('forbidden', `Only the owner may give \`${named}\`.`);
+  if (tier.isolation !== 'worktree' && (given.apply || given.base !== undefined)) {
+    const message = `\`${given.apply ? 'apply' : 'base'}\` needs a worktree, and tier "${tier.name}" works in the folder itself.`;
+    throw new BridgeError('invalid_request', message, 'Leave it out, or give the tier isolation: worktree.');
+  }
+  const applies = caller.role === 'owner' && (given.apply ?? tier.apply);
+  return { base: given.base ?? tier.base, apply: applies || undefined, unprotect: given.unprotect };
+}
+
 export const delegate = operation(
   ANYONE,
   {
@@ -35,6 +69,7 @@ export const delegate = operation(
       v.pipe(v.array(reference), v.maxLength(200), v.description('Files to read first. `lines` is like "10-40".')),
       [],
     ),
+    ...OWNER_FIELDS,
     max_turns: v.optional(
       v.pipe(v.number(), v.integer(), v.minValue(TIER_DECIDES), v.notValue(0, 'must be -1, or at least 1')),
       TIER_DECIDES,
@@ -43,7 +78,7 @@ export const delegate = operation(
     timeout_s: timeoutSeconds,
     request_id: requestId,
   },
-  (call, { target, max_turns, wait_s, timeout_s, request_id, ...input }) =>
+  (call, { target, max_turns, wait_s, timeout_s, request_id, cwd, base, apply, unprotect, ...input }) =>
     blocking(call, wait_s, async () => {
       const { core, caller, pageBytes } = call;
       const parent = caller.role === 'worker' ? caller.worker : undefined;
@@ -52,9 +87,13 @@ export const delegate = operation(
         path ? [{ path, lines, note: note && redactIfWorker(call, note) }] : [],
       );
       const tier = requireTarget(core.config, caller, target, context);
+      const given = { cwd, base, apply, unprotect };
+      const options = optionsOf(caller, tier, given);
+      // Left out unless given, so that a retry still matches a request that an older release stored.
+      const extras = Object.values(given).some((value) => value !== undefined) ? [given] : [];
       const idempotency = idempotencyKeyOf(
         request_id,
-        ['delegate', target, task, context, max_turns, timeout_s],
+        ['delegate', target, task, context, max_turns, timeout_s, ...extras],
         parent?.current,
       );
 
@@ -69,8 +108,11 @@ export const delegate = operation(
           kind: 'vet',
           tier: target,
           cwd: beside?.cwd,
+          leadCwd: cwd,
           context,
           isolates,
+          base: options.base,
+          apply: options.apply,
         });
         const message = firstPromptOf(task, validated.context);
         const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
@@ -80,7 +122,13 @@ export const delegate = operation(
           KEYS.workerIndex,
           async (tx) =>
             (await findRetriedTask(tx, idempotency, tx.now)) ??
-            createDelegation(tx, tier, { ...validated, runner, inWorktree }, submission, parent),
+            createDelegation(
+              tx,
+              tier,
+              { ...options, ...validated, base: validated.base, runner, inWorktree },
+              submission,
+              parent,
+            ),
         );
       }
       const echoed = pageBytes ? truncate(task, pageBytes / 4) : task;
@@ -98,7 +146,7 @@ export const delegate = operation(
 async function createDelegation(
   tx: Tx,
   tier: Tier,
-  validated: ValidatedDelegation & { runner: string; inWorktree?: true },
+  validated: ValidatedDelegation & DelegationOptions & { runner: string; inWorktree?: true },
   submission: Submission,
   creator: Worker | undefined,
 ): Promise<string> {
@@ -128,7 +176,8 @@ async function createDelegation(
     parent: parent && { taskId: parent.id, workerId: parent.workerId },
     warning: validated.warning,
   });
-  tx.put(KEYS.delegation(id), { runner: validated.runner, folder: validated.cwd });
+  const { runner, cwd: folder, base, apply, unprotect } = validated;
+  tx.put(KEYS.delegation(id), { runner, folder, base, apply, unprotect });
   if (parent)
     await amendTask(tx, parent.id, (task) => withWork(task, { children: [...children, { id, tier: tier.name }] }));
   return id;

@@ -25,3 +25,8 @@ export const timeoutSeconds = v.optional(
 );
 
 export const requestId = v.optional(v.pipe(id, v.description('Repeat it on a retry to get the same task.')));
+
+export const pageFields = {
+  offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
+  limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
+};

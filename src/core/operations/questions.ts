@@ -69,8 +69,8 @@ function checkAnswer(caller: Caller, { kind }: Question, { text, allow }: Answer
   if (kind === 'question' && text === undefined) throw new BridgeError('invalid_request', 'A question needs `answer`.');
 }
 
-function saveAnswer(tx: Tx, { id, key, kind, taskId }: Question, answer: Answer): Promise<void> {
-  tx.put(KEYS.answer(id), answer);
+function saveAnswer(tx: Tx, { id, key, kind, text, taskId }: Question, answer: Answer): Promise<void> {
+  tx.put(KEYS.answer(id), { ...answer, question: { kind, text } });
   return amendTask(tx, taskId, (task) => {
     if (!isActive(task)) return task;
     const answered = [...task.work.answered, { id, key }];

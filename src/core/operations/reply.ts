@@ -47,7 +47,7 @@ async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Pr
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }
   const isRetry =
-    (task.review || task.progress?.updates.some(({ kind }) => kind === 'revision')) &&
+    (task.review || task.progress?.updates.some(({ kind }) => kind === 'revision' || kind === 'conflict')) &&
     isSame(await tx.get(KEYS.reply(task.id)), reply);
   if (isRetry) return task;
   if (task.review)

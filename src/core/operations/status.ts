@@ -6,41 +6,44 @@ import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
 import { readerOf } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import type { Page } from '../views/paging.ts';
-import type { SessionView, TaskList, TaskView } from '../views/schemas.ts';
+import type { DiffView, SessionView, TaskList, TaskView } from '../views/schemas.ts';
 import { sessionView } from '../views/session.ts';
 import { titledSummary } from '../views/task.ts';
+import { readDiff } from './changes.ts';
 import { collect, showTask } from './collect.ts';
-import { id, waitSeconds } from './fields.ts';
+import { id, pageFields, waitSeconds } from './fields.ts';
 import { ANYONE, blocking, type Call, operation } from './operation.ts';
 
 const LIST_LIMIT = 1000;
 const SUMMARY_BYTES = 300;
 
-const page = {
-  offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
-  limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
-};
-
 export const readTask = operation(
   ANYONE,
-  { task_id: id, wait_s: waitSeconds(0), ...page },
+  { task_id: id, wait_s: waitSeconds(0), ...pageFields },
   (call, { task_id, wait_s, ...part }) => blocking(call, wait_s, () => collect(call, task_id, wait_s, part)),
 );
 
 export const readSession = operation(ANYONE, { session: id }, (call, { session }) => sessionStatus(call, session));
 
-export const listTasks = operation(ANYONE, page, (call, part) =>
+export const listTasks = operation(ANYONE, pageFields, (call, part) =>
   call.caller.role === 'owner'
     ? outstanding(call, part.offset, part.limit)
     : ownTask(call, call.caller.worker.current, part),
 );
 
-/** The three above as one, since each tool costs the lead's context. */
+/** The three above and `readDiff` as one, since each tool costs the lead's context. */
 export const status = operation(
   ANYONE,
-  { task_id: v.optional(id), session: v.optional(id), wait_s: waitSeconds(0), ...page },
-  async (call, { task_id, session, wait_s, ...part }): Promise<TaskView | SessionView | TaskList> => {
+  {
+    task_id: v.optional(id),
+    session: v.optional(id),
+    diff: v.optional(v.pipe(v.boolean(), v.description("Read the task's diff."))),
+    wait_s: waitSeconds(0),
+    ...pageFields,
+  },
+  async (call, { task_id, session, diff, wait_s, ...part }): Promise<TaskView | SessionView | TaskList | DiffView> => {
     if (task_id && session) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
+    if (diff) return readDiff.call(call, { task_id, ...part });
     if (task_id) return readTask.call(call, { task_id, wait_s, ...part });
     return session ? readSession.call(call, { session }) : listTasks.call(call, part);
   },

@@ -5,13 +5,13 @@ export interface Worktrees {
   /** The commit that a worktree of this folder would begin at. `warning` names what it would not have. */
   inspect(folder: string): Promise<{ base: string; warning?: string }>;
   /** Whether a worktree of this folder would have that file. */
-  isCommitted(folder: string, path: string): Promise<boolean>;
+  isCommitted(folder: string, path: string, commit?: string): Promise<boolean>;
   /** Creates the worktree afresh, and returns the folder in it that corresponds to `origin`. */
   create(worktree: Worktree): Promise<string>;
-  /** The id of a tree that holds its files as they are. */
+  /** The id of a tree that holds its files as they are. It is safe from `git gc` until the worktree is removed. */
   tree(worktree: Worktree): Promise<string>;
-  /** Commits all that has changed to its branch. */
-  save(worktree: Worktree, message: string): Promise<{ changes: Changes; warning?: string }>;
+  /** Commits all that has changed to its branch. `missing` has the paths whose work the commit lacks. */
+  save(worktree: Worktree, message: string): Promise<{ changes: Changes; warning?: string; missing?: string[] }>;
   /** A warning, if its files are no longer those of that commit. */
   changedSince(worktree: Worktree, commit: string): Promise<string | undefined>;
   /** Releases the worktree's branch, which git would otherwise not check out elsewhere. */

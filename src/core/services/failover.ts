@@ -2,7 +2,7 @@
 
 import type { Worker } from '../model/records/worker.ts';
 import { failure } from '../model/task.ts';
-import { endTask, isAttached, withWorker } from '../model/worker.ts';
+import { endTask, isAttached, markApplying, withWorker } from '../model/worker.ts';
 import { KEYS } from '../state/keys.ts';
 import { applyTransition, saveWorker, saveWorkOf } from '../state/registry.ts';
 import type { Tx } from '../state/transaction.ts';
@@ -12,7 +12,7 @@ import type { Runner } from './runners.ts';
 async function failWorker(tx: Tx, runner: string, name: string): Promise<Worker | undefined> {
   const lost = failure('worker_lost', `Its runner, ${runner}, stopped and did not come back in time.`);
   const ended = await applyTransition(tx, name, (pair, ctx) => ({
-    ...withWorker(endTask(pair, lost, ctx), { stopping: true }),
+    ...withWorker(endTask(markApplying(pair, undefined), lost, ctx), { stopping: true }),
     endQueue: lost,
   }));
   const worker = await tx.get(KEYS.worker(name));

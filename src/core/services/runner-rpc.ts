@@ -20,11 +20,15 @@ export interface HostSurvey extends Survey {
 /** A delegation that has passed the runner's checks. The paths of its context are relative to `cwd`. */
 export interface ValidatedDelegation extends Pick<Worker, 'host' | 'cwd'> {
   context: FileReference[];
+  /** `WORKING`, or the commit that a ref named. */
+  base?: string;
   warning?: string;
 }
 
 export interface RunnerAnswers {
   vet: ValidatedDelegation;
+  diff: string;
+  change: undefined;
   spawn: string;
   ensure: string;
   stop: undefined;
@@ -78,7 +82,7 @@ export async function callRunner<I extends Instruction>(
   await transact(core, key, async (tx) => dropRequest(tx, runner, entry, id)).catch(() => {});
 
   if (!request?.answer) {
-    const hint = 'It may still have happened: GET /sessions shows the workers.';
+    const hint = `It may still have happened: ${'taskId' in instruction ? 'read the task again' : 'GET /sessions shows the workers'}.`;
     throw new BridgeError('host_unavailable', `The runner did not answer the ${instruction.kind} request.`, hint);
   }
   if (request.answer.problem) throw errorFrom(request.answer.problem);

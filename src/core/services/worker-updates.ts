@@ -2,7 +2,7 @@
 
 import { seenBy } from '../model/questions.ts';
 import type { Task, WorkerUpdate } from '../model/records/task.ts';
-import { changesOf } from '../state/delegations.ts';
+import { changesOf, delegationOf } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
 import { paged } from '../views/paging.ts';
@@ -11,13 +11,16 @@ import { taskView } from '../views/task.ts';
 /** Leaves room in a prompt hook's answer. */
 const RESULT_BYTES = 6000;
 
+const CONFLICT =
+  "Your reply was not accepted: the project has changed meanwhile, and its changes conflict with yours in the files below. They have been merged into your folder. Where a file has <<<<<<< and >>>>>>> markers, the project's lines come first and yours second: keep what both meant, and remove the markers. A file with no markers is binary, was deleted on one side, or has a name that an ignored file of the project has. Then reply again.";
+
 const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
 
 async function describeChild(reader: Reader, id: string): Promise<string> {
   const child = await reader.get(KEYS.task(id));
   if (!child) return `Task ${id}, which you delegated, has ended and expired.`;
   const reply = child.work?.hasReply && (await reader.get(KEYS.reply(id)));
-  const view = paged(taskView(seenBy('worker', child), { reply, changes: await changesOf(reader, child) }), {
+  const view = paged(taskView(seenBy('worker', child), { reply, ...(await changesOf(reader, child)) }), {
     bytes: RESULT_BYTES,
   });
   const { question, outcome, error, result, data, changes, next_offset } = view;
@@ -38,6 +41,10 @@ async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUp
   if (kind === 'child') return describeChild(reader, id);
   if (kind === 'answer')
     return `Your question has been answered.\n${fenced('answer', (await reader.get(KEYS.answer(id)))?.text ?? '')}`;
+  if (kind === 'conflict') {
+    const paths = (await delegationOf(reader, task))?.conflicts?.paths ?? [];
+    return `${CONFLICT}\n${fenced('files', paths.join('\n'))}`;
+  }
   const { command = [], ended, output = '' } = task.work?.verification ?? {};
   return `Your reply was not accepted: \`${command.join(' ')}\` ${ended}. Fix the cause, and reply again.\n${fenced('output', output)}`;
 }

@@ -3,10 +3,9 @@
 import { shownPhaseOf } from '../model/phases.ts';
 import { questionsOf } from '../model/questions.ts';
 import type { Activity, Entry, Note } from '../model/records/activity.ts';
-import type { EndedTask, Task } from '../model/records/task.ts';
-import { withEnd, withWork } from '../model/task.ts';
+import type { Task } from '../model/records/task.ts';
 import { truncate } from '../util/text.ts';
-import { INDEXES, KEYS, type Key, timedEntry } from './keys.ts';
+import { KEYS, type Key } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 const PAGE = 20;
@@ -14,17 +13,12 @@ const PAGES_KEPT = 50;
 export const ENTRIES_KEPT = PAGE * PAGES_KEPT;
 export const TEXT_CHARS = 2000;
 const DETAIL_CHARS = 500;
-/** Times are subtracted from this, so that an ascending index has the newest first. */
-const END_OF_TIME = 10 ** 15 - 1;
 
 const pageKey = (taskId: string, page: number): Key<{ entries: Entry[] }> =>
   KEYS.activityPage(`${taskId}-${page % PAGES_KEPT}`);
 
-const recentEntry = ({ createdAt, id }: Task): string => timedEntry(END_OF_TIME - createdAt, id);
-
 export async function appendActivity(tx: Tx, task: Task, notes: Note[]): Promise<void> {
   const log = await tx.get(KEYS.activity(task.id));
-  if (!log) tx.index(INDEXES.recent, recentEntry(task), true);
   let { count = 0, recent = [] } = log ?? {};
   for (const { text, detail, ...note } of notes) {
     const cut = { text: truncate(text, TEXT_CHARS), detail: detail && truncate(detail, DETAIL_CHARS) };
@@ -81,21 +75,7 @@ export async function entriesFrom(
   return { first, entries: [...pages.flatMap((page) => page?.entries ?? []), ...recent].slice(first - from * PAGE) };
 }
 
-/** Moves an expired task, less its long texts, into its activity log, which is kept for `tasks.activity_ttl`. */
-export async function archiveTask(tx: Tx, task: EndedTask): Promise<void> {
-  const log = (await tx.get(KEYS.activity(task.id))) ?? { count: 0, recent: [] };
-  const short = withEnd(withWork(task, { verification: undefined }), { changes: undefined });
-  const archived = short.error ? { ...short, error: { ...short.error, last_message: undefined } } : short;
-  tx.put(KEYS.activity(task.id), { ...log, task: archived });
-  tx.index(INDEXES.activityExpiry, timedEntry(tx.now + tx.core.config.tasks.activity_ttl, task.id), true);
-}
-
-export async function removeActivity(tx: Tx, taskId: string): Promise<void> {
-  const log = await tx.get(KEYS.activity(taskId));
-  if (!log?.task) return;
+export function removeActivity(tx: Tx, taskId: string, { count }: Activity): void {
   tx.remove(KEYS.activity(taskId));
-  if (log.task.request.delegated) tx.remove(KEYS.delegation(taskId));
-  tx.index(INDEXES.recent, recentEntry(log.task), false);
-  for (let page = 0; page < Math.min(PAGES_KEPT, Math.floor(log.count / PAGE)); page++)
-    tx.remove(pageKey(taskId, page));
+  for (let page = 0; page < Math.min(PAGES_KEPT, Math.floor(count / PAGE)); page++) tx.remove(pageKey(taskId, page));
 }

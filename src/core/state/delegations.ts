@@ -1,29 +1,41 @@
-import type { Changes, Delegation } from '../model/records/delegation.ts';
+import type { Delegation } from '../model/records/delegation.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import { isFinal, withEnd } from '../model/task.ts';
-import { KEYS } from './keys.ts';
+import type { TaskParts } from '../views/task.ts';
+import { INDEXES, KEYS } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
-export async function changesOf(reader: Reader, task: Task): Promise<Changes | undefined> {
-  if (!isFinal(task)) return undefined;
-  return task.request.delegated ? (await reader.get(KEYS.delegation(task.id)))?.changes : task.end.changes;
+export const delegationOf = async (reader: Reader, task: Task): Promise<Delegation | undefined> =>
+  task.request.delegated && reader.get(KEYS.delegation(task.id));
+
+/** A task shows its changes once it has ended. */
+export async function changesOf(reader: Reader, task: Task): Promise<Pick<TaskParts, 'changes' | 'stale'>> {
+  if (!isFinal(task)) return {};
+  const { changes = task.end.changes, stale } = (await delegationOf(reader, task)) ?? {};
+  return { changes, stale };
 }
 
 export async function amendDelegation(tx: Tx, taskId: string, change: Partial<Delegation>): Promise<void> {
-  const delegation = await tx.get(KEYS.delegation(taskId));
-  if (delegation) tx.put(KEYS.delegation(taskId), { ...delegation, ...change });
+  const before = await tx.get(KEYS.delegation(taskId));
+  if (!before) return;
+  const after = { ...before, ...change };
+  tx.put(KEYS.delegation(taskId), after);
+  if (before.writing !== after.writing) tx.index(INDEXES.writing(after.runner), taskId, after.writing !== undefined);
 }
 
 /** What came of committing a worktree. With no `changes`, `warning` says why not. */
-export interface SavedWork {
-  changes?: Changes;
+export interface SavedWork extends Pick<Delegation, 'changes' | 'shortDiff'> {
   warning?: string;
 }
 
 /** Returns the ended task with its result complete, for the caller to save. */
-export async function withSavedWork(tx: Tx, task: EndedTask, { changes, warning }: SavedWork): Promise<EndedTask> {
+export async function withSavedWork(
+  tx: Tx,
+  task: EndedTask,
+  { changes, shortDiff, warning }: SavedWork,
+): Promise<EndedTask> {
   const { delegated } = task.request;
-  if (delegated) await amendDelegation(tx, task.id, { changes });
+  if (delegated) await amendDelegation(tx, task.id, { changes, shortDiff });
   const settled = withEnd(task, { unsaved: undefined, changes: delegated ? undefined : changes });
   return { ...settled, warning: warning ?? task.warning };
 }

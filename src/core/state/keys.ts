@@ -65,8 +65,11 @@ export const INDEXES = {
   /** For a folder: ids of tasks to write a sentinel for, and names of files to delete. Then the ids that failed. */
   sentinelsDue: ofFolder('sentinels-due'),
   sentinelsFailed: ofFolder('sentinels-failed'),
-  /** Tasks that have an activity log, newest first, and the logs of expired tasks, by the time they go too. */
-  recent: 'recent',
+  /** Tasks, newest first: all of them, or those of a tier, of a final status, or of both. */
+  history: (tier = '', status = ''): string => (tier || status ? `history:${escaped(tier)}:${status}` : 'recent'),
+  /** For a runner: the tasks whose changes it has begun to write to a folder. */
+  writing: prefixed<never>('writing'),
+  /** Expired tasks, by the time that their history is deleted. */
   activityExpiry: 'activity-expiry',
   uiTokenExpiry: 'pass-expiry',
   runnerRequests: prefixed<never>('orders'),

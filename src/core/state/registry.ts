@@ -8,10 +8,11 @@ import { CANCELLED, finish, isExpired, isFinal, isOutstanding, type TransitionCo
 import { abortTask, stateOf, type WorkerWithTask, withWorker } from '../model/worker.ts';
 import type { Core } from '../ports/core.ts';
 import { BridgeError } from '../util/errors.ts';
-import { archiveTask, notePhase } from './activity.ts';
+import { notePhase } from './activity.ts';
 import { affectsIndex, updateWorkerIndex, type WorkerChange } from './capacity.ts';
 import { type SavedWork, withSavedWork } from './delegations.ts';
 import { announceTask, announceWorker } from './events.ts';
+import { archiveTask, indexHistory } from './history.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
 import { scheduleSentinel } from './sentinels.ts';
 import { propagateTaskChange } from './task-tree.ts';
@@ -47,14 +48,15 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
   if (before?.phase === after.phase) return;
   const fields = { task_id: after.id, session: after.session, phase: after.phase, code: after.error?.code };
   tx.afterCommit(() => tx.core.log[isFinal(after) ? 'info' : 'debug'](fields, 'task'));
+  if (!before || isFinal(after)) indexHistory(tx, after, true);
   if (!isFinal(after)) return;
   tx.later(() => scheduleSentinel(tx, after, true));
   tx.afterCommit(() => countEnded(tx.core.metrics, after));
 }
 
-export async function removeTask(tx: Tx, task: EndedTask): Promise<void> {
-  for (const key of [KEYS.task, KEYS.message, KEYS.reply, KEYS.lateReply]) tx.remove(key(task.id));
-  for (const answer of task.work?.answered ?? []) tx.remove(KEYS.answer(answer.id));
+/** The task stays in the history. */
+export async function expireTask(tx: Tx, task: EndedTask): Promise<void> {
+  tx.remove(KEYS.task(task.id));
   const { idempotencyHash } = task.request;
   const key = idempotencyHash && KEYS.idempotency(idempotencyHash);
   if (key && (await tx.get(key))?.taskId === task.id) tx.remove(key);

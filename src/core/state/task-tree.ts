@@ -42,7 +42,7 @@ async function endChildren(tx: Tx, writer: TaskWriter, parent: Task): Promise<vo
     await writer.cancelTask(tx, id);
     const child = isFinal(parent) ? await tx.get(KEYS.task(id)) : undefined;
     if (!child) continue;
-    const hasBranch = child.end?.unsaved || (await changesOf(tx, child))?.files.length;
+    const hasBranch = child.end?.unsaved || (await changesOf(tx, child)).changes?.files.length;
     await writer.amendTask(tx, id, (task) =>
       hasBranch ? { ...task, parent: { taskId: parent.id } } : markRead(task, transitionContext(tx)),
     );

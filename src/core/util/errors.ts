@@ -8,6 +8,7 @@ export const HTTP_STATUS = {
   unknown_tier: 404,
   unknown_route: 404,
   conflict: 409,
+  apply_conflict: 409,
   too_large: 413,
   agent_missing: 422,
   requires_context: 422,
@@ -25,6 +26,7 @@ export type ErrorCode = keyof typeof HTTP_STATUS;
 
 /** Why a task failed. An `ErrorCode` says why a call was refused. */
 export const FAILURE_CODES = [
+  'apply_conflict',
   'deadline_exceeded',
   'delivery_unconfirmed',
   'max_turns_exceeded',
@@ -43,6 +45,8 @@ export interface Problem {
   code: ErrorCode;
   message: string;
   hint?: string;
+  /** For `apply_conflict`: the files that conflict. */
+  paths?: string[];
 }
 
 /** An error that is meant for the caller. Anything else that is thrown is a bug. */
@@ -51,6 +55,7 @@ export class BridgeError extends Error {
     readonly code: ErrorCode,
     message: string,
     readonly hint?: string,
+    readonly paths?: string[],
   ) {
     super(message);
   }
@@ -58,11 +63,13 @@ export class BridgeError extends Error {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
-export const errorFrom = ({ code, message, hint }: Problem): BridgeError => new BridgeError(code, message, hint);
+export const errorFrom = ({ code, message, hint, paths }: Problem): BridgeError =>
+  new BridgeError(code, message, hint, paths);
 
 export function problemOf(error: unknown, fallback: ErrorCode = 'internal'): Problem {
   if (!(error instanceof BridgeError)) return { code: fallback, message: messageOf(error) };
-  return { code: error.code, message: error.message, ...(error.hint && { hint: error.hint }) };
+  const { code, message, hint, paths } = error;
+  return { code, message, ...(hint && { hint }), ...(paths && { paths }) };
 }
 
 export const withHint = ({ message, hint }: Problem): string => (hint ? `${message} ${hint}` : message);

@@ -2,3 +2,13 @@ export const truncate = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, '')}…` : text;
 
 export const withoutWhitespace = (text: string): string => text.replace(/\s+/g, '');
+
+const NAMES_SHOWN = 5;
+
+export const someOf = (names: string[]): string =>
+  names.slice(0, NAMES_SHOWN).join(', ') +
+  (names.length > NAMES_SHOWN ? `, and ${names.length - NAMES_SHOWN} more` : '');
+
+/** Joins the sentences that are there. */
+export const sentences = (...all: (string | false | undefined)[]): string | undefined =>
+  all.filter(Boolean).join(' ') || undefined;

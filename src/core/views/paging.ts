@@ -25,6 +25,14 @@ function endOfBytes(text: string, offset: number, bytes: number): number {
   return end < text.length ? end : Number.POSITIVE_INFINITY;
 }
 
+const splitsAPair = (text: string, end: number): boolean => (text.codePointAt(end - 1) ?? 0) > 0xffff;
+
+export function pageOfText(text: string, { offset = 0, limit, bytes }: Page): { text: string; next_offset?: number } {
+  let end = limit === undefined ? endOfBytes(text, offset, bytes ?? Number.POSITIVE_INFINITY) : offset + limit;
+  if (splitsAPair(text, end)) end++;
+  return { text: text.slice(offset, end), next_offset: end < text.length ? end : undefined };
+}
+
 function cutAt(view: TaskView, offset: number, end: number): TaskView {
   const { message, news, result, late_reply, error } = view;
   return {
@@ -37,10 +45,10 @@ function cutAt(view: TaskView, offset: number, end: number): TaskView {
   };
 }
 
-function withFewFiles(view: TaskView): TaskView {
+export function withFewFiles(view: TaskView, most = FILES_ON_A_PAGE): TaskView {
   const { files = [], more_files = 0 } = view.changes ?? {};
-  if (!view.changes || files.length <= FILES_ON_A_PAGE) return view;
-  const few = { files: files.slice(0, FILES_ON_A_PAGE), more_files: more_files + files.length - FILES_ON_A_PAGE };
+  if (!view.changes || files.length <= most) return view;
+  const few = { files: files.slice(0, most), more_files: more_files + files.length - most };
   return { ...view, changes: { ...view.changes, ...few } };
 }
 
@@ -56,8 +64,7 @@ export function paged(whole: TaskView, { offset = 0, limit, bytes }: Page): Task
     const room = Math.max(bytes * LEAST_SHARE, bytes - JSON.stringify(cutAt(view, 0, 0)).length);
     end = Math.min(...going.map((text) => endOfBytes(text, offset, room / going.length)));
   }
-  const splitsAPair = (text: string): boolean => (text.codePointAt(end - 1) ?? 0) > 0xffff;
-  if (texts.some(splitsAPair)) end++;
+  if (texts.some((text) => splitsAPair(text, end))) end++;
   const { next_offset: _ofEarlierPaging, ...page } = cutAt(view, offset, end);
   // `next_offset` comes first, so that a client that truncates the answer still sees it.
   return { next_offset: texts.some((text) => text.length > end) ? end : undefined, ...page };

@@ -15,6 +15,7 @@ Each task comes as a line that starts with "[bridged] task" and its id. Its text
 Do the task, then call bridge_reply once, with that task_id and your complete result. If you cannot do it, reply with status "failed" and the reason.
 If you need a decision, call bridge_ask. If a question or a task that you delegated is still open, end your turn without replying: you will be woken with the outcome.`;
 
+const CONTEXT_HEADING = 'Context. Read these files first:';
 const DELIVERY = 'bridge_status has its text. Finish with bridge_reply.';
 const REMINDER = 'still open. Finish with bridge_reply.';
 const NEWS = 'bridge_status has news. Finish with bridge_reply.';
@@ -64,5 +65,9 @@ export function firstPromptOf(task: string, context: FileReference[]): string {
   const entries = context.map(
     ({ path, lines, note }) => `- ${path}${lines ? ` (lines ${lines})` : ''}${note ? `: ${note}` : ''}`,
   );
-  return entries.length ? `Context. Read these files first:\n${entries.join('\n')}\n\n${task}` : task;
+  return entries.length ? `${CONTEXT_HEADING}\n${entries.join('\n')}\n\n${task}` : task;
 }
+
+/** The caller's own words in a first prompt. */
+export const withoutContext = (prompt: string): string =>
+  prompt.startsWith(CONTEXT_HEADING) ? prompt.slice(prompt.indexOf('\n\n') + 1) : prompt;

@@ -3,12 +3,14 @@
 import * as v from 'valibot';
 import { agentName } from '../config/agents.ts';
 import { HOST_NAMES } from '../config/schema.ts';
+import { STATUSES } from '../model/phases.ts';
 import { type ErrorCode, FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
 import { jsonObject } from '../util/json.ts';
 
 const text = v.optional(v.string());
 const number = v.optional(v.number());
 const flag = v.optional(v.literal(true));
+const paths = v.optional(v.array(v.string()));
 const time = v.pipe(v.string(), v.isoTimestamp());
 const host = v.picklist(HOST_NAMES);
 const agent = v.optional(agentName);
@@ -29,7 +31,7 @@ const Usage = v.object({
 export const Task = v.object({
   task_id: v.string(),
   outcome: v.picklist(['queued', 'working', 'needs_input', 'replied', 'failed', 'cancelled']),
-  status: v.picklist(['queued', 'running', 'done', 'error', 'cancelled']),
+  status: v.picklist(STATUSES),
   phase: v.string(),
   session: v.string(),
   tier: v.string(),
@@ -42,9 +44,12 @@ export const Task = v.object({
   changes: v.optional(
     v.object({
       branch: v.string(),
+      base: text,
       commit: v.string(),
+      state: v.optional(v.picklist(['pending', 'applied', 'discarded'])),
       files: v.array(v.object({ path: v.string(), added: v.number(), removed: v.number(), binary: flag })),
       more_files: number,
+      held: v.pipe(paths, v.description('The paths that kept the changes from being applied automatically.')),
     }),
   ),
   saving: v.pipe(flag, v.description('It has ended, and `changes` will follow.')),
@@ -56,13 +61,18 @@ export const Task = v.object({
       exit_code: number,
       revisions: v.number(),
       output: v.string(),
+      stale: v.pipe(flag, v.description('The files that resulted from applying are not those that were checked.')),
+      base_passed: v.pipe(
+        v.optional(v.boolean()),
+        v.description("Whether the check passes without the worker's changes."),
+      ),
     }),
   ),
   message: v.pipe(text, v.description('For its own worker: its text.')),
   news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
   result: text,
   data: v.optional(jsonObject),
-  error: v.optional(v.object({ code: failureCode, message: v.string(), last_message: text })),
+  error: v.optional(v.object({ code: failureCode, message: v.string(), last_message: text, paths })),
   late_reply: v.optional(
     v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
   ),
@@ -73,6 +83,26 @@ export const Task = v.object({
 });
 
 export const Tasks = v.object({ tasks: v.array(Task), next_offset: number });
+
+export const Diff = v.object({ diff: v.string(), next_offset: number });
+
+export const History = v.object({
+  tasks: v.array(Task),
+  next: v.pipe(text, v.description('Pass it as `before` for the following page.')),
+});
+
+export const PastTask = v.object({
+  ...Task.entries,
+  questions: v.array(
+    v.object({
+      id: v.string(),
+      kind: v.picklist(['question', 'permission']),
+      text: v.string(),
+      answer: text,
+      allow: v.optional(v.boolean()),
+    }),
+  ),
+});
 
 export const Delegation = v.object({
   ...Task.entries,
@@ -191,10 +221,16 @@ export const Health = v.object({
 });
 
 export const Failure = v.object({
-  error: v.object({ code: v.picklist(Object.keys(HTTP_STATUS) as ErrorCode[]), message: v.string(), hint: text }),
+  error: v.object({
+    code: v.picklist(Object.keys(HTTP_STATUS) as ErrorCode[]),
+    message: v.string(),
+    hint: text,
+    paths,
+  }),
 });
 
 export type TaskView = v.InferOutput<typeof Task>;
+export type DiffView = v.InferOutput<typeof Diff>;
 export type SessionView = v.InferOutput<typeof Session>;
 export type UsageView = v.InferOutput<typeof Usage>;
 export type ActivityView = v.InferOutput<typeof Activity>;

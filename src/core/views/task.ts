@@ -13,6 +13,7 @@ export interface TaskParts {
   reply?: Reply;
   lateReply?: Reply;
   changes?: Changes;
+  stale?: true;
 }
 
 export const iso = (time: number): string => new Date(time).toISOString();
@@ -23,7 +24,7 @@ function usageOf({ work, end }: Task): UsageView | undefined {
   return Object.values(usage).some((value) => value !== undefined) ? usage : undefined;
 }
 
-export function taskView(task: Task, { message, news, reply, lateReply, changes }: TaskParts = {}): TaskView {
+export function taskView(task: Task, { message, news, reply, lateReply, changes, stale }: TaskParts = {}): TaskView {
   const [question] = questionsOf(task);
   // A reply that is still in review is not a result yet.
   const result = isFinal(task) ? reply : undefined;
@@ -42,7 +43,7 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes 
     warning: task.warning,
     changes,
     saving: task.end?.unsaved,
-    verification: task.work?.verification,
+    verification: task.work?.verification && { ...task.work.verification, stale },
     message,
     news,
     result: result?.result,

@@ -1,6 +1,7 @@
 import { allTiers } from '../../core/config/lookup.ts';
 import type { Config } from '../../core/config/schema.ts';
 import { cancel } from '../../core/operations/cancel.ts';
+import { actOnChanges } from '../../core/operations/changes.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
@@ -75,6 +76,12 @@ export function toolsFor(config: Config): Tool[] {
       description: 'Cancel a task and all it delegated, and interrupt its worker. Edits already made stay.',
       operation: cancel,
       listedFor: 'creators',
+      annotations: ENDS,
+    },
+    {
+      name: 'bridge_apply',
+      description: "Put a delegation's pending changes in your folder, undo that, or discard them.",
+      operation: actOnChanges,
       annotations: ENDS,
     },
     {

@@ -2,8 +2,10 @@ import { Hono } from 'hono';
 import type * as v from 'valibot';
 import { activity, recentTasks, reportActivity } from '../../core/operations/activity.ts';
 import { cancel } from '../../core/operations/cancel.ts';
+import { apply, discard, readDiff, undo } from '../../core/operations/changes.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
+import { listHistory, readHistory } from '../../core/operations/history.ts';
 import { inbox } from '../../core/operations/inbox.ts';
 import { usage } from '../../core/operations/metrics.ts';
 import type { Operation } from '../../core/operations/operation.ts';
@@ -44,6 +46,16 @@ export const ROUTES = {
   task: { summary: 'Read a task.', operation: readTask, output: schemas.Task, also: 202 },
   reply: { summary: 'Finish a task.', operation: reply, output: schemas.Task },
   cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: schemas.Task },
+  diff: { summary: "Read a delegation's changes as a unified diff.", operation: readDiff, output: schemas.Diff },
+  apply: { summary: "Put a delegation's changes in its folder.", operation: apply, output: schemas.Task },
+  undo: { summary: 'Take applied changes out of the folder again.', operation: undo, output: schemas.Task },
+  discard: { summary: 'Delete the branch of changes that are not applied.', operation: discard, output: schemas.Task },
+  history: { summary: 'Search all tasks, newest first.', operation: listHistory, output: schemas.History },
+  pastTask: {
+    summary: 'Read a task with its text and its questions, even after it has expired.',
+    operation: readHistory,
+    output: schemas.PastTask,
+  },
   ask: { summary: "Ask the task's creator a question.", operation: ask, output: schemas.Asked },
   answer: { summary: "Answer a task's question.", operation: answer, output: schemas.Task, also: 202 },
   activity: { summary: "Read or follow a task's activity.", operation: activity, output: schemas.Activity },

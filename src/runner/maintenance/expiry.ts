@@ -1,8 +1,8 @@
 import { isExpired, isFinal } from '../../core/model/task.ts';
 import type { Core } from '../../core/ports/core.ts';
-import { removeActivity } from '../../core/state/activity.ts';
+import { removeFromHistory } from '../../core/state/history.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../../core/state/keys.ts';
-import { removeTask } from '../../core/state/registry.ts';
+import { expireTask } from '../../core/state/registry.ts';
 import { type Tx, transact } from '../../core/state/transaction.ts';
 
 const BATCH = 200;
@@ -25,8 +25,8 @@ export async function sweepExpired(core: Core, stopped: AbortSignal): Promise<vo
 
   await sweep(INDEXES.expiry, async (tx, id) => {
     const task = await tx.get(KEYS.task(id));
-    if (isFinal(task) && isExpired(task, tx.now)) await removeTask(tx, task);
+    if (isFinal(task) && isExpired(task, tx.now)) await expireTask(tx, task);
   });
-  await sweep(INDEXES.activityExpiry, removeActivity);
+  await sweep(INDEXES.activityExpiry, removeFromHistory);
   await sweep(INDEXES.uiTokenExpiry, async (tx, id) => tx.remove(KEYS.uiToken(id)));
 }

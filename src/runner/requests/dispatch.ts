@@ -8,6 +8,7 @@ import { BridgeError, messageOf, problemOf } from '../../core/util/errors.ts';
 import { probe } from '../admission.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { retryCommit } from '../retry-commit.ts';
+import { actOnChanges, diffOf } from './changes.ts';
 import { clear, ensure, type Settle, spawn, stop } from './lifecycle.ts';
 import { validateDelegation } from './validate-delegation.ts';
 
@@ -70,6 +71,10 @@ function perform(deps: RunnerDeps, settle: Settle, instruction: Instruction): Pr
       return ensure(deps, settle, instruction);
     case 'vet':
       return validateDelegation(deps, instruction);
+    case 'diff':
+      return diffOf(deps, instruction.taskId);
+    case 'change':
+      return actOnChanges(deps, settle, instruction);
     case 'stop':
       return stop(deps, settle, instruction.name);
     case 'clear':

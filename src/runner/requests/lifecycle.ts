@@ -30,7 +30,7 @@ async function originOf(deps: RunnerDeps, tier: Tier, { cwd, tokenHash }: Spawn)
   const { core } = deps;
   if (hostOf(core.config, tier) !== 'attached') {
     const admission = await admit(deps, tier, cwd);
-    if (tier.isolation === 'worktree') await deps.worktrees.inspect(admission.cwd);
+    if (tier.isolation === 'worktree') await deps.git().inspect(admission.cwd);
     return { host: admission.host, agent: tier.agent, cwd: admission.cwd, wanted: true };
   }
   if (!tokenHash) {

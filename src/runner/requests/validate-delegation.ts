@@ -3,10 +3,12 @@ import { realpath, stat } from 'node:fs/promises';
 import { isAbsolute, relative, sep } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
 import type { FileReference } from '../../core/model/records/delegation.ts';
+import { WORKING } from '../../core/model/records/delegation.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
 import type { ValidatedDelegation } from '../../core/services/runner-rpc.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { admit } from '../admission.ts';
+import { resolveBase } from '../changes/base.ts';
 import type { RunnerDeps } from '../deps.ts';
 
 const RANGE = /^\s*(\d{1,9})\s*(?:[-:]\s*(\d{1,9})\s*)?$/;
@@ -17,18 +19,34 @@ export async function validateDelegation(
   request: Extract<Instruction, { kind: 'vet' }>,
 ): Promise<ValidatedDelegation> {
   const tier = requireTier(deps.core.config, request.tier);
-  const { host, cwd } = await admit(deps, tier, request.cwd);
+  const git = deps.git(deps.stopped);
+  const { host, cwd } = await admit(deps, tier, request.leadCwd ?? request.cwd);
+  if (request.leadCwd !== undefined) await requireInProject(deps, cwd);
   const context: FileReference[] = [];
   for (const reference of request.context) context.push(await checkReference(cwd, reference));
   if (!request.isolates) return { host, cwd, context };
-  const { warning } = await deps.worktrees.inspect(cwd);
+
+  const base = await resolveBase(git, cwd, request.base);
+  const { warning } = base === undefined ? await git.inspect(cwd) : {};
+  if (request.apply) await git.requireMerging(cwd);
   // A tier's set-up may make what git does not bring.
   for (const { path } of tier.setup ? [] : context) {
-    if (await deps.worktrees.isCommitted(cwd, path)) continue;
-    const message = `\`context\`: ${JSON.stringify(path)} is not committed, so the worker's worktree would not have it.`;
-    throw new BridgeError('invalid_request', message, 'Commit it, or put its text in `task`.');
+    if (await (base === WORKING ? git.wouldSnapshot(cwd, path) : git.isCommitted(cwd, path, base))) continue;
+    const [problem, remedy] =
+      base === WORKING
+        ? ['is ignored by git or too large', 'Put']
+        : ['is not committed', 'Commit it, use base: working, or put'];
+    const message = `\`context\`: ${JSON.stringify(path)} ${problem}, so the worker's worktree would not have it.`;
+    throw new BridgeError('invalid_request', message, `${remedy} its text in \`task\`.`);
   }
-  return { host, cwd, context, warning };
+  return { host, cwd, context, warning, base };
+}
+
+async function requireInProject({ projectFolder, git }: RunnerDeps, cwd: string): Promise<void> {
+  const parts = relative(await realpath(projectFolder), cwd).split(sep);
+  if (!parts.includes('.git') && (parts[0] !== '..' || (await git().isInProject(cwd)))) return;
+  const message = `\`cwd\` ${JSON.stringify(cwd)} is neither in the project, ${projectFolder}, nor in another git worktree of it.`;
+  throw new BridgeError('invalid_request', message, 'Run `bridged init` there to give it a daemon of its own.');
 }
 
 /** Returns the reference with a path relative to the folder, which is also valid in a worktree of that folder. */

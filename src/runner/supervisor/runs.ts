@@ -22,8 +22,8 @@ import { newToken, sha256 } from '../../core/util/hashing.ts';
 import { admit } from '../admission.ts';
 import { dirOf, type RunnerDeps } from '../deps.ts';
 import type { Meter } from './metering.ts';
+import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
-import { cleanUpFolder } from './worktree-jobs.ts';
 
 /** A run that this process is connected to. */
 export interface ActiveRun {

@@ -9,13 +9,15 @@ import { changeRun, changeWorker, loadPair } from '../../core/state/registry.ts'
 import { readerOf } from '../../core/state/transaction.ts';
 import { hasChildWorkers } from '../../core/state/worker-index.ts';
 import { problemOf } from '../../core/util/errors.ts';
+import { saveWork } from '../changes/commit.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { type BackgroundJob, createJobRunner } from './background-job.ts';
 import { type Outbox, offerPrompt, sendCommitted } from './delivery.ts';
 import { createMeter } from './metering.ts';
 import { type Action, needsFolder, nextAction, nextJob, type Observed } from './next-action.ts';
+import { cleanUpFolder, prepareWorktree } from './prepare.ts';
+import { reviewReply } from './review.ts';
 import { type ActiveRun, adoptRun, giveUpRun, recordPlace, releaseLeftover, removeWorker, startRun } from './runs.ts';
-import { cleanUpFolder, prepareWorktree, reviewReply, saveWork } from './worktree-jobs.ts';
 
 export interface Supervisor {
   /** Does all that the worker's record calls for now, and throws what went wrong. */

@@ -83,7 +83,7 @@ suiteNeeding(without('git'), 'worktrees', () => {
     );
     const task = await bridge.delegate('t', 'nothing to change');
     expect(task).toMatchObject({ verification: { output: 'local' }, changes: { files: [] } });
-    expect(task.warning).toBeUndefined();
+    expect(task.warning).toBe('The worker changed nothing.');
     await cleared();
     expect([branches(), readFileSync(join(box.project, 'vendor/lib'), 'utf8')]).toEqual(['', 'local']);
   });

@@ -4,21 +4,46 @@ export interface FileReference {
   note?: string;
 }
 
+/** The worker's edits alone: what `commit` changes in `base`. Tasks from before format 2 have no `base` and no `state`. */
 export interface Changes {
   branch: string;
+  base?: string;
   commit: string;
+  state?: 'pending' | 'applied' | 'discarded';
   files: { path: string; added: number; removed: number; binary?: true }[];
   /** How many more files changed than are listed. */
   more_files?: number;
+  /** The paths that kept the changes from being applied automatically. */
+  held?: string[];
 }
 
-/** Stored under its task's id. It outlives the worker and the task, and is deleted with the task's activity. */
-export interface Delegation {
+/** A base that stands for the folder as it is when the task starts. */
+export const WORKING = 'working';
+
+/** Where a delegation starts from, and what becomes of its changes. */
+export interface DelegationOptions {
+  /** `WORKING` or a commit. With none, the worktree begins at the folder's `HEAD`. */
+  base?: string;
+  apply?: true;
+  /** Globs of protected files that the worker may change. */
+  unprotect?: string[];
+}
+
+export type Direction = 'apply' | 'undo';
+
+/** Stored under its task's id. It outlives the worker and the task, and is deleted with the task's history. */
+export interface Delegation extends DelegationOptions {
   /** The runner that has the folder. */
   runner: string;
   /** The folder of whoever delegated. */
   folder: string;
-  /** The commit that its worktree began at. */
-  base?: string;
   changes?: Changes;
+  /** The diff, if it is short enough to go into a brief answer. */
+  shortDiff?: string;
+  /** The files that resulted from applying are not those that were checked. */
+  stale?: true;
+  /** How many merge conflicts have gone back to the worker, and the paths of the last. */
+  conflicts?: { count: number; paths: string[] };
+  /** The intent to write to the folder. It is committed before the first file is touched, and cleared after the last. */
+  writing?: { direction: Direction; stale?: true };
 }

@@ -29,10 +29,25 @@ export interface RunnerLease {
   released?: true;
 }
 
+export const CHANGE_ACTIONS = ['apply', 'undo', 'discard'] as const;
+
+export type ChangeAction = (typeof CHANGE_ACTIONS)[number];
+
 export type Instruction =
   | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
   | { kind: 'ensure'; tier: string; name: string; cwd?: string; tierIsRequired?: boolean }
-  | { kind: 'vet'; tier: string; cwd?: string; context: FileReference[]; isolates: boolean }
+  | {
+      kind: 'vet';
+      tier: string;
+      cwd?: string;
+      leadCwd?: string;
+      context: FileReference[];
+      isolates: boolean;
+      base?: string;
+      apply?: true;
+    }
+  | { kind: 'diff'; taskId: string }
+  | { kind: 'change'; taskId: string; action: ChangeAction; force: boolean }
   | { kind: 'stop'; name: string }
   | { kind: 'clear'; name: string }
   | { kind: 'focus'; name: string }

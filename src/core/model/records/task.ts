@@ -8,6 +8,8 @@ export interface TaskError {
   code: FailureCode;
   message: string;
   last_message?: string;
+  /** For `apply_conflict`: the files that conflict. */
+  paths?: string[];
 }
 
 export type FinalState = { phase: 'done' | 'cancelled'; error?: undefined } | { phase: 'failed'; error: TaskError };
@@ -25,6 +27,8 @@ export interface Question {
 export interface Answer {
   text?: string;
   allow?: boolean;
+  /** For the history. Answers from before format 2 lack it. */
+  question?: Pick<Question, 'kind' | 'text'>;
 }
 
 export interface Reply {
@@ -35,7 +39,7 @@ export interface Reply {
 
 /** Something that a worker must be told. `id` is that of its child task, its question, or its own task. */
 export interface WorkerUpdate {
-  kind: 'child' | 'answer' | 'revision';
+  kind: 'child' | 'answer' | 'revision' | 'conflict';
   id: string;
 }
 
@@ -47,6 +51,8 @@ export interface Verification {
   exit_code?: number;
   revisions: number;
   output: string;
+  /** After the last failure: whether the check passes without the worker's changes. */
+  base_passed?: boolean;
 }
 
 /** What an agent reports that a task has cost so far. `turns` counts model calls. */
@@ -99,6 +105,8 @@ export interface Progress {
   /** What the worker has yet to be told, and what it was told last. */
   updates: WorkerUpdate[];
   sentUpdates: WorkerUpdate[];
+  /** Its changes are being written to the lead's folder, so it is too late to end the task any other way. */
+  applying?: true;
 }
 
 export interface End {

@@ -46,8 +46,9 @@ export interface Run {
 /** A worktree is committed to the store before git is called, and becomes `ready` afterwards. */
 export interface Worktree {
   path: string;
+  /** A branch's name, or a whole ref under `refs/bridged/` if the commits may hold the user's untracked files. */
   branch: string;
-  /** The commit that it began at. */
+  /** The commit that it began at, or that it was last merged with. */
   base: string;
   /** The folder that the worker would have had. */
   origin: string;

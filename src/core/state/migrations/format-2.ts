@@ -1,4 +1,5 @@
-// Format 2 groups a task's fields, copies the tier's rules into tasks and workers, and gives a delegation a record.
+// Format 2 groups a task's fields, copies the tier's rules into tasks and workers, gives a delegation a record,
+// and indexes the history by tier and status.
 
 import { tierNamed } from '../../config/lookup.ts';
 import type { Rules } from '../../model/records/rules.ts';
@@ -6,6 +7,7 @@ import type { End, EndedTask, Progress, Task, Work, WorkerUpdate } from '../../m
 import { rulesOf } from '../../policy/rules.ts';
 import type { Core } from '../../ports/core.ts';
 import { listIndex } from '../../ports/store.ts';
+import { indexHistory } from '../history.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../keys.ts';
 import { readerOf, type Tx } from '../transaction.ts';
 import type { MigrationStep } from './step.ts';
@@ -98,13 +100,18 @@ async function convertStoredTask(tx: Tx, entry: string): Promise<void> {
     const { runner, worktree, cwd } = worker;
     tx.put(KEYS.delegation(old.id), { runner, folder: worktree?.origin ?? cwd, base: worktree?.base });
   }
-  tx.put(key, convertTask(tx.core, old, worker?.job && true));
+  const task = convertTask(tx.core, old, worker?.job && true);
+  tx.put(key, task);
+  indexHistory(tx, task, true);
 }
 
 async function convertArchivedTask(tx: Tx, entry: string): Promise<void> {
   const key = KEYS.activity(readTimedEntry(entry).id);
   const log = await tx.get(key);
-  if (log?.task) tx.put(key, { ...log, task: convertTask(tx.core, log.task as unknown as Format1Task) as EndedTask });
+  if (!log?.task) return;
+  const task = convertTask(tx.core, log.task as unknown as Format1Task) as EndedTask;
+  tx.put(key, { ...log, task });
+  indexHistory(tx, task, true);
 }
 
 const overIndex = (index: string, convert: MigrationStep['convert']): MigrationStep => ({

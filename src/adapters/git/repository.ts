@@ -1,0 +1,141 @@
+import { realpath, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { ChangedFile, Location, Repository } from '../../core/ports/git.ts';
+import { BridgeError, messageOf } from '../../core/util/errors.ts';
+import { NO_GIT } from './command.ts';
+import { diff } from './diff.ts';
+import { MOST_UNTRACKED_BYTES, snapshot } from './snapshot.ts';
+import { ABSENT, fields, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges } from './trees.ts';
+
+/** `merge-tree --write-tree` came in this release. */
+const MERGING_GIT = '2.38';
+
+export const isWholeRef = (branch: string): boolean => branch.startsWith('refs/');
+
+export const refOf = (branch: string): string => (isWholeRef(branch) ? branch : `refs/heads/${branch}`);
+
+function whyUnusable(folder: string, cause: string): [problem: string, hint: string] {
+  if (cause === NO_GIT) return ['git', 'Install git, and restart bridged.'];
+  if (/not a git repository \(or any/.test(cause))
+    return [`a git repository, and ${folder} is in none`, 'Run `git init`, or use a tier without isolation.'];
+  if (/dubious ownership|unsafe repository/.test(cause))
+    return [
+      'a repository that git trusts, and another user owns this one',
+      "Run bridged as its owner, or add it to git's safe.directory.",
+    ];
+  if (/cannot change to/.test(cause))
+    return [`the folder ${folder}, which this machine does not have`, 'Put the folder back where it was.'];
+  return ['a repository that git can read', `Run \`git status\` in ${folder}, and mend what it reports.`];
+}
+
+async function placeOf(
+  { git }: GitContext,
+  folder: string,
+): Promise<Omit<Location, 'projectPrefix'> & { repository: string }> {
+  const ask = (flag: string): Promise<string> => git(folder, ['rev-parse', flag]);
+  const [root, prefix, common] = await Promise.all([
+    ask('--show-toplevel'),
+    ask('--show-prefix'),
+    ask('--git-common-dir'),
+  ]);
+  return { root, prefix, repository: await realpath(resolve(folder, common)) };
+}
+
+export async function locate(context: GitContext, folder: string): Promise<Location & { isOfProject: boolean }> {
+  const place = await placeOf(context, folder).catch((error) => {
+    if (error.name === 'AbortError') throw error;
+    const [problem, hint] = whyUnusable(folder, messageOf(error));
+    throw new BridgeError('invalid_request', `isolation: worktree needs ${problem} (${messageOf(error)}).`, hint);
+  });
+  const project =
+    folder === context.projectFolder ? place : await placeOf(context, context.projectFolder).catch(() => undefined);
+  const isOfProject = project?.repository === place.repository;
+  return { root: place.root, prefix: place.prefix, projectPrefix: isOfProject ? project.prefix : '', isOfProject };
+}
+
+export function repository(context: GitContext): Repository {
+  const { git } = context;
+  const tipOf = (folder: string, ref: string): Promise<string> =>
+    git(folder, ['rev-parse', '--quiet', '--verify', '--end-of-options', ref], { alsoExits: 1 });
+
+  return {
+    locate: (folder) => locate(context, folder),
+    snapshot: async (folder) => snapshot(context, (await locate(context, folder)).root),
+    diff: (folder, range, mostBytes) => diff(context, folder, range, mostBytes),
+
+    isInProject: (folder) =>
+      locate(context, folder).then(
+        ({ isOfProject, prefix, projectPrefix }) => isOfProject && prefix.startsWith(projectPrefix),
+        () => false,
+      ),
+
+    async resolve(folder, ref) {
+      const commit = await tipOf(folder, `${ref}^{commit}`).catch(() => '');
+      if (/^[\da-f]+$/.test(commit)) return commit;
+      throw new BridgeError(
+        'invalid_request',
+        `\`base\`: ${JSON.stringify(ref)} names no commit.`,
+        'Give working, head, or a branch, tag or commit of this repository.',
+      );
+    },
+
+    async requireMerging(folder) {
+      const version = /[\d.]+/.exec(await git(folder, ['version']))?.[0] ?? '';
+      if (version.localeCompare(MERGING_GIT, 'en', { numeric: true }) >= 0) return;
+      throw new BridgeError(
+        'invalid_request',
+        `Applying needs git ${MERGING_GIT} or later, and this is ${version}.`,
+        'Upgrade git, or set apply: false and merge the branch yourself.',
+      );
+    },
+
+    async wouldSnapshot(folder, path) {
+      const listed = (...flags: string[]): Promise<string> => git(folder, ['ls-files', ...flags, '--', path]);
+      if (await listed('--cached', '--recurse-submodules')) return true;
+      return (
+        (await listed('--others', '--exclude-standard')) !== '' &&
+        (await stat(join(folder, path))).size <= MOST_UNTRACKED_BYTES
+      );
+    },
+
+    // A branch cannot have another's name as its folder.
+    branchName: async (folder, name) =>
+      (await tipOf(folder, 'refs/heads/bridged')) ? `bridged-${name}` : `bridged/${name}`,
+
+    changedFiles: async (folder, { base, commit }) =>
+      (await treeChanges(git, folder, base, commit)).map(({ path, modes: [before, after] }): ChangedFile => {
+        const mode = after === ABSENT ? before : after;
+        return {
+          path: shown(path),
+          kind: before === ABSENT ? 'added' : after === ABSENT ? 'deleted' : 'changed',
+          type: [before, after].includes(SUBMODULE) ? 'submodule' : mode === SYMLINK ? 'symlink' : 'file',
+        };
+      }),
+
+    readFile: (folder, commit, path) => git(folder, ['cat-file', 'blob', `${commit}:${path}`]).catch(() => undefined),
+
+    async withMarkers(folder, commit, paths) {
+      const { root } = await locate(context, folder);
+      const marker = '^(<<<<<<<|>>>>>>>) [0-9a-f]{40}';
+      const found = await git(root, ['grep', '--no-color', '-l', '-z', '-E', '-e', marker, commit, '--', ...paths], {
+        alsoExits: 1,
+      });
+      return fields(found).map((name) => name.slice(commit.length + 1));
+    },
+
+    async deleteBranch(folder, { branch, commit }) {
+      const ref = refOf(branch);
+      const [tip, checkedOutIn] = (
+        await git(folder, ['for-each-ref', '--format=%(objectname)%00%(worktreepath)', ref])
+      ).split('\0');
+      if (!tip) return;
+      if (tip === commit && !checkedOutIn) return void (await git(folder, ['update-ref', '-d', ref, commit]));
+      const problem = checkedOutIn ? `is checked out in ${checkedOutIn}` : 'has moved since the task ended';
+      throw new BridgeError(
+        'conflict',
+        `The branch ${branch} ${problem}, so it was kept.`,
+        'Delete it with git if you mean to.',
+      );
+    },
+  };
+}

@@ -1,0 +1,38 @@
+import { realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import { someOf } from '../../core/util/text.ts';
+import { commitTree, type GitContext, lstatOf, shown, stageFiles, withScratch } from './trees.ts';
+
+export const MOST_UNTRACKED_BYTES = 10_000_000;
+
+export interface Snapshot {
+  base: string;
+  warning?: string;
+}
+
+/** Returns a commit of the checkout's files. That is `HEAD` itself if nothing is uncommitted. */
+export async function snapshot(context: GitContext, root: string): Promise<Snapshot> {
+  const { git } = context;
+  // A `state_dir` in the project holds the owner's token, and every worker's worktree.
+  const state = `${await realpath(context.stateDir).catch(() => context.stateDir)}/`;
+  const tooLarge: string[] = [];
+  async function includes(path: string): Promise<boolean> {
+    if (path.endsWith('/') || (state.length > root.length + 1 && join(root, shown(path)).startsWith(state)))
+      return false;
+    const fits = ((await lstatOf(root, path))?.size ?? 0) <= MOST_UNTRACKED_BYTES;
+    if (!fits) tooLarge.push(shown(path));
+    return fits;
+  }
+  const { tree } = await withScratch(context, (scratch) =>
+    stageFiles(git, { root, index: join(scratch, 'index'), includes }),
+  );
+
+  const [head, headTree] = (await git(root, ['rev-parse', '--revs-only', 'HEAD', 'HEAD^{tree}'])).split('\n');
+  const base =
+    head && tree === headTree ? head : await commitTree(git, root, tree, head ? [head] : [], 'Uncommitted work');
+  if (tooLarge.length === 0) return { base };
+  return {
+    base,
+    warning: `These untracked files are over 10 MB, so the worker does not have them: ${someOf(tooLarge.sort())}.`,
+  };
+}

@@ -1,0 +1,122 @@
+// The plumbing that the other files share. A "raw" path is relative to a checkout's root, with one character for each byte.
+import { copyFile, lstat, mkdir, rm, stat, utimes } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { RunGit } from './command.ts';
+
+export interface GitContext {
+  git: RunGit;
+  /** The same, but it is never aborted. */
+  gitToTheEnd: RunGit;
+  projectFolder: string;
+  stateDir: string;
+  scratchDir: string;
+}
+
+// git's modes.
+export const SYMLINK = '120000';
+export const SUBMODULE = '160000';
+export const ABSENT = '000000';
+
+export const fields = (output: string): string[] => output.split('\0').filter(Boolean);
+
+export const shown = (raw: string): string => Buffer.from(raw, 'latin1').toString();
+
+export const onDisk = (root: string, raw: string): Buffer =>
+  Buffer.concat([Buffer.from(`${root}/`), Buffer.from(raw, 'latin1')]);
+
+export const lstatOf = (root: string, raw: string) => lstat(onDisk(root, raw)).catch(() => undefined);
+
+export interface TreeChange {
+  path: string;
+  modes: [before: string, after: string];
+  blobs: [before: string, after: string];
+}
+
+export async function treeChanges(git: RunGit, folder: string, from: string, to: string): Promise<TreeChange[]> {
+  const output = await git(folder, ['diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', from, to], {
+    bytes: true,
+  });
+  return [...output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g)].map(
+    ([, modeFrom, modeTo, blobFrom, blobTo, path]) =>
+      ({ path, modes: [modeFrom, modeTo], blobs: [blobFrom, blobTo] }) as TreeChange,
+  );
+}
+
+export async function withScratch<T>({ scratchDir }: GitContext, use: (folder: string) => Promise<T>): Promise<T> {
+  const folder = join(scratchDir, crypto.randomUUID());
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return use(folder).finally(() => rm(folder, { recursive: true, force: true }));
+}
+
+/** Returns `tree` with the "after" side of those changes in it. */
+export async function withChanges(
+  context: GitContext,
+  folder: string,
+  tree: string,
+  changes: TreeChange[],
+): Promise<string> {
+  if (changes.length === 0) return tree;
+  const { git } = context;
+  return withScratch(context, async (scratch) => {
+    const index = join(scratch, 'index');
+    const input = changes.map(({ path, modes, blobs }) => `${modes[1]} ${blobs[1]}\t${path}\0`).join('');
+    await git(folder, ['read-tree', tree], { index });
+    await git(folder, ['update-index', '-z', '--index-info'], { index, input, bytes: true });
+    return git(folder, ['write-tree'], { index });
+  });
+}
+
+export const commitTree = (
+  git: RunGit,
+  folder: string,
+  tree: string,
+  parents: string[],
+  message: string,
+): Promise<string> =>
+  git(folder, ['commit-tree', '--no-gpg-sign', ...parents.flatMap((parent) => ['-p', parent]), tree], {
+    input: `${message}\n`,
+  });
+
+export const indexOf = async (git: RunGit, root: string): Promise<string> =>
+  resolve(root, await git(root, ['rev-parse', '--git-path', 'index']));
+
+export const NOT_SPARSE = 'core.sparseCheckout=false';
+
+export interface Staging {
+  root: string;
+  /** Where to write the copy of the checkout's index. The index itself may be locked, and is never touched. */
+  index: string;
+  /** Whether to add this untracked path. That of a nested repository ends in a slash. */
+  includes(raw: string): Promise<boolean>;
+  settings?: string[];
+}
+
+/** Returns a tree of the files on disk, less the ignored ones, and the untracked paths that were left out. */
+export async function stageFiles(
+  git: RunGit,
+  { root, index, includes, settings = [] }: Staging,
+): Promise<{ tree: string; leftOut: string[] }> {
+  const inCopy = (args: string[], paths?: string[]): Promise<string> =>
+    git(root, args, { index, bytes: true, input: paths?.join('\0'), settings: [NOT_SPARSE, ...settings] });
+  const update = async (flags: string[], paths: string[]): Promise<unknown> =>
+    paths.length > 0 && inCopy(['update-index', ...flags, '-z', '--stdin'], paths);
+
+  const own = await indexOf(git, root);
+  const times = await stat(own).catch(() => undefined);
+  // git decides by the index's own time which of its entries it can trust.
+  if (times) await copyFile(own, index).then(() => utimes(index, times.atime, times.mtime));
+
+  // These two flags hide a file's changes. A flagged file that is absent is outside a sparse checkout, not deleted.
+  const entries = fields(await inCopy(['ls-files', '-v', '-z']));
+  const tagged = (tag: RegExp): string[] => entries.filter((entry) => tag.test(entry)).map((entry) => entry.slice(2));
+  const skipped = await Promise.all(tagged(/^s/i).map(async (path) => ((await lstatOf(root, path)) ? [path] : [])));
+  await update(['--no-assume-unchanged'], tagged(/^[hs]/));
+  await update(['--no-skip-worktree'], skipped.flat());
+  await inCopy(['add', '--update']);
+
+  const untracked = fields(await inCopy(['ls-files', '--others', '--exclude-standard', '-z']));
+  const included = await Promise.all(untracked.map(includes));
+  const added = untracked.filter((_, at) => included[at]).map((path) => path.replace(/\/$/, ''));
+  await update(['--add', '--remove', '--replace'], added);
+  return { tree: (await inCopy(['write-tree'])).trim(), leftOut: untracked.filter((_, at) => !included[at]) };
+}

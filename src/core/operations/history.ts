@@ -1,0 +1,117 @@
+import * as v from 'valibot';
+import { STATUSES } from '../model/phases.ts';
+import { questionsOf } from '../model/questions.ts';
+import type { Task } from '../model/records/task.ts';
+import type { Core } from '../ports/core.ts';
+import { listIndex } from '../ports/store.ts';
+import { changesOf } from '../state/delegations.ts';
+import { historyEntry, requireInHistory, taskOrArchived } from '../state/history.ts';
+import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
+import type { Reader } from '../state/transaction.ts';
+import { readerOf } from '../state/transaction.ts';
+import { allWorkers } from '../state/worker-index.ts';
+import { withFewFiles } from '../views/paging.ts';
+import type { TaskView } from '../views/schemas.ts';
+import { titledSummary } from '../views/task.ts';
+import { showTask } from './collect.ts';
+import { id } from './fields.ts';
+import { OWNER, operation } from './operation.ts';
+
+const SCANNED_AT_ONCE = 200;
+const FILES_IN_A_LIST = 5;
+
+interface Filter {
+  status?: TaskView['status'];
+  tier?: string;
+}
+
+/** Returns a function that lists the filter's entries after a cursor. */
+async function listerFor(
+  core: Core,
+  { status, tier }: Filter,
+): Promise<(after: string | undefined, limit: number) => Promise<string[]>> {
+  if (status !== 'queued' && status !== 'running')
+    return (after, limit) => listIndex(core.store, INDEXES.history(tier, status), after, limit);
+  const reader = readerOf(core);
+  const workers = (await allWorkers(reader)).filter((worker) => (tier ?? worker.tier) === worker.tier);
+  const ids = workers.flatMap(({ queue, current }) => (status === 'queued' ? queue : (current ?? [])));
+  const tasks = await Promise.all(ids.map((one) => reader.get(KEYS.task(one))));
+  const entries = tasks.flatMap((task) => (task ? historyEntry(task) : [])).sort();
+  return async (after = '', limit) => entries.filter((entry) => entry > after).slice(0, limit);
+}
+
+/** Every word must be in the task's id, its text or its result. */
+async function matches(reader: Reader, task: Task, words: string[]): Promise<boolean> {
+  if (words.length === 0) return true;
+  const [message, reply] = await Promise.all([reader.get(KEYS.message(task.id)), reader.get(KEYS.reply(task.id))]);
+  const text = [task.id, message?.text ?? task.title, reply?.result].join('\n').toLowerCase();
+  return words.every((word) => text.includes(word));
+}
+
+async function listed(reader: Reader, task: Task): Promise<TaskView> {
+  const { changes } = await changesOf(reader, task);
+  return withFewFiles({ ...titledSummary(task), changes }, FILES_IN_A_LIST);
+}
+
+// A cursor is an index entry with no space in it, so that it needs no quoting.
+const cursor = v.pipe(v.string(), v.regex(/^\d{15}_[\w-]{1,200}$/, "must be an earlier page's `next`"));
+
+/** A form sends the fields that were left blank as empty strings. */
+const unlessBlank = <Schema extends v.GenericSchema<string>>(schema: Schema) =>
+  v.optional(v.union([v.literal(''), schema]));
+
+export const listHistory = operation(
+  OWNER,
+  {
+    query: v.optional(v.pipe(v.string(), v.maxLength(1000), v.description("Words in the task's id, text or result."))),
+    status: unlessBlank(v.picklist(STATUSES)),
+    tier: unlessBlank(id),
+    before: unlessBlank(cursor),
+    limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(1000)), 50),
+  },
+  async (
+    { core, signal },
+    { query = '', status, tier, before, limit },
+  ): Promise<{ tasks: TaskView[]; next?: string }> => {
+    const reader = readerOf(core);
+    const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+    const list = await listerFor(core, { status: status || undefined, tier: tier || undefined });
+    // One more than the page holds shows whether there is a next page.
+    const batch = words.length > 0 ? SCANNED_AT_ONCE : limit + 1;
+    const found: Task[] = [];
+    for (let after = before?.replace('_', ' ') || undefined; !signal?.aborted; ) {
+      const entries = await list(after, batch);
+      const tasks = await Promise.all(entries.map((entry) => taskOrArchived(reader, readTimedEntry(entry).id)));
+      const wanted = await Promise.all(
+        tasks.map(async (task) => (task && (await matches(reader, task, words)) ? [task] : [])),
+      );
+      found.push(...wanted.flat());
+      if (found.length > limit || entries.length < batch) break;
+      after = entries.at(-1);
+      // The embedded store answers without yielding, so a long search would hold up every other call.
+      await new Promise<void>((resolve) => core.clock.after(0, resolve));
+    }
+    const last = found.length > limit ? found[limit - 1] : undefined;
+    return {
+      tasks: await Promise.all(found.slice(0, limit).map((task) => listed(reader, task))),
+      next: last && historyEntry(last).replace(' ', '_'),
+    };
+  },
+);
+
+export const readHistory = operation(OWNER, { task_id: id }, async (call, { task_id }) => {
+  const reader = readerOf(call.core);
+  const task = await requireInHistory(reader, task_id);
+  const answered = await Promise.all(
+    (task.work?.answered ?? []).map(async ({ id }) => {
+      const { question, text: answer, allow } = (await reader.get(KEYS.answer(id))) ?? {};
+      return question ? [{ id, ...question, answer, allow }] : [];
+    }),
+  );
+  return {
+    ...(await showTask({ ...call, skipMarkRead: true }, task)),
+    title: task.title,
+    message: (await reader.get(KEYS.message(task_id)))?.text,
+    questions: [...answered.flat(), ...questionsOf(task).map(({ id, kind, text }) => ({ id, kind, text }))],
+  };
+});

@@ -1,0 +1,47 @@
+// Every task, newest first, until `tasks.activity_ttl` after it has expired.
+
+import { PHASES } from '../model/phases.ts';
+import type { EndedTask, Task } from '../model/records/task.ts';
+import { isFinal } from '../model/task.ts';
+import { BridgeError } from '../util/errors.ts';
+import { removeActivity } from './activity.ts';
+import { INDEXES, KEYS, timedEntry } from './keys.ts';
+import type { Reader, Tx } from './transaction.ts';
+
+/** Times are subtracted from this, so that an ascending index has the newest first. */
+const END_OF_TIME = 10 ** 15 - 1;
+
+export const historyEntry = ({ createdAt, id }: Task): string => timedEntry(END_OF_TIME - createdAt, id);
+
+/** One index for each way to filter. Unfinished tasks are found through their workers, so no task moves between indexes. */
+export function indexHistory(tx: Tx, task: Task, present: boolean): void {
+  const { status } = PHASES[task.phase];
+  const byStatus = isFinal(task) ? [INDEXES.history(undefined, status), INDEXES.history(task.tier, status)] : [];
+  for (const index of [INDEXES.history(), INDEXES.history(task.tier), ...byStatus])
+    tx.index(index, historyEntry(task), present);
+}
+
+export const taskOrArchived = async (reader: Reader, taskId: string): Promise<Task | undefined> =>
+  (await reader.get(KEYS.task(taskId))) ?? (await reader.get(KEYS.activity(taskId)))?.task;
+
+export async function requireInHistory(reader: Reader, taskId: string): Promise<Task> {
+  const task = await taskOrArchived(reader, taskId);
+  if (task) return task;
+  throw new BridgeError('unknown_task', `There is no task ${JSON.stringify(taskId)} in the history.`);
+}
+
+/** Moves an expired task into the record of its activity log. Its texts stay where they are. */
+export async function archiveTask(tx: Tx, task: EndedTask): Promise<void> {
+  const log = (await tx.get(KEYS.activity(task.id))) ?? { count: 0, recent: [] };
+  tx.put(KEYS.activity(task.id), { ...log, task });
+  tx.index(INDEXES.activityExpiry, timedEntry(tx.now + tx.core.config.tasks.activity_ttl, task.id), true);
+}
+
+export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
+  const log = await tx.get(KEYS.activity(taskId));
+  if (!log?.task) return;
+  for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
+  for (const answer of log.task.work?.answered ?? []) tx.remove(KEYS.answer(answer.id));
+  indexHistory(tx, log.task, false);
+  removeActivity(tx, taskId, log);
+}

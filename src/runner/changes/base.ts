@@ -1,0 +1,61 @@
+// What a worktree starts from, and whether the check passes there.
+
+import { basename } from 'node:path';
+import { WORKING } from '../../core/model/records/delegation.ts';
+import type { Rules } from '../../core/model/records/rules.ts';
+import type { Worker, Worktree } from '../../core/model/records/worker.ts';
+import type { CheckResult } from '../../core/model/verification.ts';
+import type { Git } from '../../core/ports/git.ts';
+import type { RunnerDeps } from '../deps.ts';
+import type { CommandDeps } from './folder-commands.ts';
+import { runCheck, runSetup } from './folder-commands.ts';
+
+/** Keeps a snapshot from seeing half of an apply, and two writes from overlapping. */
+export const withFolderLock = async <T>(
+  { core, git }: RunnerDeps,
+  folder: string,
+  work: () => Promise<T>,
+): Promise<T> => core.locks(`folder ${(await git().locate(folder)).root}`, work);
+
+/** Turns a caller's or a tier's `base` into a delegation's: `WORKING`, a commit, or nothing for `HEAD`. */
+export async function resolveBase(git: Git, folder: string, base = 'head'): Promise<string | undefined> {
+  await git.locate(folder);
+  const word = base.trim().toLowerCase();
+  return word === 'head' ? undefined : word === WORKING ? WORKING : git.resolve(folder, base.trim());
+}
+
+/** Returns the commit to start from, and a warning of what the worker will not see. */
+export async function commitOfBase(
+  git: Git,
+  folder: string,
+  base: string | undefined,
+): Promise<{ base: string; warning?: string }> {
+  if (base === undefined) return git.inspect(folder);
+  return base === WORKING ? git.snapshot(folder) : { base };
+}
+
+export const scratchOf = ({ path, origin, base }: Pick<Worktree, 'path' | 'origin' | 'base'>): Worktree => ({
+  origin,
+  base,
+  path: `${path}-base`,
+  branch: `refs/bridged/base/${basename(path)}`,
+});
+
+/** Runs the set-up and the check on a base alone, in a worktree of its own. A set-up that fails leaves out the check. */
+export async function checkBase(
+  deps: CommandDeps & Pick<RunnerDeps, 'git'>,
+  site: Pick<Worker, 'id' | 'agent'>,
+  worktree: Worktree,
+  rules: Rules,
+  signal?: AbortSignal,
+): Promise<{ setup?: CheckResult; check?: CheckResult }> {
+  const git = deps.git(signal);
+  try {
+    const scratch = { ...site, worktree, cwd: await git.create(worktree) };
+    await git.addSubmodules(worktree);
+    const setup = await runSetup(deps, scratch, rules, signal);
+    return setup?.passed === false ? { setup } : { setup, check: await runCheck(deps, scratch, rules, signal) };
+  } finally {
+    await deps.git().remove(worktree);
+  }
+}

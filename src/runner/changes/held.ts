@@ -1,0 +1,196 @@
+// Which of a worker's changes a person or the lead must look at before they reach the user's folder.
+
+import { realpath } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import picomatch from 'picomatch';
+import type { Rules } from '../../core/model/records/rules.ts';
+import type { Worktree } from '../../core/model/records/worker.ts';
+import type { ChangedFile, Git } from '../../core/ports/git.ts';
+import { someOf } from '../../core/util/text.ts';
+
+const USUAL_TESTS = [
+  '{test,tests,spec,specs,__tests__,__snapshots__,testdata}/',
+  '*.{test,spec,test-d}.*',
+  '*_{test,spec}.*',
+  'test[_-]*.*',
+  '{test,tests}.*',
+  '*{Test,Tests}.{java,kt,scala,cs,swift,php}',
+];
+
+const SET_UP_THE_CHECK = [
+  '{vitest,vite,jest,playwright,cypress,ava,babel,wdio}.{config,workspace,setup}.*',
+  '{karma.conf.*,.mocharc*,.taprc,.nycrc*,.c8rc*,.babelrc*,tsconfig*.json,bunfig.toml,deno.json,deno.jsonc}',
+  '{.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,pnpm-workspace.yaml,.yarn/}',
+  '{conftest.py,pytest.ini,.pytest.ini,pytest.toml,tox.ini,noxfile.py,setup.py,setup.cfg,sitecustomize.py}',
+  '{build.rs,.cargo/,.config/nextest.toml,.rspec,Rakefile,phpunit.xml*,pom.xml,*.gradle,*.gradle.kts,gradlew,mvnw}',
+  '{Makefile,GNUmakefile,justfile,Taskfile.y*ml}',
+];
+
+const RUN_LATER = [
+  '{.husky/,.githooks/,.pre-commit-config.yaml,lefthook*.y*ml,.lefthook*,.lintstagedrc*,lint-staged.config.*}',
+  '{.github/workflows/,.github/actions/,.gitlab-ci.yml,.circleci/,.ci/,.buildkite/,.travis.yml,Jenkinsfile,azure-pipelines.yml}',
+  '{.envrc,mise.toml,.mise.toml,.gitattributes,.gitmodules,.lfsconfig,.vscode/,.devcontainer/}',
+  '{.claude/,.codex/,.opencode/,.agents/,.cursor/,.gemini/,.mcp.json,opencode.json,opencode.jsonc,bridged.yaml,bridged.yml}',
+  '{AGENTS.md,AGENTS.*.md,CLAUDE.md,CLAUDE.*.md,GEMINI.md,.cursorrules,.github/copilot-instructions.md}',
+];
+
+const PACKAGE_KEYS = [
+  'scripts',
+  'config',
+  'jest',
+  'mocha',
+  'ava',
+  'tap',
+  'babel',
+  'nyc',
+  'c8',
+  'husky',
+  'lint-staged',
+  'simple-git-hooks',
+];
+
+function packageOf(text = '{}'): Record<string, unknown> {
+  try {
+    return { ...JSON.parse(text.replace(/^\ufeff/, '')) };
+  } catch {
+    return { scripts: text };
+  }
+}
+
+const tablesOf = (text: string | undefined, wanted: RegExp): string[] =>
+  (text ?? '')
+    .split(/^(?=\s*\[)/m)
+    .map((table) => table.trim())
+    .filter((table) => wanted.test(table));
+
+/** These files also list dependencies, which a task may change. Each function returns the part that sets up or runs something. */
+const MANIFESTS = new Map<string, (text: string | undefined) => unknown>([
+  ['package.json', (text) => PACKAGE_KEYS.map((key) => packageOf(text)[key])],
+  [
+    'pyproject.toml',
+    (text) => tablesOf(text, /^\[+\s*(build-system|tool(\s*\]|\.(pytest|coverage|tox|hatch|poe|pdm\.scripts|mypy)))/),
+  ],
+  [
+    'Cargo.toml',
+    (text) => [
+      tablesOf(text, /^\[+\s*(test|lib|bin|profile|workspace\s*\])/),
+      text?.match(/^\s*(build|autotests)\s*=.*/gm),
+    ],
+  ],
+]);
+
+/** As in .gitignore, a glob with no slash inside it matches at any depth, and a folder's name matches all that is in it. */
+function matcherOf(globs: string[], options?: { anywhere?: true; nocase?: true }): (path: string) => boolean {
+  const spelt = globs.map((glob) => glob.trim().replace(/\/(?=[,}]|$)/g, '')).filter(Boolean);
+  const whole = spelt.map((glob) =>
+    options?.anywhere || !glob.includes('/') ? `**/${glob}` : glob.replace(/^\.?\//, ''),
+  );
+  return picomatch(
+    whole.flatMap((glob) => [glob, `${glob}/**`]),
+    { dot: true, nocase: options?.nocase, nonegate: true },
+  );
+}
+
+const isUsualTest = matcherOf(USUAL_TESTS);
+// A file system may ignore case.
+const setsUpCheck = matcherOf(SET_UP_THE_CHECK, { anywhere: true, nocase: true });
+const runsLater = matcherOf(RUN_LATER, { anywhere: true, nocase: true });
+
+/** The scripts that a command line runs itself, as in `./check` or `sh check.sh`. */
+const scriptsRunBy = (line: string): string[] =>
+  [
+    ...line.matchAll(
+      /(?:^|[;&|]\s*|(?:^|[\s/])(?:(?:ba|z|da)?sh|node|bun|tsx|python[\d.]*|ruby|perl)\s+(?:-\w*c\s+)?)([\w.][\w./-]*)/g,
+    ),
+  ].map(([, path = '']) => path);
+
+export type Concern = 'tests' | 'check' | 'later' | 'symlink' | 'outside';
+
+export interface Subject {
+  worktree: Worktree;
+  commit: string;
+  rules: Rules;
+  unprotect?: string[];
+}
+
+async function leadsOutside(
+  git: Git,
+  { worktree, commit }: Subject,
+  path: string,
+  projectPrefix: string,
+): Promise<boolean> {
+  const target = (await git.readFile(worktree.origin, commit, path)) ?? '';
+  const root = await realpath(worktree.path);
+  // A link can lead out through another one, and a dangling link has only its text to go by.
+  const ends = [
+    join(root, dirname(path), target),
+    await realpath(join(root, path)).catch(() => root + projectPrefix.replace(/^(?=.)/, '/')),
+  ];
+  return (
+    isAbsolute(target) ||
+    ends.some((end) => /^\.\.(\/|$)|(^|\/)\.git(\/|$)/i.test(relative(join(root, projectPrefix), end)))
+  );
+}
+
+/** Returns the paths of each concern. */
+export async function concernsOf(git: Git, subject: Subject): Promise<Map<Concern, string[]>> {
+  const {
+    worktree: { origin, base },
+    commit,
+    rules: { verify },
+    unprotect = [],
+  } = subject;
+  const { prefix, projectPrefix } = await git.locate(origin);
+  // People write a glob from the repository's root, the project, or the folder that they are in.
+  const fromAnyRoot = (matches: (path: string) => boolean) => (path: string) =>
+    ['', projectPrefix, prefix].some((start) => path.startsWith(start) && matches(path.slice(start.length)));
+  const isProtected = verify?.protect ? fromAnyRoot(matcherOf(verify.protect)) : isUsualTest;
+  const isUnprotected = fromAnyRoot(matcherOf(unprotect));
+
+  const words = verify?.command ?? [];
+  const packageScripts = Object.entries({
+    ...(packageOf(await git.readFile(origin, base, `${prefix}package.json`)).scripts as object),
+  });
+  const lines = [
+    words.join(' '),
+    ...packageScripts.filter(([name]) => words.includes(name)).map(([, line]) => String(line)),
+  ];
+  const scripts = new Set(lines.flatMap(scriptsRunBy).map((path) => posix.join(prefix, path)));
+
+  async function concernOf({ path, kind, type }: ChangedFile): Promise<Concern | undefined> {
+    if (!path.startsWith(projectPrefix) || type === 'submodule') return 'outside';
+    if (type === 'symlink' && kind !== 'deleted' && (await leadsOutside(git, subject, path, projectPrefix)))
+      return 'symlink';
+    if (runsLater(path)) return 'later';
+    if (setsUpCheck(path)) return 'check';
+    const partOf = MANIFESTS.get(basename(path));
+    const parts =
+      partOf &&
+      (await Promise.all(
+        [base, commit].map(async (side) => JSON.stringify(partOf(await git.readFile(origin, side, path)))),
+      ));
+    if (parts && parts[0] !== parts[1]) return 'check';
+    if (verify && isProtected(path)) return kind === 'added' || isUnprotected(path) ? undefined : 'tests';
+    return scripts.has(path) ? 'check' : undefined;
+  }
+
+  const concerns = new Map<Concern, string[]>();
+  for (const file of await git.changedFiles(origin, { base, commit })) {
+    const concern = await concernOf(file);
+    if (concern) concerns.set(concern, [...(concerns.get(concern) ?? []), file.path]);
+  }
+  return concerns;
+}
+
+const WORDS: Record<Concern, string> = {
+  tests: 'existing tests',
+  check: 'what the check runs',
+  later: 'files that run or instruct something later',
+  symlink: 'symlinks that lead outside',
+  outside: 'a submodule or files outside the project, which bridged cannot apply',
+};
+
+export const describeConcerns = (concerns: [Concern, string[]][]): string | undefined =>
+  concerns.length > 0
+    ? `The worker changed ${concerns.map(([concern, paths]) => `${WORDS[concern]} (${someOf(paths)})`).join(', and ')}.`
+    : undefined;

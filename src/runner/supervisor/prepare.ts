@@ -1,0 +1,81 @@
+// Makes a worker's worktree before its first start, and removes it at the end.
+
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { requireTier } from '../../core/config/lookup.ts';
+import { WORKING } from '../../core/model/records/delegation.ts';
+import type { Worker, Worktree } from '../../core/model/records/worker.ts';
+import { refuseStart, withWorker } from '../../core/model/worker.ts';
+import { guard } from '../../core/policy/guard.ts';
+import { KEYS } from '../../core/state/keys.ts';
+import { changeWorker } from '../../core/state/registry.ts';
+import { readerOf } from '../../core/state/transaction.ts';
+import { BridgeError, messageOf, problemOf } from '../../core/util/errors.ts';
+import { sentences } from '../../core/util/text.ts';
+import { commitOfBase, scratchOf, withFolderLock } from '../changes/base.ts';
+import { markOf, runSetup } from '../changes/folder-commands.ts';
+import type { RunnerDeps } from '../deps.ts';
+
+/** A task's error is short, and the end of a command's output says the most. */
+const SETUP_QUOTE_CHARS = 1500;
+
+async function planWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSignal): Promise<Worktree> {
+  const git = deps.git(signal);
+  const delegation = worker.job && (await readerOf(deps.core).get(KEYS.delegation(worker.queue[0] as string)));
+  const name = `${worker.tier.replaceAll('.', '-')}-${worker.id.slice(0, 8)}`;
+  // Its commits will hold the user's untracked files, which pushing branches must never publish.
+  const isPrivate = delegation?.base === WORKING || delegation?.apply;
+  return {
+    ...(await withFolderLock(deps, worker.cwd, () => commitOfBase(git, worker.cwd, delegation?.base))),
+    origin: worker.cwd,
+    path: join(deps.worktreesDir, worker.id),
+    branch: isPrivate ? `refs/bridged/${name}` : await git.branchName(worker.cwd, name),
+  };
+}
+
+export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSignal): Promise<void> {
+  const { core } = deps;
+  const git = deps.git(signal);
+  try {
+    guard(core.config, requireTier(core.config, worker.tier), deps.env);
+    const worktree = worker.worktree ?? (await planWorktree(deps, worker, signal));
+    await changeWorker(core, worker.name, (pair) => withWorker(pair, { worktree }));
+    if (worker.worktree) await deps.commands.endAll(markOf(worker));
+    const cwd = await git.create(worktree);
+    const warning = sentences(worktree.warning, await git.addSubmodules(worktree));
+    const setup = await runSetup(deps, { ...worker, cwd, worktree }, worker.rules, signal);
+    if (setup && !setup.passed)
+      throw new Error(`\`${setup.command.join(' ')}\` ${setup.ended}. ${setup.output.slice(-SETUP_QUOTE_CHARS)}`);
+    const ready = { tree: await git.tree(worktree) };
+    await changeWorker(core, worker.name, (pair) =>
+      withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } }),
+    );
+  } catch (error) {
+    if (signal.aborted) return;
+    const message = `The worktree could not be set up: ${core.redact(messageOf(error))}`;
+    const isRefusal = error instanceof BridgeError && error.code !== 'invalid_request';
+    const problem = problemOf(isRefusal ? error : new BridgeError('setup_failed', message));
+    if (problem.code === 'storage_unavailable') throw error;
+    await changeWorker(core, worker.name, (pair, ctx) => refuseStart(pair, problem, ctx));
+  }
+}
+
+/** `mayHaveChecked` saves a search for processes where no check can have run. */
+export async function cleanUpFolder(
+  deps: RunnerDeps,
+  worker: Omit<Worker, 'rules'>,
+  mayHaveChecked = true,
+): Promise<void> {
+  const { core, commands } = deps;
+  const { worktree, name } = worker;
+  if (worktree || mayHaveChecked) await commands.endAll(markOf(worker));
+  if (!worktree) return;
+  // A crash during the check of the base leaves that worktree too.
+  for (const one of [scratchOf(worktree), worktree]) {
+    if (one !== worktree && !existsSync(one.path)) continue;
+    await deps
+      .git()
+      .remove(one)
+      .catch((error) => core.log.warn({ session: name, path: one.path, err: error }, 'a worktree was kept'));
+  }
+}
