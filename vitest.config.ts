@@ -20,6 +20,9 @@ const SLOW = [
   'test/docs/commands.test.ts',
   'test/entry/followers.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
+  'test/adapters/git/{folder-writer,settings}.test.ts',
+  'test/runner/changes/base.test.ts',
+  'test/runner/requests/changes.test.ts',
 ];
 
 // Files share their imports, which is safe because each test has a sandbox and a daemon of its own.

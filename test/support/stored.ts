@@ -46,6 +46,9 @@ export async function expectWhole(bridge, { tasks, tokens, archived, copied }) {
   for (const task_id of copied.filter((_, at) => at % 97 === 0))
     expect(await bridge.task(task_id)).toEqual({ ...tasks.failed, task_id });
   expect((await bridge.get(`/tasks/${archived.task.task_id}/activity`)).body).toEqual(archived);
+  const history = async (query) => (await bridge.get(`/history?${query}`)).body.tasks.map(({ task_id }) => task_id);
+  expect(await history('tier=isolated&status=done')).toEqual([idOf('changed')]);
+  expect(await history('query=long+ago&tier=script&status=done')).toEqual([archived.task.task_id]);
   const again = { timeout_s: 600, request_id: 'running' };
   expect(await bridge.queue('running', 'the running task', again)).toBe(idOf('running'));
 

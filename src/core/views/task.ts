@@ -3,7 +3,7 @@ import { questionsOf } from '../model/questions.ts';
 import type { Changes } from '../model/records/delegation.ts';
 import type { Reply, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
-import { truncate } from '../util/text.ts';
+import { sentences, truncate } from '../util/text.ts';
 import type { TaskView, UsageView } from './schemas.ts';
 
 /** The parts of a task that are stored in records of their own. */
@@ -15,6 +15,8 @@ export interface TaskParts {
   changes?: Changes;
   stale?: true;
 }
+
+const HELD = 'So it was not applied: read the diff, and apply it with bridge_apply.';
 
 export const iso = (time: number): string => new Date(time).toISOString();
 
@@ -40,7 +42,7 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
       text: question.text,
       task_id: question.taskId === task.id ? undefined : question.taskId,
     },
-    warning: task.warning,
+    warning: sentences(task.warning, task.phase === 'done' && changes?.held && changes.state === 'pending' && HELD),
     changes,
     saving: task.end?.unsaved,
     verification: task.work?.verification && { ...task.work.verification, stale },

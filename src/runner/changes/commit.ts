@@ -64,11 +64,7 @@ async function commitAndDescribe(
   return {
     changes: { ...changes, held: held.length > 0 ? held.slice(0, 500) : undefined },
     shortDiff: diff !== undefined && diff.length <= SHORT_DIFF_CHARS ? deps.core.redact(diff) : undefined,
-    warning: sentences(
-      warning,
-      describeConcerns(concerns),
-      held.length > 0 && 'So it was not applied: read the diff, and apply it with bridge_apply.',
-    ),
+    warning: sentences(warning, describeConcerns(concerns)),
   };
 }
 

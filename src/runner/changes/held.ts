@@ -96,13 +96,14 @@ const isUsualTest = matcherOf(USUAL_TESTS);
 const setsUpCheck = matcherOf(SET_UP_THE_CHECK, { anywhere: true, nocase: true });
 const runsLater = matcherOf(RUN_LATER, { anywhere: true, nocase: true });
 
-/** The scripts that a command line runs itself, as in `./check` or `sh check.sh`. */
+const INTERPRETER = /(^|\/)((ba|z|da)?sh|node|bun|tsx|python[\d.]*|ruby|perl)$/;
+
+/** The scripts that a command line runs itself, as in `./check` or `sh check.sh`, and not the files that it only reads. */
 const scriptsRunBy = (line: string): string[] =>
-  [
-    ...line.matchAll(
-      /(?:^|[;&|]\s*|(?:^|[\s/])(?:(?:ba|z|da)?sh|node|bun|tsx|python[\d.]*|ruby|perl)\s+(?:-\w*c\s+)?)([\w.][\w./-]*)/g,
-    ),
-  ].map(([, path = '']) => path);
+  line.split(/[;&|\n]|\s-\w*c\s/).flatMap((command) => {
+    const words = command.replace(/['"]/g, '').trim().split(/\s+/);
+    return words.filter((word, at) => (at === 0 ? word.includes('/') : INTERPRETER.test(words[at - 1] as string)));
+  });
 
 export type Concern = 'tests' | 'check' | 'later' | 'symlink' | 'outside';
 
@@ -177,7 +178,8 @@ export async function concernsOf(git: Git, subject: Subject): Promise<Map<Concer
   const concerns = new Map<Concern, string[]>();
   for (const file of await git.changedFiles(origin, { base, commit })) {
     const concern = await concernOf(file);
-    if (concern) concerns.set(concern, [...(concerns.get(concern) ?? []), file.path]);
+    if (concern && !concerns.has(concern)) concerns.set(concern, []);
+    if (concern) concerns.get(concern)?.push(file.path);
   }
   return concerns;
 }

@@ -36,10 +36,11 @@ async function record(
 ): Promise<void> {
   const isWritten = !outcome.error && (resuming || outcome.changed.length === 0);
   const { changes } = (await tx.get(KEYS.delegation(taskId))) ?? {};
+  const isStale = stale || (direction === 'apply' && outcome.changed.length > 0) || undefined;
   const state = direction === 'apply' ? 'applied' : 'pending';
   await amendDelegation(tx, taskId, {
     writing: undefined,
-    ...(isWritten && { stale, changes: changes && { ...changes, state } }),
+    ...(isWritten && { stale: isStale, changes: changes && { ...changes, state } }),
   });
 
   const task = await tx.get(KEYS.task(taskId));

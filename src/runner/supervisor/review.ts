@@ -41,6 +41,7 @@ interface Findings {
   conflict?: { paths: string[]; resolves: boolean };
 }
 
+const MAX_ROUNDS = 3;
 const UNCHECKED = 'Nothing checked this change: the tier has no verify.';
 
 const check = ({ deps, worker, task, signal }: Review): Promise<CheckResult | undefined> | undefined =>
@@ -115,8 +116,8 @@ async function mergeCheckAndApply(
       deps.git(signal).mergeOrigin(before, saved.changes?.commit as string, resolves),
     );
     if (worktree !== before) {
-      // What the worker could not see before, it has now.
-      const moved = { ...worktree, warning: undefined };
+      // A warning of uncommitted changes that the worker could not see no longer holds.
+      const moved = delegation.base === undefined ? { ...worktree, warning: undefined } : worktree;
       await retryCommit(deps, () =>
         changeWorker(deps.core, first.worker.name, (pair) => withWorker(pair, { worktree: moved })),
       );
@@ -130,8 +131,6 @@ async function mergeCheckAndApply(
   }
   throw new Error('the folder kept changing while the changes were checked');
 }
-
-const MAX_ROUNDS = 3;
 
 async function examine(review: Review): Promise<Findings | undefined> {
   const { deps, worker, task, signal } = review;
