@@ -185,7 +185,6 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
         branch,
         base,
         commit: tip,
-        state: 'pending',
         files,
         more_files: counts.length - files.length || undefined,
       };

@@ -1,5 +1,6 @@
 // Commits a worktree, and says what the lead should know of its changes.
 
+import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Task } from '../../core/model/records/task.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
 import { withWorker } from '../../core/model/worker.ts';
@@ -47,7 +48,8 @@ async function commitAndDescribe(
   const git = deps.git(signal);
   const delegation = await delegationOf(readerOf(deps.core), task);
   const rules = task.rules ?? worker.rules;
-  const { changes, warning, missing = [] } = await git.save(worktree, await commitMessageOf(deps, task));
+  const { changes: committed, warning, missing = [] } = await git.save(worktree, await commitMessageOf(deps, task));
+  const changes: Changes = { ...committed, state: delegation && 'pending' };
   if (changes.files.length === 0) {
     const isWorthSaying = delegation && !warning && rules.permissions !== 'read_only' && task.review?.phase === 'done';
     return { changes, warning: isWorthSaying ? 'The worker changed nothing.' : warning };

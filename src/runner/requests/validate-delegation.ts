@@ -57,7 +57,7 @@ async function checkReference(folder: string, reference: FileReference): Promise
   const real = await realpath(isAbsolute(path) ? path : folder + sep + path).catch(() => undefined);
   if (!real) throw refusal('does not exist');
   const inside = relative(folder, real);
-  if (inside.split(sep)[0] === '..') throw refusal('leads out of the project');
+  if (inside.split(sep)[0] === '..') throw refusal('leads out of the project, or out of `cwd`');
   if (!(await stat(real)).isFile()) throw refusal('is not a file');
 
   let wanted = 0;

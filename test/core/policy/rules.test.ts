@@ -2,7 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { bridgeWithTask, startBridge } from '../../support/bridge.ts';
-import { noTmux, suiteNeeding } from '../../support/needs.ts';
+import { noTmux, suiteNeeding, without } from '../../support/needs.ts';
 import { repoIn } from '../../support/repo.ts';
 import { script } from '../../support/texts.ts';
 
@@ -45,26 +45,29 @@ test('a worker whose tier has left the config keeps its rules for new tasks, and
   }
 });
 
-test('a queued delegation keeps its worktree, its permissions and its way to reply', async () => {
-  const config = (rules) => (box) => ({ worker: { max: 1 }, tiers: { t: box.scripted('headless', rules) } });
-  const bridge = await startBridge(
-    config({ isolation: 'worktree', allow_commands: [['make']], reply: 'final_message' }),
-  );
-  repoIn(bridge.box);
-  const make = { kind: 'execute', rawInput: { command: 'make' } };
-  const ids = [];
-  for (const task of [
-    'hold',
-    script(['write', { made: '' }], ['permission', make], ['reply', 'made']),
-    'prose said so',
-  ])
-    ids.push((await bridge.delegate('t', task, { wait_s: 0 })).task_id);
-  await bridge.reachesPhase(ids[0], 'running');
-  await bridge.restart({ config: config({}) });
-  expect(await bridge.end(ids[1])).toMatchObject({ result: 'made', changes: { files: [{ path: 'made' }] } });
-  expect(existsSync(join(bridge.box.project, 'made'))).toBe(false);
-  expect(await bridge.end(ids[2])).toMatchObject({ result: 'said so' });
-});
+test.skipIf(without('git'))(
+  'a queued delegation keeps its worktree, its permissions and its way to reply',
+  async () => {
+    const config = (rules) => (box) => ({ worker: { max: 1 }, tiers: { t: box.scripted('headless', rules) } });
+    const bridge = await startBridge(
+      config({ isolation: 'worktree', allow_commands: [['make']], reply: 'final_message' }),
+    );
+    repoIn(bridge.box);
+    const make = { kind: 'execute', rawInput: { command: 'make' } };
+    const ids = [];
+    for (const task of [
+      'hold',
+      script(['write', { made: '' }], ['permission', make], ['reply', 'made']),
+      'prose said so',
+    ])
+      ids.push((await bridge.delegate('t', task, { wait_s: 0 })).task_id);
+    await bridge.reachesPhase(ids[0], 'running');
+    await bridge.restart({ config: config({}) });
+    expect(await bridge.end(ids[1])).toMatchObject({ result: 'made', changes: { files: [{ path: 'made' }] } });
+    expect(existsSync(join(bridge.box.project, 'made'))).toBe(false);
+    expect(await bridge.end(ids[2])).toMatchObject({ result: 'said so' });
+  },
+);
 
 test("a secret in a tier's env reaches the check, and is not stored", async () => {
   const verify = { command: sh('test "$DB_PASSWORD" = "open $WORD"') };
@@ -99,7 +102,7 @@ test("a removed tier's secrets are still redacted while its worker lives", async
   expect((await bridge.task(id)).question.text).toBe('[secret] or [secret]?');
 });
 
-suiteNeeding(noTmux, 'in tmux', () => {
+suiteNeeding(noTmux ?? without('git'), 'in tmux', () => {
   test("an agent's own settings follow the rules of the task that it is started for", async () => {
     const config = (permissions, max) => (box) => ({
       worker: { max },

@@ -176,6 +176,7 @@ suiteNeeding(without('git'), 'where a worker starts', () => {
       (await bridge.spawn('t')).session,
       script(['write', { made: '' }], ['reply', 'x']),
     );
+    expect(standing.changes.state).toBeUndefined();
     expect(await apply(child)).toEqual(refusal(409, 'conflict', /child/));
     expect(await apply(standing)).toEqual(refusal(409, 'conflict', /standing/));
     expect([Object.keys(contents()), standing.changes.branch]).toEqual([

@@ -4,7 +4,7 @@ export interface FileReference {
   note?: string;
 }
 
-/** The worker's edits alone: what `commit` changes in `base`. Tasks from before format 2 have no `base` and no `state`. */
+/** The worker's edits alone: what `commit` changes in `base`. Only a delegation has a `state`, and format 1 had no `base`. */
 export interface Changes {
   branch: string;
   base?: string;
