@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { inMainCheckout } from '../adapters/config/checkouts.ts';
 import { configIn, type Project } from '../adapters/config/directories.ts';
 import { type Running, runningIn } from '../adapters/config/running.ts';
+import { isTrusted } from '../adapters/config/trust.ts';
 import { type Client, createClient } from '../client.ts';
 import { BridgeError, messageOf } from '../core/util/errors.ts';
 
@@ -16,13 +18,38 @@ export interface Target {
 
 export const here = (): Project => ({ folder: process.cwd(), env: process.env });
 
-/** The nearest folder, from here up, with a daemon or a config, or that is the top of a repository. */
-export function findProject(): Project {
-  for (let folder = process.cwd(); ; folder = dirname(folder)) {
+const isSetUp = (project: Project): boolean => Boolean(runningIn(project) || configIn(project.folder));
+
+/** The nearest folder, from `start` up, with a daemon or a config, or that is the top of a repository. */
+function nearestProject(start: string): Project {
+  for (let folder = start; ; folder = dirname(folder)) {
     const project = { folder, env: process.env };
-    if (runningIn(project) || configIn(folder) || existsSync(join(folder, '.git'))) return project;
+    if (isSetUp(project) || existsSync(join(folder, '.git'))) return project;
     if (folder === dirname(folder)) return here();
   }
+}
+
+/** In another git worktree, the project is the main checkout's, and `copy` is that project's folder in this worktree. */
+function locate(): { project: Project; copy?: string } {
+  const own = nearestProject(process.cwd());
+  const config = configIn(own.folder);
+  const twin = inMainCheckout(process.cwd());
+  if (!twin || runningIn(own) || (config && isTrusted(own, readFileSync(config)))) return { project: own };
+  const main = nearestProject(twin);
+  // The only config is this worktree's, so the user must be asked to approve it.
+  if (config && !isSetUp(main)) return { project: own };
+  return { project: main, copy: resolve(relative(twin, main.folder)) };
+}
+
+export const findProject = (): Project => locate().project;
+
+/**
+ * The folder to send as a delegation's `cwd`, when this runs in another git worktree of the project. There is none for a
+ * worker, which may not give one, or for a daemon named by its URL, which may be on another machine.
+ */
+export function leadCwd(): string | undefined {
+  const { BRIDGE_URL, BRIDGE_TOKEN, BRIDGED_URL } = process.env;
+  return (BRIDGE_URL && BRIDGE_TOKEN) || BRIDGED_URL ? undefined : locate().copy;
 }
 
 export function findTarget(): Target | undefined {
@@ -43,7 +70,8 @@ export function findTarget(): Target | undefined {
 
 /** The path to send to the daemon. A daemon named by its URL may have the project in another folder. */
 export function pathFor(given: string): string {
-  const inProject = relative(findProject().folder, given);
+  const { project, copy } = locate();
+  const inProject = relative(copy ?? project.folder, given);
   const isRemote = process.env.BRIDGED_URL && !process.env.BRIDGE_URL;
   return isRemote && !isAbsolute(given) && inProject.split(sep)[0] !== '..' ? inProject || '.' : resolve(given);
 }
