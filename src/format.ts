@@ -1,4 +1,5 @@
 // Formatting that the command line and the web page share.
+import { someOf } from './core/util/text.ts';
 import type { TaskView, UsageView } from './core/views/schemas.ts';
 
 function duration(seconds: number): string {
@@ -27,6 +28,30 @@ export function usageLine(usage: UsageView): string {
   ]
     .filter(Boolean)
     .join(', ');
+}
+
+/** `held` stays on changes that were later applied or discarded. A standing worker's changes have no state. */
+export function changesState({ changes }: TaskView): 'pending' | 'held' | 'applied' | 'discarded' | undefined {
+  if (!changes?.files.length) return undefined;
+  return changes.state === 'pending' && changes.held ? 'held' : changes.state;
+}
+
+export function changesLine(task: TaskView): string {
+  const { branch, held = [] } = task.changes ?? {};
+  switch (changesState(task)) {
+    case 'applied':
+      return task.verification?.stale
+        ? 'Applied, but the check is stale: the files in the folder are not those that were checked.'
+        : 'Applied.';
+    case 'held':
+      return `Held back for ${someOf(held)}: not applied, and kept on ${branch}.`;
+    case 'pending':
+      return `Pending: not applied, and kept on ${branch}.`;
+    case 'discarded':
+      return 'Discarded.';
+    default:
+      return `On branch ${branch}.`;
+  }
 }
 
 export const USAGE_COLUMNS = ['Tier', 'Provider', 'Tasks', 'Turns', 'Tokens in', 'Tokens out', 'Time'];

@@ -1,12 +1,12 @@
-// Waiting for tasks, and showing their state.
+// Waiting for tasks, and showing their progress.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../client.ts';
 import { DEFAULT_WAIT_S } from '../core/operations/fields.ts';
 import { BridgeError } from '../core/util/errors.ts';
 import type { TaskView } from '../core/views/schemas.ts';
-import { elapsed, usageLine } from '../format.ts';
+import { elapsed } from '../format.ts';
 import { NoDaemon } from './connection.ts';
-import { EXIT, liveLine, printResult, remark } from './output.ts';
+import { EXIT, liveLine, remark } from './output.ts';
 import { shortId } from './task-ids.ts';
 
 const RETRY_MS = 250;
@@ -102,26 +102,3 @@ const CODES = {
 /** The exit code of the task that most needs attention. */
 export const exitCodeOf = (tasks: TaskView[]): number =>
   Object.entries(CODES).find(([outcome]) => tasks.some((task) => task.outcome === outcome))?.[1] ?? EXIT.ok;
-
-/** Standard output gets the result alone, or the id of a task that has none yet. */
-export function showTask(task: TaskView): void {
-  const { task_id, result, question, error, warning, changes, verification, late_reply, usage } = task;
-  if (result !== undefined || !task.finished_at) printResult(result ?? task_id);
-  if (question) {
-    const how = question.kind === 'permission' ? '--allow (or --deny)' : '"your answer"';
-    remark(`${question.kind}: ${question.text}`, 'yellow');
-    remark(`bridged answer ${shortId(task_id)} --question ${shortId(question.id)} ${how}`);
-  }
-  if (error) remark(`${error.code}: ${error.message}`, 'red');
-  if (late_reply) remark(`late reply: ${late_reply.result}`, 'yellow');
-  if (warning) remark(`warning: ${warning}`, 'yellow');
-  if (verification)
-    remark(
-      `${verification.command.join(' ')} ${verification.ended}${verification.passed ? '' : `\n${verification.output}`}`,
-    );
-  if (changes?.files.length) {
-    const files = changes.files.map(({ path, added, removed }) => `  +${added} -${removed} ${path}`);
-    remark([`branch ${changes.branch}`, ...files].join('\n'));
-  }
-  remark([shortId(task_id), task.phase, usage && usageLine(usage)].filter(Boolean).join('  '));
-}

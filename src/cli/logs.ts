@@ -6,7 +6,7 @@ import { command } from './command.ts';
 import { connect } from './connection.ts';
 import { hasEnded, throughRestarts } from './follow.ts';
 import { type JsonFlag, paint, printJson, remark } from './output.ts';
-import { taskIdOf } from './task-ids.ts';
+import { pastTaskIdOf } from './task-ids.ts';
 
 type Entry = ActivityView['entries'][number];
 
@@ -24,7 +24,7 @@ export const logsCommand = (): Command =>
     .option('-f, --follow', 'go on until the task ends')
     .action(async (id: string, { follow, json }: JsonFlag & { follow?: true }) => {
       const { client } = connect();
-      const task_id = await taskIdOf(client, id);
+      const task_id = await pastTaskIdOf(client, id);
       let isInText = false;
       let page = await client.activity({ task_id });
       for (;;) {

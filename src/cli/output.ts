@@ -28,6 +28,14 @@ export const print = (text: string): void => void process.stdout.write(`${visibl
 export const remark = (text: string, style: Parameters<typeof styleText>[0] = 'dim'): void =>
   void process.stderr.write(`${paint(style, visible(text), process.stderr)}\n`);
 
+/** Keeps a file's name on one line. */
+export const pathLine = (path: string): string => (/[\r\n\t]/.test(path) ? JSON.stringify(path) : path);
+
+/** Lists the files of a conflict. Its message names only the first few. */
+export function remarkPaths(paths: string[] = []): void {
+  for (const path of paths) remark(`  ${pathLine(path)}`, 'red');
+}
+
 /** JSON has the escape that `visible` uses, so the value stays the same. */
 export const printJson = (value: unknown): void => print(JSON.stringify(value));
 

@@ -4,11 +4,13 @@ import { AGENTS } from '../adapters/agents/index.ts';
 import { NAME } from '../core/config/schema.ts';
 import { problemOf, withHint } from '../core/util/errors.ts';
 import { attachCommand } from './attach.ts';
+import { applyCommand, diffCommand, discardCommand, undoCommand } from './changes.ts';
 import { command, parseNumber } from './command.ts';
 import { NoDaemon } from './connection.ts';
 import { downCommand } from './down.ts';
+import { historyCommand } from './history.ts';
 import { logsCommand } from './logs.ts';
-import { EXIT, EXIT_HELP, printJson, remark } from './output.ts';
+import { EXIT, EXIT_HELP, printJson, remark, remarkPaths } from './output.ts';
 import { statusCommand } from './status.ts';
 import { answerCommand, cancelCommand, delegateCommand, sendCommand, waitCommand } from './tasks.ts';
 import { uiCommand } from './ui.ts';
@@ -88,6 +90,11 @@ export function createProgram(wiring: Wiring): Command {
     answerCommand,
     cancelCommand,
     logsCommand,
+    diffCommand,
+    applyCommand,
+    undoCommand,
+    discardCommand,
+    historyCommand,
     spawnCommand,
     stopCommand,
     psCommand,
@@ -112,6 +119,9 @@ export async function runCli(wiring: Wiring): Promise<void> {
     const error = problemOf(thrown, thrown instanceof NoDaemon ? 'host_unavailable' : 'invalid_request');
     if (json) printJson({ error });
     remark(`bridged: ${withHint(error)}`, 'red');
+    remarkPaths(error.paths);
+    // Exiting would drop what a slow reader of a pipe has yet to take.
+    for (const stream of [process.stdout, process.stderr]) await new Promise((resolve) => stream.write('', resolve));
     process.exit(thrown instanceof NoDaemon ? EXIT.noDaemon : EXIT.error);
   }
 }

@@ -4,8 +4,9 @@ import { BridgeError } from '../core/util/errors.ts';
 import { asTree, elapsed, USAGE_COLUMNS, usageRow } from '../format.ts';
 import { command } from './command.ts';
 import { connect } from './connection.ts';
-import { exitCodeOf, showTask } from './follow.ts';
+import { exitCodeOf } from './follow.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
+import { showTask } from './show-task.ts';
 import { shortId, taskIdOf } from './task-ids.ts';
 import { showSessions } from './workers.ts';
 

@@ -1,19 +1,29 @@
-import { connect, pathFor } from './connection.ts';
 // The commands that make a task, or act on one.
 
+import { isAbsolute, relative } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import type { Client } from '../client.ts';
 import type { FileReference } from '../core/model/records/delegation.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { command, parseNumber } from './command.ts';
+import { connect, leadCwd, pathFor } from './connection.ts';
 import { connectOrStart } from './detach.ts';
-import { exitCodeOf, follow, hasEnded, showTask } from './follow.ts';
+import { exitCodeOf, follow, hasEnded } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
+import { showTask } from './show-task.ts';
 import { taskIdOf } from './task-ids.ts';
 
 type WaitFlags = JsonFlag & { wait?: number | false };
 type MakeFlags = WaitFlags & { timeout?: number; requestId?: string };
+type DelegateFlags = MakeFlags & {
+  context?: string[];
+  maxTurns?: number;
+  cwd?: string;
+  base?: string;
+  apply?: boolean;
+  unprotect?: string[];
+};
 
 const waiting = (name: string, description: string): Command =>
   command(name, description)
@@ -51,9 +61,13 @@ const common = ({ timeout, requestId }: MakeFlags): { wait_s: 0; timeout_s?: num
   request_id: requestId,
 });
 
-function addReference(given: string, references: FileReference[] = []): FileReference[] {
-  const [, path = given, lines] = /^(.+):(\d[\d,-]*)$/s.exec(given) ?? [];
-  return [...references, { path: pathFor(path), lines }];
+const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** The user types a path from the shell's folder, and the daemon reads a relative one from the task's `cwd`. */
+function referenceTo(given: string, cwd: string | undefined): FileReference {
+  const [, typed = given, lines] = /^(.+):(\d[\d,-]*)$/s.exec(given) ?? [];
+  const path = pathFor(typed);
+  return { path: cwd && !isAbsolute(path) ? relative(cwd, typed) : path, lines };
 }
 
 export const sendCommand = (): Command =>
@@ -70,17 +84,23 @@ export const delegateCommand = (): Command =>
   making('delegate', 'hand one job to a fresh worker, and print its result')
     .argument('<tier>')
     .argument('[text...]', 'the task; `-` or nothing reads standard input')
-    .option('-c, --context <file[:lines]>', 'a file to read first; may be repeated', addReference)
+    .option('-c, --context <file[:lines]>', 'a file to read first; may be repeated', repeated)
     .option('--max-turns <number>', "lower the tier's limit on model calls", parseNumber)
-    .action(
-      async (target: string, words: string[], flags: MakeFlags & { context?: FileReference[]; maxTurns?: number }) => {
-        if (/\s/.test(target))
-          throw new Error('Name the tier before the task, as in `bridged delegate coder "Fix it."`.');
-        const job = { target, task: await textOf(words), context: flags.context, max_turns: flags.maxTurns };
-        const client = await connectOrStart();
-        await followAndShow(client, await client.delegate({ ...job, ...common(flags) }), flags);
-      },
-    );
+    .option('--cwd <folder>', 'where to start (default: the project folder, in the git worktree that you are in)')
+    .option('--base <base>', "start from working, head or a git ref (default: the tier's)")
+    .option('--apply', "put the changes in the folder once they pass (default: the tier's)")
+    .option('--no-apply', 'leave the changes for `bridged apply`')
+    .option('--unprotect <glob>', 'existing tests that the task may change; may be repeated', repeated)
+    .action(async (target: string, words: string[], flags: DelegateFlags) => {
+      if (/\s/.test(target))
+        throw new Error('Name the tier before the task, as in `bridged delegate coder "Fix it."`.');
+      const { cwd = leadCwd(), base, apply, unprotect } = flags;
+      const context = flags.context?.map((given) => referenceTo(given, cwd));
+      const job = { target, task: await textOf(words), context, max_turns: flags.maxTurns, ...common(flags) };
+      const client = await connectOrStart();
+      const task = await client.delegate({ ...job, cwd: cwd && pathFor(cwd), base, apply, unprotect });
+      await followAndShow(client, task, flags);
+    });
 
 export const answerCommand = (): Command =>
   waiting('answer', "answer a task's question, and go on waiting")

@@ -1,0 +1,70 @@
+import { type Command, Option } from 'commander';
+import type { Client } from '../client.ts';
+import { STATUSES } from '../core/model/phases.ts';
+import type { TaskView } from '../core/views/schemas.ts';
+import { changesState } from '../format.ts';
+import { command, parseNumber } from './command.ts';
+import { connectOrStart } from './detach.ts';
+import { type JsonFlag, print, printJson, printTable, remark } from './output.ts';
+import { showTask } from './show-task.ts';
+import { pastTaskIdOf, shortId } from './task-ids.ts';
+
+interface Filter {
+  status?: TaskView['status'];
+  tier?: string;
+  limit?: number;
+  before?: string;
+}
+
+/** Further lines are indented, so that a worker's text cannot pass for an answer. */
+const labelled = (label: string, text: string): string => `${label}: ${text.trimEnd().replaceAll('\n', '\n  ')}`;
+
+async function showOne(client: Client, id: string, json: boolean | undefined): Promise<void> {
+  const task = await client.pastTask({ task_id: await pastTaskIdOf(client, id) });
+  if (json) return printJson(task);
+  remark(labelled('task', task.message ?? task.title ?? ''), 'bold');
+  for (const { id, kind, text, answer, allow } of task.questions) {
+    // `showTask` prints the open question, with the way to answer it.
+    if (id === task.question?.id) continue;
+    const words = [allow !== undefined && (allow ? 'allowed' : 'denied'), answer].filter(Boolean).join(': ');
+    remark(labelled(kind, text), 'yellow');
+    if (words) remark(labelled('answer', words));
+  }
+  showTask(task);
+}
+
+function localTime(iso: string): string {
+  const date = new Date(iso);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ');
+}
+
+async function showPage(client: Client, query: string, filter: Filter, json: boolean | undefined): Promise<void> {
+  const page = await client.history({ query, ...filter });
+  if (json) return printJson(page);
+  const rows = page.tasks.map((task) => [
+    shortId(task.task_id),
+    localTime(task.created_at),
+    task.tier,
+    task.phase,
+    changesState(task) ?? '',
+    task.title ?? '',
+  ]);
+  if (rows.length) printTable(['Task', 'Created', 'Tier', 'Phase', 'Changes', 'About'], rows);
+  else print('No tasks were found.');
+  if (page.next) remark(`There are more. For the next page, give \`--before ${page.next}\`.`);
+}
+
+export const historyCommand = (): Command =>
+  command('history', 'list or search tasks, newest first, or show one with its text and questions')
+    .argument('[words...]', 'list only tasks that have all of these in their id, text or result')
+    .addOption(new Option('--status <status>', 'list only tasks with this status').choices(STATUSES))
+    .option('--tier <tier>', "list only this tier's tasks")
+    .option('--limit <number>', 'how many to list (default: 50)', parseNumber)
+    .option('--before <cursor>', 'list the page after the one that printed this')
+    .option('--task <task>', "show this task's text, questions and result")
+    .action(async (words: string[], { json, task, ...filter }: JsonFlag & Filter & { task?: string }) => {
+      if (task !== undefined && words.length + Object.keys(filter).length > 0)
+        throw new Error('--task shows one task, so it takes no words and no filters.');
+      const client = await connectOrStart();
+      await (task === undefined ? showPage(client, words.join(' '), filter, json) : showOne(client, task, json));
+    });
