@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Client } from '../client.ts';
 import type { ActivityView, TaskView } from '../core/views/schemas.ts';
-import { usageLine, visible } from '../format.ts';
-import { useAction, useActivity } from './live.ts';
+import { changesLine, usageLine, visible } from '../format.ts';
+import { useAction, useActivity, useWholeTask } from './live.ts';
 import { Phase, Problem, Text } from './parts.tsx';
 
 type Entries = ActivityView['entries'];
@@ -48,7 +48,8 @@ function Activity({ entries }: { entries: Entries }): VNode {
   );
 }
 
-function Outcome({ task: { result, error, late_reply, warning, changes, verification } }: { task: TaskView }): VNode {
+function Outcome({ task }: { task: TaskView }): VNode {
+  const { result, error, late_reply, warning, changes, verification } = task;
   return (
     <>
       {error && (
@@ -71,9 +72,8 @@ function Outcome({ task: { result, error, late_reply, warning, changes, verifica
       )}
       {changes && changes.files.length > 0 && (
         <>
-          <h3>
-            Changes on <code>{changes.branch}</code>
-          </h3>
+          <h3>Changes</h3>
+          <p>{visible(changesLine(task))}</p>
           <ul class="files">
             {changes.files.map(({ path, added, removed }) => (
               <li key={path}>
@@ -97,17 +97,12 @@ function Outcome({ task: { result, error, late_reply, warning, changes, verifica
   );
 }
 
-/** `summary` is the task as the list has it. The long texts are fetched when its phase changes. */
+/** `summary` is the task as the list has it. */
 export function Detail({ client, summary }: { client: Client; summary: TaskView }): VNode {
-  const { task_id, phase, saving, usage } = summary;
+  const { task_id, usage } = summary;
   const entries = useActivity(client, task_id);
   const cancelling = useAction();
-  const [whole, setWhole] = useState<TaskView | 'expired'>();
-  useEffect(() => {
-    const over = new AbortController();
-    client.task({ task_id }, over).then(setWhole, (error) => error.code === 'unknown_task' && setWhole('expired'));
-    return () => over.abort();
-  }, [phase, saving]);
+  const whole = useWholeTask(client, summary);
   return (
     <>
       <div class="row">

@@ -90,6 +90,27 @@ export function useActivity(client: Client, task_id: string): ActivityView['entr
   return entries;
 }
 
+/** Fetches the task when its phase changes. An apply or an undo changes no phase, so a task with changes is polled. */
+export function useWholeTask(client: Client, { task_id, phase, saving }: TaskView): TaskView | 'expired' | undefined {
+  const [whole, setWhole] = useState<TaskView | 'expired'>();
+  useEffect(() => {
+    const over = new AbortController();
+    async function follow(): Promise<void> {
+      for (; !over.signal.aborted; await pause(REFRESH_MS)) {
+        const task = await client
+          .task({ task_id }, over)
+          .catch((error) => (error.code === 'unknown_task' ? ('expired' as const) : undefined));
+        if (!task) continue;
+        setWhole(task);
+        if (task === 'expired' || !task.changes?.state) return;
+      }
+    }
+    void follow();
+    return () => over.abort();
+  }, [client, task_id, phase, saving]);
+  return whole;
+}
+
 export function useNow(): number {
   const [now, setNow] = useState(Date.now());
   useEffect(() => {
