@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import which from 'which';
 import { shellQuote } from '../../src/adapters/shell.ts';
+import { chatModelIn, replying } from '../support/chat-model.ts';
 import { endpointIn } from '../support/endpoint.ts';
 import { suiteNeeding, without } from '../support/needs.ts';
 import { BRIDGED, commandLine } from '../support/process.ts';
@@ -14,10 +15,10 @@ import { commandsIn, read, shellLinesOf } from './manual.ts';
 
 suiteNeeding(without('git') ?? without('curl'), 'the commands are run', () => {
   /** A project with an empty home, where a page's model server is a scripted one and `claude` only prints a version. */
-  async function newUser() {
+  async function newUser(startModel = (box) => endpointIn(box, { models: ['some-coder'] })) {
     const box = sandbox();
     repoIn(box, { 'README.md': 'one\ntwo\n' });
-    const { url } = await endpointIn(box, { models: ['some-coder'] });
+    const { url } = await startModel(box);
     const PATH = join(box.dir, 'bin');
     mkdirSync(PATH);
     for (const name of ['git', 'curl']) symlinkSync(which.sync(name), join(PATH, name));
@@ -31,14 +32,32 @@ suiteNeeding(without('git') ?? without('curl'), 'the commands are run', () => {
       running.child.stdin.end();
       return (await running).stdout;
     }
-    return { run, url, bridged: commandLine(box, { env }) };
+    return { box, run, url, bridged: commandLine(box, { env }) };
   }
 
   const commandsOf = (text) => shellLinesOf(text).filter((line) => commandsIn(line).length > 0);
   const RECIPES = read('docs/recipes.md').split(/^## /m).slice(1);
 
+  test('README.md', async () => {
+    function* work() {
+      yield { tool: 'edit_file', input: { path: 'README.md', old: 'mine', new: 'mine, fixed' } };
+      yield replying('hello');
+    }
+    const { box, run, bridged } = await newUser((box) => chatModelIn(box, work));
+    const file = join(box.project, 'README.md');
+    writeFileSync(file, 'mine\n');
+    const [init, delegate, ...rest] = commandsOf(read('README.md'));
+    // This model server lists no models.
+    expect(await run([init.replace('init', 'init --model some-coder'), delegate])).toMatch(/^hello\n/m);
+    expect(readFileSync(file, 'utf8')).toBe('mine, fixed\n');
+    const [{ task_id }] = (await bridged.json(['history'])).tasks;
+    expect(await run(rest.map((line) => line.replace('ID', task_id.slice(0, 8))))).toMatch(
+      /^-mine\n\+mine, fixed\n.*\/ui#\w+\n.*Added bridged to Claude Code/ms,
+    );
+    expect(readFileSync(file, 'utf8')).toBe('mine\n');
+  });
+
   test.each([
-    ['README.md', /^hello\n.*\/ui#\w+\n.*Added bridged to Claude Code/ms],
     ['docs/getting-started.md', /^hello\n.*\/ui#\w+\n.*Added bridged.*Stopped the daemon/ms],
     ['docs/configuration.md', /^Tier "default" runs the builtin agent.*^listening on/ms],
   ])('%s', async (page, printed) => {

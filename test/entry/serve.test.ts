@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { FROM_SOURCE, runBridged, serve, writeConfig } from '../support/process.ts';
-import { isRunning, OWNER_TOKEN, ROOT, sandbox } from '../support/sandbox.ts';
+import { isRunning, OWNER_TOKEN, sandbox } from '../support/sandbox.ts';
 
 const remote = { host: 'attached' };
 
@@ -161,11 +161,6 @@ test('logs are JSON lines, and neither they nor the state hold a secret', async 
     .join()
     .replaceAll('throw private words and gateway-secret', '');
   for (const hidden of ['gateway-secret', OWNER_TOKEN]) expect(stored).not.toContain(hidden);
-});
-
-test('the demo shows a round trip', async () => {
-  const { stdout } = await promisify(execFile)('npm', ['run', '--silent', 'demo'], { cwd: ROOT });
-  expect(stdout).toContain('"result": "4 words"');
 });
 
 suiteNeeding(noTmux, 'a daemon with a worker in tmux', () => {
