@@ -17,7 +17,8 @@ const ACCEPTANCE = [
 const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
   'test/adapters/hosts/{tmux,herdr/old}.test.ts',
-  'test/docs/commands.test.ts',
+  'test/docs/{commands,examples}.test.ts',
+  'test/cli/changes.test.ts',
   'test/entry/followers.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{folder-writer,settings}.test.ts',
