@@ -2,8 +2,8 @@
 import { createHash } from 'node:crypto';
 import { chmod, mkdir, readFile, readlink, rename, rm, rmdir, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parentsOf } from './merge.ts';
-import { lstatOf, onDisk, shown } from './trees.ts';
+import { messageOf } from '../../core/util/errors.ts';
+import { isReachable, lstatOf, onDisk, parentsOf, shown } from './trees.ts';
 
 /** A file's content, by its hash, and its permissions. A symlink's content is its target. */
 export interface FileState {
@@ -37,7 +37,7 @@ export const isSame = (a: FileState | undefined, b: FileState | undefined): bool
 
 /** Returns nothing for a folder, and for a path that leads through a symlink. */
 export async function readOnDisk(root: string, path: string): Promise<FileOnDisk | undefined> {
-  for (const parent of parentsOf(path)) if (!(await lstatOf(root, parent))?.isDirectory()) return undefined;
+  if (!(await isReachable(root, path))) return undefined;
   const found = await lstatOf(root, path);
   if (found?.isSymbolicLink()) return { mode: 'symlink', content: await readlink(onDisk(root, path), 'buffer') };
   return found?.isFile() ? { mode: found.mode & 0o7777, content: await readFile(onDisk(root, path)) } : undefined;
@@ -79,14 +79,10 @@ async function carryOut({ root, entries, emptied }: Plan, contentDir: string, go
   }
   // Deletions come first, since a file may take the place of a folder, or a folder that of a file.
   await writeAll(entries.filter(({ after }) => !after));
-  for (const folder of emptied.toSorted().reverse()) await removeIfEmpty(root, folder);
+  for (const folder of emptied.toSorted().reverse())
+    if (await isReachable(root, `${folder}/`)) await rmdir(onDisk(root, folder)).catch(() => {});
   await writeAll(entries.filter(({ after }) => after));
   return changed;
-}
-
-async function removeIfEmpty(root: string, folder: string): Promise<void> {
-  for (const part of parentsOf(`${folder}/`)) if (!(await lstatOf(root, part))?.isDirectory()) return;
-  await rmdir(onDisk(root, folder)).catch(() => {});
 }
 
 export const reversed = ({ root, entries, emptied, created }: Plan): Plan => ({
@@ -97,10 +93,15 @@ export const reversed = ({ root, entries, emptied, created }: Plan): Plan => ({
 });
 
 export async function writePlan(plan: Plan, contentDir: string, resuming: boolean): Promise<string[]> {
-  const rollBack = (): Promise<unknown> => carryOut(reversed(plan), contentDir, true);
+  const rollBack = (): Promise<unknown> =>
+    carryOut(reversed(plan), contentDir, true).catch((error) => {
+      throw new Error(
+        `The folder could not be put back as it was: ${messageOf(error)}. Its old files are in ${contentDir}.`,
+      );
+    });
   const changed = await carryOut(plan, contentDir, resuming).catch(async (error) => {
     await rollBack();
-    throw error;
+    throw new Error(`${messageOf(error)}. The folder is as it was.`);
   });
   if (changed.length > 0 && !resuming) await rollBack();
   return changed;

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Direction } from '../../core/model/records/delegation.ts';
 import type { FolderWriter } from '../../core/ports/git.ts';
 import { BridgeError } from '../../core/util/errors.ts';
+import { someOf } from '../../core/util/text.ts';
 import {
   type Entry,
   type FileOnDisk,
@@ -14,14 +15,16 @@ import {
   stateOf,
   writePlan,
 } from './files.ts';
-import { isObstructed, mergeWithFolder, parentsOf } from './merge.ts';
+import { isObstructed, mergeWithFolder } from './merge.ts';
 import { locate } from './repository.ts';
 import { snapshot } from './snapshot.ts';
 import {
   ABSENT,
   type GitContext,
+  isBridgedConfig,
   lstatOf,
   NOT_SPARSE,
+  parentsOf,
   SUBMODULE,
   shown,
   type TreeChange,
@@ -35,6 +38,15 @@ const isAllowed = ({ path, modes }: TreeChange, projectPrefix: string): boolean 
 function lineEndOf(text: string): '\n' | '\r\n' | undefined {
   const [crlf, lf] = [text.includes('\r\n'), /(?<!\r)\n/.test(text)];
   return crlf === lf || text.includes('\0') ? undefined : crlf ? '\r\n' : '\n';
+}
+
+const withLineEnds = (content: Buffer, lineEnd: string): Buffer =>
+  Buffer.from(content.toString('latin1').replace(/\r?\n/g, lineEnd), 'latin1');
+
+/** A changed file keeps its own permissions, of which git knows only whether it can be run. */
+function modeAfter(mode: number, [from, to]: TreeChange['modes']): number {
+  if (from === to) return mode;
+  return (mode & ~0o111) | (to === '100755' ? (mode & 0o444) >> 2 : 0);
 }
 
 export function folderWriter(context: GitContext): FolderWriter {
@@ -58,44 +70,66 @@ export function folderWriter(context: GitContext): FolderWriter {
     return JSON.parse(text);
   }
 
-  /** A changed file keeps its own permissions and line ends, unless the worker changed those. git would reset both. */
-  async function likeBefore(
-    root: string,
-    { modes, blobs }: TreeChange,
-    before: FileOnDisk,
-    after: FileOnDisk,
-  ): Promise<FileOnDisk> {
-    if (before.mode === 'symlink' || after.mode === 'symlink') return after;
-    const runnable = modes[1] === '100755' ? (before.mode & 0o444) >> 2 : 0;
-    const mode = modes[0] === modes[1] ? before.mode : (before.mode & ~0o111) | runnable;
-    const text = after.content.toString('latin1');
-    const [had, got] = [lineEndOf(before.content.toString('latin1')), lineEndOf(text)];
-    if (!had || !got || had === got) return { ...after, mode };
-    const [from, to] = await Promise.all(
-      blobs.map((blob) => git(root, ['cat-file', 'blob', blob], { bytes: true }).then(lineEndOf)),
+  /** Returns nothing if the two sides overlap, or are not text. */
+  const mergeFile = (ours: Buffer, base: Buffer, theirs: Buffer): Promise<Buffer | undefined> =>
+    withScratch(context, async (scratch) => {
+      const sides = Object.entries({ ours, base, theirs });
+      await Promise.all(sides.map(([name, content]) => writeFile(join(scratch, name), content)));
+      const merged = await git(scratch, ['merge-file', '-p', ...sides.map(([name]) => join(scratch, name))], {
+        bytes: true,
+      }).catch(() => undefined);
+      return merged === undefined ? undefined : Buffer.from(merged, 'latin1');
+    });
+
+  /**
+   * git checks a file out as `old`, but the user's copy may have more than git keeps: other line ends, or what a clean
+   * filter strips. Returns the new content with that kept, or nothing if it cannot be.
+   */
+  async function carriedOver(onDisk: Buffer, old: Buffer, made: Buffer): Promise<Buffer | undefined> {
+    if (onDisk.equals(old)) return made;
+    const lineEnd = lineEndOf(onDisk.toString('latin1'));
+    const [from, to] = lineEnd ? [withLineEnds(old, lineEnd), withLineEnds(made, lineEnd)] : [old, made];
+    if (onDisk.equals(from)) return to;
+    return (
+      (await mergeFile(onDisk, from, to)) ??
+      (withLineEnds(onDisk, '\n').equals(withLineEnds(old, '\n')) ? made : undefined)
     );
-    return { mode, content: from === to ? Buffer.from(text.replaceAll(got, had), 'latin1') : after.content };
   }
 
-  /** git checks the new files out into a scratch folder, so that its filters, such as LFS, have run. */
-  const entriesFor = (taskId: string, root: string, tree: string, writes: TreeChange[]): Promise<Entry[]> =>
+  /** git checks both versions out into a scratch folder, so that its filters, such as LFS, have run. */
+  const entriesFor = (
+    taskId: string,
+    root: string,
+    trees: string[],
+    writes: TreeChange[],
+  ): Promise<{ entries: Entry[]; conflicts: string[] }> =>
     withScratch(context, async (scratch) => {
-      const [index, staged] = [join(scratch, 'index'), join(scratch, 'files')];
-      const input = writes.flatMap(({ path, modes }) => (modes[1] === ABSENT ? [] : `${path}\0`)).join('');
-      await git(root, ['read-tree', tree], { index, settings: [NOT_SPARSE] });
-      await git(root, ['checkout-index', `--prefix=${staged}/`, '-z', '--stdin'], {
-        index,
-        input,
-        bytes: true,
-        settings: [NOT_SPARSE],
-      });
-      const entries: Entry[] = [];
-      for (const change of writes) {
-        const [before, made] = await Promise.all([readOnDisk(root, change.path), readOnDisk(staged, change.path)]);
-        const after = before && made ? await likeBefore(root, change, before, made) : made;
-        entries.push({ path: change.path, before: await keep(taskId, before), after: await keep(taskId, after) });
+      for (const [side, tree] of trees.entries()) {
+        const options = { index: join(scratch, `index-${side}`), settings: [NOT_SPARSE] };
+        const input = writes
+          .flatMap(({ path, modes }) => (modes[1] === ABSENT || modes[side] === ABSENT ? [] : `${path}\0`))
+          .join('');
+        await git(root, ['read-tree', tree], options);
+        await git(root, ['checkout-index', `--prefix=${scratch}/${side}/`, '-z', '--stdin'], {
+          ...options,
+          input,
+          bytes: true,
+        });
       }
-      return entries;
+      const [entries, conflicts]: [Entry[], string[]] = [[], []];
+      for (const { path, modes } of writes) {
+        const [before, old, made] = await Promise.all(
+          [root, `${scratch}/0`, `${scratch}/1`].map((folder) => readOnDisk(folder, path)),
+        );
+        let after = made;
+        if (before && old && made && before.mode !== 'symlink' && made.mode !== 'symlink') {
+          const content = await carriedOver(before.content, old.content, made.content);
+          if (!content) conflicts.push(shown(path));
+          after = content && { content, mode: modeAfter(before.mode, modes) };
+        }
+        entries.push({ path, before: await keep(taskId, before), after: await keep(taskId, after) });
+      }
+      return { entries, conflicts };
     });
 
   async function planApply(
@@ -104,10 +138,15 @@ export function folderWriter(context: GitContext): FolderWriter {
     const { root, prefix, projectPrefix } = await locate(context, folder);
     const { snapshot: seen, tree, writes, conflicts } = await mergeWithFolder(context, root, range);
     const refused = writes.filter((change) => !isAllowed(change, projectPrefix)).map(({ path }) => shown(path));
-    if (conflicts.length + refused.length > 0) return { conflicts: [...new Set([...conflicts, ...refused])] };
+    if (refused.length > 0) {
+      const message = `Nothing was written, because bridged writes to no submodule and nowhere outside the project: ${someOf(refused)}.`;
+      throw new BridgeError('apply_conflict', message, 'Apply the diff with git.', refused);
+    }
+    if (conflicts.length > 0) return { conflicts };
 
     await mkdir(dirOf(taskId), { recursive: true, mode: 0o700 });
-    const entries = await entriesFor(taskId, root, tree, writes);
+    const { entries, conflicts: filtered } = await entriesFor(taskId, root, [seen, tree], writes);
+    if (filtered.length > 0) return { conflicts: filtered };
     // An edit between the snapshot and the reading of a file would be in neither the merge nor the check before writing.
     const edited = new Set(
       (await treeChanges(git, root, seen, (await snapshot(context, root)).base)).map(({ path }) => path),
@@ -116,8 +155,9 @@ export function folderWriter(context: GitContext): FolderWriter {
     if (overtaken.length > 0) return { conflicts: overtaken };
 
     const foldersOf = (some: Entry[]): string[] => [...new Set(some.flatMap(({ path }) => parentsOf(path)))];
+    const inUse = new Set(foldersOf(entries.filter(({ after }) => after)));
     const emptied = foldersOf(entries.filter(({ after }) => !after)).filter(
-      (path) => !prefix.startsWith(`${shown(path)}/`),
+      (path) => !inUse.has(path) && !prefix.startsWith(`${shown(path)}/`),
     );
     const created: string[] = [];
     for (const path of foldersOf(entries.filter(({ before }) => !before)))
@@ -125,7 +165,7 @@ export function folderWriter(context: GitContext): FolderWriter {
     await savePlan(taskId, 'apply', { root, entries, emptied, created });
 
     const unchecked = await treeChanges(git, root, range.commit, tree);
-    return { conflicts: [], stale: unchecked.some(({ path }) => !/(^|\/)bridged\.ya?ml$/.test(path)) || undefined };
+    return { conflicts: [], stale: unchecked.some(({ path }) => !isBridgedConfig(path)) || undefined };
   }
 
   /** Takes the applied change out of a file that has been edited since. Returns nothing if the edits overlap it. */
@@ -137,13 +177,9 @@ export function folderWriter(context: GitContext): FolderWriter {
   ): Promise<FileState | undefined> {
     const sides = [now, applied, original];
     if (sides.some(({ mode }) => mode === 'symlink')) return undefined;
-    const merged = await git(
-      dirOf(taskId),
-      ['merge-file', '-p', ...sides.map(({ hash }) => join(dirOf(taskId), hash))],
-      { bytes: true },
-    ).catch(() => undefined);
-    const mode = now.mode === applied.mode ? original.mode : now.mode;
-    return merged === undefined ? undefined : keep(taskId, { mode, content: Buffer.from(merged, 'latin1') });
+    const contents = await Promise.all(sides.map(({ hash }) => readFile(join(dirOf(taskId), hash))));
+    const content = await mergeFile(...(contents as [Buffer, Buffer, Buffer]));
+    return content && keep(taskId, { content, mode: now.mode === applied.mode ? original.mode : now.mode });
   }
 
   async function planUndo(taskId: string): ReturnType<FolderWriter['planUndo']> {

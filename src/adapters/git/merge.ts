@@ -8,10 +8,15 @@ import {
   type GitContext,
   lstatOf,
   onDisk,
+  parentsOf,
   shown,
   type TreeChange,
   treeChanges,
 } from './trees.ts';
+
+/** git labels a conflict with the side's commit: in its markers, and after the name of a file that clashes with a folder. */
+const MARKER = '^(<+|>+) [0-9a-f]{40}';
+const SET_ASIDE = /~[\da-f]{40,}$/;
 
 export interface Merge {
   /** A commit of the folder as it is now. */
@@ -22,9 +27,6 @@ export interface Merge {
   writes: TreeChange[];
   conflicts: string[];
 }
-
-/** The folders above a raw path, outermost first. */
-export const parentsOf = (path: string): string[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 
 /** Whether something on disk, apart from the files that are to be deleted, stands where a new file is to go. */
 export async function isObstructed(root: string, path: string, deleted: Set<string>): Promise<boolean> {
@@ -60,7 +62,22 @@ export async function mergeWithFolder(
   const deleted = new Set(writes.filter(({ modes }) => modes[1] === ABSENT).map(({ path }) => path));
   for (const { path, modes } of writes)
     if (modes[0] === ABSENT && (await isObstructed(root, path, deleted))) clashes.push(path);
-  // git appends the side's commit to the name of a file that clashes with a folder.
-  const conflicts = clashes.map((path) => shown(path).replace(/~[\da-f]{40,}$/, ''));
+  const conflicts = clashes.map((path) => shown(path).replace(SET_ASIDE, ''));
   return { snapshot: now, tree, writes, conflicts: [...new Set(conflicts)] };
+}
+
+/** The files in which a merge's conflict is still there. */
+export async function unresolvedIn(
+  { git }: GitContext,
+  root: string,
+  { base, commit }: CommitRange,
+): Promise<string[]> {
+  const listed = async (...flags: string[]): Promise<string[]> =>
+    fields(await git(root, ['diff-tree', '-r', '-z', '--name-only', '--no-renames', ...flags, base, commit]));
+  const setAside = (await listed('--diff-filter=A')).filter((path) => SET_ASIDE.test(path));
+  const marked: string[] = [];
+  // -G also finds a file whose markers the worker has removed.
+  for (const path of await listed(`-G${MARKER}`, '--diff-filter=d'))
+    if (new RegExp(MARKER, 'm').test(await git(root, ['cat-file', 'blob', `${commit}:${path}`]))) marked.push(path);
+  return [...marked, ...setAside];
 }

@@ -1,11 +1,12 @@
 import { realpath, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 import type { ChangedFile, Location, Repository } from '../../core/ports/git.ts';
 import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { NO_GIT } from './command.ts';
 import { diff } from './diff.ts';
+import { unresolvedIn } from './merge.ts';
 import { MOST_UNTRACKED_BYTES, snapshot } from './snapshot.ts';
-import { ABSENT, fields, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges } from './trees.ts';
+import { ABSENT, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges } from './trees.ts';
 
 /** `merge-tree --write-tree` came in this release. */
 const MERGING_GIT = '2.38';
@@ -38,7 +39,7 @@ async function placeOf(
     ask('--show-prefix'),
     ask('--git-common-dir'),
   ]);
-  return { root, prefix, repository: await realpath(resolve(folder, common)) };
+  return { root, prefix, repository: await realpath(resolve(await realpath(folder), common)) };
 }
 
 export async function locate(context: GitContext, folder: string): Promise<Location & { isOfProject: boolean }> {
@@ -114,13 +115,16 @@ export function repository(context: GitContext): Repository {
 
     readFile: (folder, commit, path) => git(folder, ['cat-file', 'blob', `${commit}:${path}`]).catch(() => undefined),
 
-    async withMarkers(folder, commit, paths) {
+    unresolved: async (folder, range) => unresolvedIn(context, (await locate(context, folder)).root, range),
+
+    isIgnored: async (folder) =>
+      (await git(folder, ['--no-literal-pathspecs', 'check-ignore', '.'], { alsoExits: 1 })) !== '',
+
+    async hooksFolder(folder) {
       const { root } = await locate(context, folder);
-      const marker = '^(<<<<<<<|>>>>>>>) [0-9a-f]{40}';
-      const found = await git(root, ['grep', '--no-color', '-l', '-z', '-E', '-e', marker, commit, '--', ...paths], {
-        alsoExits: 1,
-      });
-      return fields(found).map((name) => name.slice(commit.length + 1));
+      // The last value is bridged's own.
+      const configured = (await git(root, ['config', '--type=path', '--get-all', 'core.hooksPath'])).split('\n').at(-2);
+      return configured && relative(root, resolve(root, configured));
     },
 
     async deleteBranch(folder, { branch, commit }) {

@@ -17,6 +17,9 @@ export const SYMLINK = '120000';
 export const SUBMODULE = '160000';
 export const ABSENT = '000000';
 
+/** Without the flag, a partial clone would download every blob. */
+const WRITE_TREE = ['write-tree', '--missing-ok'];
+
 export const fields = (output: string): string[] => output.split('\0').filter(Boolean);
 
 export const shown = (raw: string): string => Buffer.from(raw, 'latin1').toString();
@@ -25,6 +28,18 @@ export const onDisk = (root: string, raw: string): Buffer =>
   Buffer.concat([Buffer.from(`${root}/`), Buffer.from(raw, 'latin1')]);
 
 export const lstatOf = (root: string, raw: string) => lstat(onDisk(root, raw)).catch(() => undefined);
+
+/** The folders above a raw path, outermost first. */
+export const parentsOf = (path: string): string[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+
+/** Whether every folder above the path is a real one, and not a symlink or a file. */
+export async function isReachable(root: string, path: string): Promise<boolean> {
+  for (const parent of parentsOf(path)) if (!(await lstatOf(root, parent))?.isDirectory()) return false;
+  return true;
+}
+
+/** bridged's own config is often left uncommitted, and no check depends on it. */
+export const isBridgedConfig = (path: string): boolean => /(^|\/)bridged\.ya?ml$/.test(path);
 
 export interface TreeChange {
   path: string;
@@ -62,7 +77,7 @@ export async function withChanges(
     const input = changes.map(({ path, modes, blobs }) => `${modes[1]} ${blobs[1]}\t${path}\0`).join('');
     await git(folder, ['read-tree', tree], { index });
     await git(folder, ['update-index', '-z', '--index-info'], { index, input, bytes: true });
-    return git(folder, ['write-tree'], { index });
+    return git(folder, WRITE_TREE, { index });
   });
 }
 
@@ -88,16 +103,19 @@ export interface Staging {
   index: string;
   /** Whether to add this untracked path. That of a nested repository ends in a slash. */
   includes(raw: string): Promise<boolean>;
+  /** A commit whose files count as tracked, even if they have been taken out of the index and ignored. */
+  tracked?: string;
   settings?: string[];
 }
 
 /** Returns a tree of the files on disk, less the ignored ones, and the untracked paths that were left out. */
 export async function stageFiles(
   git: RunGit,
-  { root, index, includes, settings = [] }: Staging,
+  { root, index, includes, tracked, settings = [] }: Staging,
 ): Promise<{ tree: string; leftOut: string[] }> {
+  const ignoreCase = `core.ignoreCase=${(await lstatOf(root, '.GIT')) !== undefined}`;
   const inCopy = (args: string[], paths?: string[]): Promise<string> =>
-    git(root, args, { index, bytes: true, input: paths?.join('\0'), settings: [NOT_SPARSE, ...settings] });
+    git(root, args, { index, bytes: true, input: paths?.join('\0'), settings: [NOT_SPARSE, ignoreCase, ...settings] });
   const update = async (flags: string[], paths: string[]): Promise<unknown> =>
     paths.length > 0 && inCopy(['update-index', ...flags, '-z', '--stdin'], paths);
 
@@ -117,6 +135,11 @@ export async function stageFiles(
   const untracked = fields(await inCopy(['ls-files', '--others', '--exclude-standard', '-z']));
   const included = await Promise.all(untracked.map(includes));
   const added = untracked.filter((_, at) => included[at]).map((path) => path.replace(/\/$/, ''));
+  const dropped = tracked
+    ? await inCopy(['diff-index', '--cached', '-z', '--name-only', '--diff-filter=D', tracked])
+    : '';
+  for (const path of fields(dropped))
+    if ((await isReachable(root, path)) && (await lstatOf(root, path))?.isDirectory() === false) added.push(path);
   await update(['--add', '--remove', '--replace'], added);
-  return { tree: (await inCopy(['write-tree'])).trim(), leftOut: untracked.filter((_, at) => !included[at]) };
+  return { tree: (await inCopy(WRITE_TREE)).trim(), leftOut: untracked.filter((_, at) => !included[at]) };
 }

@@ -7,19 +7,22 @@ import type { WorktreeMerging } from '../../core/ports/git.ts';
 import type { Worktrees } from '../../core/ports/worktrees.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { createLocks } from '../../core/util/locks.ts';
-import { someOf } from '../../core/util/text.ts';
+import { sentences, someOf } from '../../core/util/text.ts';
 import { mergeWithFolder } from './merge.ts';
 import { isWholeRef, locate, refOf } from './repository.ts';
 import { copySubmodules, submodulesWithWork } from './submodules.ts';
 import {
+  ABSENT,
   commitTree,
   fields,
   type GitContext,
   indexOf,
+  isBridgedConfig,
   NOT_SPARSE,
   SUBMODULE,
   shown,
   stageFiles,
+  type TreeChange,
   treeChanges,
   withChanges,
   withScratch,
@@ -51,6 +54,7 @@ async function treesOf(
     root: path,
     index,
     includes,
+    tracked: base,
     settings: ['core.fileMode=true'],
   });
   if (!ready) return { all, work: all, leftOut };
@@ -63,8 +67,12 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
   const { git } = context;
   const treesNow = (worktree: Worktree): ReturnType<typeof treesOf> =>
     withScratch(context, (scratch) => treesOf(context, worktree, join(scratch, 'index')));
-  const tipOf = ({ origin, branch }: Worktree): Promise<string> =>
-    git(origin, ['rev-parse', '--quiet', '--verify', refOf(branch)], { alsoExits: 1 });
+  /** Refs and objects are shared, so the project will do once the lead has removed its own worktree. */
+  const repositoryOf = ({ origin }: Worktree): string => (existsSync(origin) ? origin : context.projectFolder);
+  const tipOf = (worktree: Worktree, branch = worktree.branch): Promise<string> =>
+    git(repositoryOf(worktree), ['rev-parse', '--quiet', '--verify', refOf(branch)], { alsoExits: 1 });
+  const driftOf = async (worktree: Worktree, commit: string): Promise<TreeChange[]> =>
+    treeChanges(git, worktree.path, commit, (await treesNow(worktree)).work);
 
   async function keepSetupTree(run: GitContext['git'], worktree: Worktree, tree: string): Promise<void> {
     const holder = await commitTree(run, worktree.path, tree, [], "What a tier's setup left");
@@ -84,7 +92,10 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     const head = await git(path, ['rev-parse', '--revs-only', 'HEAD']);
     const parents = (await git(path, ['merge-base', '--independent', old, head || old])).split('\n');
     const isCommitted = parents.length === 1 && work === (await git(path, ['rev-parse', `${parents[0]}^{tree}`]));
-    const tip = isCommitted ? (parents[0] as string) : await commitTree(git, path, work, parents, message);
+    const earlier = branch === worktree.branch ? '' : await tipOf(worktree, branch);
+    const tip = isCommitted
+      ? (parents[0] as string)
+      : await commitTree(git, path, work, [...parents, earlier].filter(Boolean), message);
     if (tip !== old || branch === worktree.branch) await git(path, ['update-ref', refOf(branch), tip]);
     if (!isCommitted && branch === worktree.branch) {
       if (isWholeRef(branch)) await git(path, ['update-ref', '--no-deref', 'HEAD', tip]);
@@ -97,10 +108,10 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     return { tip, nested: [...new Set(nested)] };
   }
 
-  const discard = ({ origin, path }: Worktree): Promise<void> =>
+  const discard = (worktree: Worktree): Promise<void> =>
     locks('list', async () => {
-      await rm(path, { recursive: true, force: true });
-      await git(origin, ['worktree', 'remove', '--force', '--force', path]).catch(() => {});
+      await rm(worktree.path, { recursive: true, force: true });
+      await git(repositoryOf(worktree), ['worktree', 'remove', '--force', '--force', worktree.path]).catch(() => {});
     });
 
   return {
@@ -117,7 +128,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
         await git(folder, ['status', '--porcelain', '-z', '--no-renames', '--untracked-files=normal']),
       )
         .map((entry) => entry.slice(3))
-        .filter((name) => !/(^|\/)bridged\.ya?ml$/.test(name));
+        .filter((name) => !isBridgedConfig(name));
       if (names.length === 0) return { base };
       return { base, warning: `You have uncommitted changes that the worker will not see: ${someOf(names)}.` };
     },
@@ -135,7 +146,10 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       if (isWholeRef(branch)) await git(origin, ['update-ref', branch, base]);
       const head = isWholeRef(branch) ? ['--detach'] : ['--no-track', '-B', branch];
       await locks('list', () => git(origin, ['worktree', 'add', '--no-checkout', ...head, path, base]));
-      await git(path, ['reset', '-q', '--hard']);
+      // A shared `core.worktree` would send every command in the new worktree to the user's own folder.
+      if ((await git(path, ['rev-parse', '--show-toplevel'])) !== (await realpath(path)))
+        await git(path, ['config', '--worktree', 'core.worktree', path]);
+      await git(path, ['--work-tree=.', 'reset', '-q', '--hard']);
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);
@@ -155,7 +169,8 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     },
 
     async save(worktree, message) {
-      const { origin, base, path } = worktree;
+      const { base, path } = worktree;
+      const origin = repositoryOf(worktree);
       const isGone = !existsSync(path);
       const { tip, nested } = isGone
         ? { tip: (await tipOf(worktree)) || base, nested: [] }
@@ -230,19 +245,42 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       await run(path, ['update-ref', '--no-deref', 'HEAD', merged]);
       await keepSetupTree(run, worktree, setupTree);
       if (incoming.some(({ modes }) => modes[1] === SUBMODULE)) await copySubmodules(run, root, path, merged);
-      return { worktree: { ...worktree, base: snapshot, ready: { tree: setupTree } }, conflicts };
+      // That happens to a binary file that both sides changed, and under a merge driver such as `ours`.
+      const kept = new Set((await treeChanges(run, path, snapshot, tree)).map((change) => change.path));
+      const differing = new Set((await treeChanges(run, path, snapshot, commit)).map((change) => change.path));
+      const overruled = (await treeChanges(run, path, base, commit)).filter(
+        (change) => differing.has(change.path) && !kept.has(change.path),
+      );
+      const names = someOf(overruled.map((change) => shown(change.path)));
+      const warning = sentences(worktree.warning, names && `The merge kept your own version of ${names}.`);
+      return { worktree: { ...worktree, base: snapshot, ready: { tree: setupTree }, warning }, conflicts };
     },
 
     async changedSince(worktree, commit) {
-      const changed = await treeChanges(git, worktree.path, commit, (await treesNow(worktree)).work);
+      const changed = await driftOf(worktree, commit);
       if (changed.length === 0) return undefined;
       return `These changed during the check, and are not in its commit: ${someOf(changed.map(({ path }) => shown(path)))}. Unless another task takes them along, they go to the branch ${lateBranchOf(worktree)}.`;
+    },
+
+    isRewritten: async (worktree, commit) => (await driftOf(worktree, commit)).some(({ modes }) => modes[0] !== ABSENT),
+
+    async setAside(worktree, checked) {
+      const { path, base, ready } = worktree;
+      const drift = await driftOf(worktree, checked);
+      const workersOwn = new Set((await treeChanges(git, path, base, checked)).map((change) => change.path));
+      const byCheck = drift.filter((change) => !workersOwn.has(change.path));
+      if (byCheck.length === 0) return worktree;
+      await commit(worktree, 'What was written during a check', lateBranchOf(worktree));
+      const tree = await withChanges(context, path, ready?.tree ?? base, byCheck);
+      await keepSetupTree(git, worktree, tree);
+      return { ...worktree, ready: { tree } };
     },
 
     free: async ({ path }) => void (await git(path, ['update-ref', '--no-deref', 'HEAD', 'HEAD'])),
 
     async remove(worktree) {
-      const { origin, path, base, branch, ready, reported } = worktree;
+      const { path, base, branch, ready, reported } = worktree;
+      const origin = repositoryOf(worktree);
       // No worker has been in a worktree that never became ready.
       if (ready && existsSync(path)) {
         const { nested } = await commit(

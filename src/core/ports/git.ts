@@ -40,13 +40,20 @@ export interface Repository {
   readFile(folder: string, commit: string, path: string): Promise<string | undefined>;
   /** A patch for `git apply`, or nothing if it would be longer than `mostBytes`. */
   diff(folder: string, range: CommitRange, mostBytes: number): Promise<string | undefined>;
-  /** Those of the paths that still hold the conflict markers of a merge by bridged. */
-  withMarkers(folder: string, commit: string, paths: string[]): Promise<string[]>;
+  /** The files in which a conflict of bridged's own merge is still there. */
+  unresolved(folder: string, range: CommitRange): Promise<string[]>;
+  isIgnored(folder: string): Promise<boolean>;
+  /** The folder that the user's `core.hooksPath` names. */
+  hooksFolder(folder: string): Promise<string | undefined>;
   /** Throws if the user has checked the branch out or committed to it. */
   deleteBranch(folder: string, changes: Changes): Promise<void>;
 }
 
 export interface WorktreeMerging {
+  /** Whether a file of that commit has been changed or deleted in the worktree since. */
+  isRewritten(worktree: Worktree, commit: string): Promise<boolean>;
+  /** Commits what has been written since that commit to a second branch, and leaves it out of the worker's later work. */
+  setAside(worktree: Worktree, commit: string): Promise<Worktree>;
   /** Checks out the submodules that the user has. Returns a warning if the worker's differ. */
   addSubmodules(worktree: Worktree): Promise<string | undefined>;
   /**
@@ -62,7 +69,7 @@ export interface WorktreeMerging {
 
 /** Writes changes to the user's folder in two steps, so that the caller can commit its intent between them. */
 export interface FolderWriter {
-  /** Saves each file's content before and after. `stale` means that the folder will then differ from the commit. */
+  /** Saves each file's content before and after. `stale` means that the folder will then differ from the commit. Throws `apply_conflict` for a path that bridged never writes. */
   planApply(taskId: string, folder: string, range: CommitRange): Promise<{ conflicts: string[]; stale?: true }>;
   planUndo(taskId: string): Promise<{ conflicts: string[] }>;
   /**

@@ -12,7 +12,7 @@ import { taskView } from '../views/task.ts';
 const RESULT_BYTES = 6000;
 
 const CONFLICT =
-  "Your reply was not accepted: the project has changed meanwhile, and its changes conflict with yours in the files below. They have been merged into your folder. Where a file has <<<<<<< and >>>>>>> markers, the project's lines come first and yours second: keep what both meant, and remove the markers. A file with no markers is binary, was deleted on one side, or has a name that an ignored file of the project has. Then reply again.";
+  "Your reply was not accepted: the project has changed meanwhile, and its changes conflict with yours in the files below. They have been merged into your folder. Where a file has <<<<<<< and >>>>>>> markers, the project's lines come first and yours second: keep what both meant, and remove the markers. A file with no markers is binary, was deleted on one side, or has a name that the project uses for a folder or an ignored file. No file may keep a ~ and a hash at the end of its name. Then reply again.";
 
 const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
 

@@ -1,5 +1,6 @@
 // What a worktree starts from, and whether the check passes there.
 
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { WORKING } from '../../core/model/records/delegation.ts';
 import type { Rules } from '../../core/model/records/rules.ts';
@@ -16,6 +17,10 @@ export const withFolderLock = async <T>(
   folder: string,
   work: () => Promise<T>,
 ): Promise<T> => core.locks(`folder ${(await git().locate(folder)).root}`, work);
+
+/** Where to read commits and refs. They are shared, so the project will do once the lead has removed its own worktree. */
+export const repositoryOf = ({ projectFolder }: RunnerDeps, folder: string): string =>
+  existsSync(folder) ? folder : projectFolder;
 
 /** Turns a caller's or a tier's `base` into a delegation's: `WORKING`, a commit, or nothing for `HEAD`. */
 export async function resolveBase(git: Git, folder: string, base = 'head'): Promise<string | undefined> {

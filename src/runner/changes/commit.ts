@@ -14,11 +14,14 @@ import { messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences, truncate } from '../../core/util/text.ts';
 import { withoutContext } from '../../core/views/prompts.ts';
 import type { RunnerDeps } from '../deps.ts';
+import { repositoryOf } from './base.ts';
 import { concernsOf, describeConcerns } from './held.ts';
 
 /** A longer diff is left out of a brief answer. */
 const SHORT_DIFF_CHARS = 4000;
 const SUBJECT_CHARS = 72;
+
+export const CHANGED_NOTHING = 'The worker changed nothing.';
 
 function subjectOf(text: string): string {
   const [line = ''] = text.trimStart().split('\n', 1);
@@ -52,17 +55,22 @@ async function commitAndDescribe(
   const changes: Changes = { ...committed, state: delegation && 'pending' };
   if (changes.files.length === 0) {
     const isWorthSaying = delegation && !warning && rules.permissions !== 'read_only' && task.review?.phase === 'done';
-    return { changes, warning: isWorthSaying ? 'The worker changed nothing.' : warning };
+    return { changes, warning: isWorthSaying ? CHANGED_NOTHING : warning };
   }
 
-  const subject = { worktree, commit: changes.commit, rules, unprotect: delegation?.unprotect };
+  const origin = repositoryOf(deps, worktree.origin);
+  const subject = {
+    worktree: { ...worktree, origin },
+    commit: changes.commit,
+    rules,
+    unprotect: delegation?.unprotect,
+  };
   const all = delegation?.apply || rules.verify ? [...(await concernsOf(git, subject))] : [];
   const concerns = delegation?.apply ? all : all.filter(([concern]) => concern === 'tests' || concern === 'check');
-  const held = delegation?.apply ? [...concerns.flatMap(([, paths]) => paths), ...missing] : [];
+  const held = delegation?.apply ? [...new Set([...concerns.flatMap(([, paths]) => paths), ...missing])] : [];
   // UTF-8 takes up to three bytes for each UTF-16 unit.
   const diff =
-    delegation &&
-    (await git.diff(worktree.origin, { base: worktree.base, commit: changes.commit }, 3 * SHORT_DIFF_CHARS));
+    delegation && (await git.diff(origin, { base: worktree.base, commit: changes.commit }, 3 * SHORT_DIFF_CHARS));
   return {
     changes: { ...changes, held: held.length > 0 ? held.slice(0, 500) : undefined },
     shortDiff: diff !== undefined && diff.length <= SHORT_DIFF_CHARS ? deps.core.redact(diff) : undefined,

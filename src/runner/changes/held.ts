@@ -98,12 +98,29 @@ const runsLater = matcherOf(RUN_LATER, { anywhere: true, nocase: true });
 
 const INTERPRETER = /(^|\/)((ba|z|da)?sh|node|bun|tsx|python[\d.]*|ruby|perl)$/;
 
+const ONLY_READS = /^(-m|-n|--check|--test|test)$/;
+
 /** The scripts that a command line runs itself, as in `./check` or `sh check.sh`, and not the files that it only reads. */
 const scriptsRunBy = (line: string): string[] =>
   line.split(/[;&|\n]|\s-\w*c\s/).flatMap((command) => {
     const words = command.replace(/['"]/g, '').trim().split(/\s+/);
-    return words.filter((word, at) => (at === 0 ? word.includes('/') : INTERPRETER.test(words[at - 1] as string)));
+    const after = words.slice(words.findIndex((word) => INTERPRETER.test(word)) + 1);
+    const script =
+      after.length < words.length && !after.some((word) => ONLY_READS.test(word))
+        ? after.find((word) => !word.startsWith('-'))
+        : undefined;
+    return [words[0]?.includes('/') && words[0], script].filter((path) => typeof path === 'string');
   });
+
+/** The command's own line, and those of the package scripts that it leads to. */
+function linesRunBy(command: string[], scripts: Record<string, unknown>): Set<string> {
+  const lines = new Set([command.join(' ')]);
+  for (const line of lines) {
+    const names = line.split(/[\s;&|'"]+/).flatMap((word) => [word, `pre${word}`, `post${word}`]);
+    for (const name of names) if (Object.hasOwn(scripts, name)) lines.add(String(scripts[name]));
+  }
+  return lines;
+}
 
 export type Concern = 'tests' | 'check' | 'later' | 'symlink' | 'outside';
 
@@ -148,21 +165,16 @@ export async function concernsOf(git: Git, subject: Subject): Promise<Map<Concer
   const isProtected = verify?.protect ? fromAnyRoot(matcherOf(verify.protect)) : isUsualTest;
   const isUnprotected = fromAnyRoot(matcherOf(unprotect));
 
-  const words = verify?.command ?? [];
-  const packageScripts = Object.entries({
-    ...(packageOf(await git.readFile(origin, base, `${prefix}package.json`)).scripts as object),
-  });
-  const lines = [
-    words.join(' '),
-    ...packageScripts.filter(([name]) => words.includes(name)).map(([, line]) => String(line)),
-  ];
-  const scripts = new Set(lines.flatMap(scriptsRunBy).map((path) => posix.join(prefix, path)));
+  const manifest = packageOf(await git.readFile(origin, base, `${prefix}package.json`));
+  const lines = linesRunBy(verify?.command ?? [], { ...(manifest.scripts as object) });
+  const scripts = new Set([...lines].flatMap(scriptsRunBy).map((path) => posix.join(prefix, path)));
+  const hooks = await git.hooksFolder(origin);
 
   async function concernOf({ path, kind, type }: ChangedFile): Promise<Concern | undefined> {
     if (!path.startsWith(projectPrefix) || type === 'submodule') return 'outside';
     if (type === 'symlink' && kind !== 'deleted' && (await leadsOutside(git, subject, path, projectPrefix)))
       return 'symlink';
-    if (runsLater(path)) return 'later';
+    if (runsLater(path) || (hooks && path.startsWith(`${hooks}/`))) return 'later';
     if (setsUpCheck(path)) return 'check';
     const partOf = MANIFESTS.get(basename(path));
     const parts =
@@ -171,7 +183,8 @@ export async function concernsOf(git: Git, subject: Subject): Promise<Map<Concer
         [base, commit].map(async (side) => JSON.stringify(partOf(await git.readFile(origin, side, path)))),
       ));
     if (parts && parts[0] !== parts[1]) return 'check';
-    if (verify && isProtected(path)) return kind === 'added' || isUnprotected(path) ? undefined : 'tests';
+    // A test that the check runs by its name is still a test, which `unprotect` can free.
+    if (verify && kind !== 'added' && isProtected(path)) return isUnprotected(path) ? undefined : 'tests';
     return scripts.has(path) ? 'check' : undefined;
   }
 
@@ -189,7 +202,7 @@ const WORDS: Record<Concern, string> = {
   check: 'what the check runs',
   later: 'files that run or instruct something later',
   symlink: 'symlinks that lead outside',
-  outside: 'a submodule or files outside the project, which bridged cannot apply',
+  outside: 'a submodule or files outside the project, which only git can apply',
 };
 
 export const describeConcerns = (concerns: [Concern, string[]][]): string | undefined =>

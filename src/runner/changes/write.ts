@@ -21,7 +21,7 @@ export interface WriteOutcome {
 }
 
 function warningOf(direction: Direction, { changed, error }: WriteOutcome): string | undefined {
-  if (error) return `The ${direction} failed, and the folder is as it was: ${error}`;
+  if (error) return `The ${direction} failed: ${error}`;
   if (changed.length === 0) return undefined;
   return `bridged stopped during the ${direction}. These files changed meanwhile, and were left alone: ${someOf(changed)}.`;
 }

@@ -9,7 +9,7 @@ import { KEYS } from '../../core/state/keys.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { someOf } from '../../core/util/text.ts';
-import { withFolderLock } from '../changes/base.ts';
+import { repositoryOf, withFolderLock } from '../changes/base.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { retryCommit } from '../retry-commit.ts';
@@ -26,7 +26,7 @@ async function readDelegation({ core }: RunnerDeps, taskId: string): Promise<End
   return delegation as Ended;
 }
 
-async function requireCommits(git: Git, { folder, changes }: Ended): Promise<void> {
+async function requireCommits(git: Git, folder: string, changes: CommitRange): Promise<void> {
   await git.locate(folder);
   await Promise.all([changes.base, changes.commit].map((commit) => git.resolve(folder, commit))).catch(() => {
     throw new BridgeError(
@@ -38,9 +38,9 @@ async function requireCommits(git: Git, { folder, changes }: Ended): Promise<voi
 
 export async function diffOf(deps: RunnerDeps, taskId: string): Promise<string> {
   const git = deps.git(deps.stopped);
-  const delegation = await readDelegation(deps, taskId);
-  const { folder, changes } = delegation;
-  await requireCommits(git, delegation);
+  const { changes, ...delegation } = await readDelegation(deps, taskId);
+  const folder = repositoryOf(deps, delegation.folder);
+  await requireCommits(git, folder, changes);
   const diff = await git.diff(folder, changes, MOST_DIFF_MIB * 2 ** 20);
   if (diff !== undefined) return deps.core.redact(diff);
   throw new BridgeError(
@@ -61,10 +61,10 @@ const conflictIn = (paths: string[], direction: Direction): BridgeError =>
   );
 
 async function planApply(git: Git, taskId: string, delegation: Ended): ReturnType<Git['planApply']> {
-  const { folder, changes, conflicts } = delegation;
-  await requireCommits(git, delegation);
+  const { folder, changes } = delegation;
+  await requireCommits(git, folder, changes);
   await git.requireMerging(folder);
-  const unresolved = conflicts ? await git.withMarkers(folder, changes.commit, conflicts.paths) : [];
+  const unresolved = await git.unresolved(folder, changes);
   return unresolved.length > 0 ? { conflicts: unresolved } : git.planApply(taskId, folder, changes);
 }
 
@@ -81,7 +81,7 @@ async function write(deps: RunnerDeps, taskId: string, delegation: Ended, direct
     ),
   );
   const { changed, error } = await finishWrite(deps, taskId, false);
-  if (error) throw new BridgeError('conflict', `The ${direction} failed, and the folder is as it was: ${error}`);
+  if (error) throw new BridgeError('conflict', `The ${direction} failed: ${error}`);
   if (changed.length > 0) throw conflictIn(changed, direction);
 }
 
@@ -96,7 +96,8 @@ export async function actOnChanges(
   if (action === 'discard' && (await readerOf(core).get(KEYS.worker(task.session)))?.id === task.workerId)
     await stop(deps, settle, task.session);
 
-  await withFolderLock(deps, (await readDelegation(deps, taskId)).folder, async () => {
+  const { folder } = await readDelegation(deps, taskId);
+  await withFolderLock(deps, action === 'discard' ? repositoryOf(deps, folder) : folder, async () => {
     const delegation = await readDelegation(deps, taskId);
     const { state } = delegation.changes;
     if (state === { apply: 'applied', undo: 'pending', discard: 'discarded' }[action]) return;
@@ -110,7 +111,7 @@ export async function actOnChanges(
     if (action !== 'discard') return write(deps, taskId, delegation, action);
 
     if (state === 'applied') throw new BridgeError('conflict', 'The changes have been applied.', 'Undo them first.');
-    await deps.git().deleteBranch(delegation.folder, delegation.changes);
+    await deps.git().deleteBranch(repositoryOf(deps, folder), delegation.changes);
     await deps.git().forget(taskId);
     const changes: Changes = { ...delegation.changes, state: 'discarded' };
     await retryCommit(deps, () =>

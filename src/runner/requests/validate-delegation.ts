@@ -27,6 +27,8 @@ export async function validateDelegation(
   if (!request.isolates) return { host, cwd, context };
 
   const base = await resolveBase(git, cwd, request.base);
+  if (request.leadCwd !== undefined && (await git.isIgnored(cwd)))
+    throw new BridgeError('invalid_request', `git ignores \`cwd\`, ${cwd}, so no work in it could be committed.`);
   const { warning } = base === undefined ? await git.inspect(cwd) : {};
   if (request.apply) await git.requireMerging(cwd);
   // A tier's set-up may make what git does not bring.

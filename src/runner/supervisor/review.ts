@@ -19,9 +19,9 @@ import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker } from '../../core/state/registry.ts';
 import { readerOf } from '../../core/state/transaction.ts';
 import { messageOf, problemOf } from '../../core/util/errors.ts';
-import { sentences } from '../../core/util/text.ts';
+import { sentences, someOf } from '../../core/util/text.ts';
 import { checkBase, scratchOf, withFolderLock } from '../changes/base.ts';
-import { commitWork } from '../changes/commit.ts';
+import { CHANGED_NOTHING, commitWork } from '../changes/commit.ts';
 import { runCheck } from '../changes/folder-commands.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
@@ -62,6 +62,23 @@ function inTurn<T>({ deps, signal }: Review, root: string, work: () => Promise<T
   });
 }
 
+async function withWorktree(review: Review, worktree: Worktree): Promise<Review> {
+  const { deps, worker } = review;
+  await retryCommit(deps, () => changeWorker(deps.core, worker.name, (pair) => withWorker(pair, { worktree })));
+  return { ...review, worker: { ...worker, worktree } };
+}
+
+/** Before a delegation's worktree is committed again, so that what its check wrote is not taken for the worker's work. */
+async function withoutCheckOutput(review: Review, { changes }: SavedWork): Promise<Review> {
+  const { worktree, job } = review.worker;
+  if (!worktree || !job || !changes) return review;
+  const next = await review.deps
+    .git(review.signal)
+    .setAside(worktree, changes.commit)
+    .catch(() => worktree);
+  return next === worktree ? review : withWorktree(review, next);
+}
+
 /** Adds a warning if the check, or the worker, changed files after they were committed. */
 async function withDrift(
   { deps, worker: { worktree }, signal }: Review,
@@ -78,14 +95,19 @@ async function withDrift(
   return { ...saved, warning: sentences(saved.warning, drift) };
 }
 
-/** Commits the intent to apply, unless the task has ended meanwhile, and writes. Returns false if the folder has changed. */
-async function apply(review: Review, worktree: Worktree, findings: Findings): Promise<boolean> {
+/** Commits the intent to apply, unless the task has ended meanwhile, and writes. Returns the files that stood in the way. */
+async function apply(review: Review, worktree: Worktree, findings: Findings): Promise<string[]> {
   const { deps, worker, task, signal } = review;
   const { changes, shortDiff, warning } = await withDrift(review, findings);
   const range = { base: worktree.base, commit: changes?.commit as string };
+  // A check that rewrites files has passed on other bytes than those of the commit.
+  const isRewritten =
+    warning !== findings.saved.warning && (await deps.git(signal).isRewritten(worktree, range.commit));
   return withFolderLock(deps, worktree.origin, async () => {
-    const { conflicts, stale } = await deps.git(signal).planApply(task.id, worktree.origin, range);
-    if (conflicts.length > 0) return false;
+    const { conflicts, stale = isRewritten || undefined } = await deps
+      .git(signal)
+      .planApply(task.id, worktree.origin, range);
+    if (conflicts.length > 0) return conflicts;
     await changeWorker(deps.core, worker.name, async (pair, _, tx) => {
       const current = currentTask(pair);
       if (current?.id !== task.id) return pair;
@@ -96,7 +118,7 @@ async function apply(review: Review, worktree: Worktree, findings: Findings): Pr
       };
       return markApplying({ ...pair, task: checked }, true);
     });
-    return (await finishWrite(deps, task.id, false)).changed.length === 0;
+    return (await finishWrite(deps, task.id, false)).changed;
   });
 }
 
@@ -110,26 +132,29 @@ async function mergeCheckAndApply(
   const resolves = canResolve(first.worker, delegation);
   let [review, saved] = [first, committed];
   // A round is repeated only if the user has edited the same lines during the check.
-  for (let round = 0; round < MAX_ROUNDS; round++) {
-    const before = review.worker.worktree as Worktree;
+  for (let round = 1; ; round++) {
+    // A warning of uncommitted changes that the worker could not see no longer holds after a merge.
+    const isFirstMerge = round === 1 && delegation.base === undefined && !delegation.conflicts;
+    const before = { ...(review.worker.worktree as Worktree), ...(isFirstMerge && { warning: undefined }) };
     const { worktree, conflicts } = await withFolderLock(deps, before.origin, () =>
       deps.git(signal).mergeOrigin(before, saved.changes?.commit as string, resolves),
     );
     if (worktree !== before) {
-      // A warning of uncommitted changes that the worker could not see no longer holds.
-      const moved = delegation.base === undefined ? { ...worktree, warning: undefined } : worktree;
-      await retryCommit(deps, () =>
-        changeWorker(deps.core, first.worker.name, (pair) => withWorker(pair, { worktree: moved })),
-      );
-      review = { ...review, worker: { ...review.worker, worktree: moved } };
+      review = await withWorktree(review, worktree);
       saved = await commitWork(deps, review.worker, task, signal);
+      saved.warning = saved.warning?.replace(
+        CHANGED_NOTHING,
+        'There was nothing to apply, since the merge left your folder as it is.',
+      );
     }
     if (conflicts.length > 0) return { saved, conflict: { paths: conflicts, resolves } };
     const findings = { saved, check: await check(review) };
     if (findings.check?.passed === false || !canApply(saved)) return findings;
-    if (await apply(review, worktree, findings)) return undefined;
+    const inTheWay = await apply(review, worktree, findings);
+    if (inTheWay.length === 0) return undefined;
+    if (round === MAX_ROUNDS) throw new Error(`it conflicts with the folder in ${someOf(inTheWay)}.`);
+    review = await withoutCheckOutput(review, saved);
   }
-  throw new Error('the folder kept changing while the changes were checked');
 }
 
 async function examine(review: Review): Promise<Findings | undefined> {
@@ -141,9 +166,8 @@ async function examine(review: Review): Promise<Findings | undefined> {
     return { saved, check: await check(review) };
 
   const git = deps.git(signal);
-  const unresolved = delegation.conflicts
-    ? await git.withMarkers(delegation.folder, saved.changes.commit, delegation.conflicts.paths)
-    : [];
+  const range = { base: worker.worktree?.base as string, commit: saved.changes.commit };
+  const unresolved = await git.unresolved(delegation.folder, range);
   if (unresolved.length > 0)
     return { saved, conflict: { paths: unresolved, resolves: canResolve(worker, delegation) } };
   if (!canApply(saved)) return { saved, check: await check(review) };
@@ -179,6 +203,7 @@ async function conclude(review: Review, findings: Findings): Promise<void> {
   const result = await withBaseResult(review, findings);
   if (signal.aborted) return;
   const goesOn = conflict ? conflict.resolves : earnsRevision(task, result);
+  if (goesOn && result) await withoutCheckOutput(review, saved);
   if (saved.changes && worker.worktree && worker.job && !goesOn)
     await deps
       .git()

@@ -1,5 +1,5 @@
 // Repositories as people really set them up.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import which from 'which';
@@ -119,6 +119,65 @@ suiteNeeding(without('git'), 'git settings', () => {
     git('gc', '-q', '--prune=now');
     release();
     expect([pathsOf(await bridge.end(task_id)), read('seen')]).toEqual([['seen'], 'uncommitted']);
+  });
+
+  test("promise 9: a shared core.worktree never sends a worker's git to the user's folder", async () => {
+    const { box, git, delegate, write, read } = await onBranch();
+    git('config', 'core.worktree', box.project);
+    git('config', 'extensions.worktreeConfig', 'true');
+    write({ 'a.txt': 'uncommitted' });
+    expect([pathsOf(await delegate(writing({ made: '' }))), read('a.txt')]).toEqual([['made'], 'uncommitted']);
+  });
+
+  test('promise 9: a file that the worker only untracks, or adds in another case, is not lost', async () => {
+    const { git, delegate, write, read } = await startInRepo({ files: { 'local.env': '', 'a.txt': '' } });
+    git('config', 'core.ignoreCase', 'true');
+    write({ 'local.env': 'KEY=mine' });
+    const task = await delegate(running('echo local.env >.gitignore; git rm -q --cached local.env; touch A.txt'));
+    expect([pathsOf(task), read('local.env')]).toEqual([['.gitignore', 'A.txt'], 'KEY=mine']);
+  });
+
+  test('promise 9: what a clean filter hides from git stays in the file, and a folder keeps its mode', async () => {
+    const { box, git, delegate, write, read } = await startInRepo({
+      files: { '.gitattributes': '*.nb filter=strip\n', 'a.nb': '1\n2\n3\n4\n', 'keys/a': '' },
+    });
+    git('config', 'filter.strip.clean', 'sed /^OUT/d');
+    write({ 'a.nb': '1\nOUT precious\n2\n3\n4\n' });
+    chmodSync(join(box.project, 'keys'), 0o700);
+    await delegate(running('echo 5 >>a.nb; mv keys/a keys/b'));
+    expect([read('a.nb'), statSync(join(box.project, 'keys')).mode & 0o777]).toEqual([
+      '1\nOUT precious\n2\n3\n4\n5\n',
+      0o700,
+    ]);
+  });
+
+  test('a sparse partial clone is merged with no network', async () => {
+    const box = sandbox();
+    const source = join(box.dir, 'source');
+    mkdirSync(source);
+    const git = repoIn({ ...box, project: source }, { 'a.txt': '', 'far/b.txt': 'never fetched' });
+    git('config', 'uploadpack.allowFilter', 'true');
+    git('clone', '-q', '--filter=blob:none', '--sparse', `file://${source}`, box.project);
+    rmSync(source, { recursive: true });
+    writeFileSync(join(box.project, 'draft'), '');
+    const bridge = await startBridge({ tiers: { t: applying(box, { setup: ['touch', 'built'] }) } }, { box });
+    expect((await bridge.delegate('t', writing({ made: '' }), { base: 'head' })).changes.state).toBe('applied');
+  });
+
+  test("a task outlives the lead's own worktree", async () => {
+    const { box, git, bridge, delegate, holding, release, diff, discard } = await startInRepo();
+    const other = join(box.dir, 'other');
+    git('worktree', 'add', '-q', other);
+    const { task_id } = await delegate(writing({ made: 'work\n' }, ['hold']), { cwd: other, wait_s: 0 });
+    await holding();
+    git('worktree', 'remove', other);
+    release();
+    const task = await bridge.end(task_id);
+    expect([task.warning, await diff(task)]).toEqual([
+      expect.stringContaining('could not be applied'),
+      expect.stringContaining('+work'),
+    ]);
+    expect((await discard(task)).body.changes.state).toBe('discarded');
   });
 
   test('a worktree that has gone is reported', async () => {

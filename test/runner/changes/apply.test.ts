@@ -2,6 +2,7 @@ import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { memoryStore } from '../../../src/adapters/storage/memory.ts';
+import { BridgeError } from '../../../src/index.ts';
 import { refusal } from '../../support/client.ts';
 import { applying, running, sh, startInRepo, writing } from '../../support/folder.ts';
 import { suiteNeeding, without } from '../../support/needs.ts';
@@ -281,6 +282,82 @@ suiteNeeding(without('git'), 'applying', () => {
       undefined,
       'work',
       false,
+    ]);
+  });
+
+  test.each([
+    [
+      'longer markers',
+      { '.gitattributes': '* conflict-marker-size=32\n' },
+      edit(5, 'worker'),
+      { 'a.txt': LINES.replace('5', 'lead') },
+    ],
+    ['a file that git has renamed', {}, 'mkdir x; touch x/y', { x: 'mine' }],
+  ])('promise 9: a conflict that leaves %s is not applied unresolved', async (_, files, work, mine) => {
+    const { bridge, delegate, write, holding, release, contents } = await startInRepo({
+      files: { 'a.txt': LINES, ...files },
+    });
+    const { task_id } = await delegate(script(['sh', work], ['hold'], ...Array(4).fill(['reply', 'x'])), { wait_s: 0 });
+    await holding();
+    write(mine);
+    const before = contents();
+    release();
+    expect([(await bridge.end(task_id)).error.code, contents()]).toEqual(['apply_conflict', before]);
+  });
+
+  test('promise 9: markers are not applied after a restart that came before their conflict was recorded', async () => {
+    const inner = memoryStore();
+    let isCut;
+    const commit = (change) => {
+      isCut ??= [...change.writes.values()].some((value) => value?.includes('"conflicts"')) || undefined;
+      return isCut ? Promise.reject(new BridgeError('storage_unavailable', 'cut off')) : inner.commit(change);
+    };
+    const { bridge, delegate, write, read, holding, release } = await startInRepo({
+      files: { 'a.txt': LINES },
+      store: { ...inner, commit, close: async () => {} },
+    });
+    const { task_id } = await delegate(running(edit(5, 'worker'), ['hold']), { wait_s: 0 });
+    await holding();
+    write({ 'a.txt': LINES.replace('5', 'lead') });
+    release();
+    await expect.poll(() => isCut).toBe(true);
+    await bridge.restart({
+      meanwhile() {
+        isCut = false;
+        bridge.clock.jump(20_000);
+      },
+    });
+    expect([(await bridge.end(task_id)).error.code, read('a.txt')]).toEqual([
+      'apply_conflict',
+      LINES.replace('5', 'lead'),
+    ]);
+  });
+
+  test('promise 10: what a check writes is not applied after a revision, and a check that rewrites a file makes it stale', async () => {
+    const verify = { command: sh('echo run >>report.log; echo more >>b.txt; test -e fixed') };
+    const { delegate, git, idle, contents } = await startInRepo({ tier: { verify }, files: { 'b.txt': '' } });
+    const task = await delegate(
+      script(['write', { first: '' }], ['reply', 'x'], ['write', { fixed: '' }], ['reply', 'y']),
+    );
+    expect(task).toMatchObject({
+      verification: { revisions: 1, stale: true },
+      changes: { state: 'applied', files: [{ path: 'first' }, { path: 'fixed' }] },
+    });
+    await idle();
+    expect([contents()['b.txt'], git('show', `${task.changes.branch}-late:report.log`)]).toEqual(['644 ', 'run\nrun']);
+  });
+
+  test("a binary file that both sides changed stays the lead's, and the answer says so", async () => {
+    const { bridge, delegate, write, read, holding, release } = await startInRepo({ files: { 'a.bin': '\0old' } });
+    const { task_id } = await delegate(writing({ 'a.bin': '\0worker', made: '' }, ['hold'], ['reply', 'x']), {
+      wait_s: 0,
+    });
+    await holding();
+    write({ 'a.bin': '\0lead' });
+    release();
+    expect([(await bridge.end(task_id)).warning, read('a.bin')]).toEqual([
+      expect.stringContaining('kept your own version of a.bin'),
+      '\0lead',
     ]);
   });
 });

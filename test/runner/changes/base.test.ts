@@ -139,6 +139,8 @@ suiteNeeding(without('git'), 'where a worker starts', () => {
       settings: { tiers: { plain: box.scripted('headless'), remote: { host: 'attached', delegates_to: ['t'] } } },
     });
     mkdirSync(join(box.dir, 'foreign'));
+    mkdirSync(join(box.project, 'build'));
+    writeFileSync(join(box.project, '.gitignore'), 'build/\n');
     git('init', '-q', join(box.dir, 'foreign'));
     for (const [input, message] of [
       [{ base: 'nowhere' }, /"nowhere" names no commit/],
@@ -147,6 +149,7 @@ suiteNeeding(without('git'), 'where a worker starts', () => {
       [{ cwd: box.home }, /neither in the project/],
       [{ cwd: '../foreign' }, /neither in the project/],
       [{ cwd: '.git' }, /neither in the project/],
+      [{ cwd: 'build' }, /git ignores `cwd`/],
       [{ cwd: 'absent' }, /does not exist/],
       [{ target: 'plain', apply: true }, /`apply` needs a worktree/],
       [{ target: 'plain', base: 'working' }, /`base` needs a worktree/],

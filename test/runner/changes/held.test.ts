@@ -93,4 +93,19 @@ suiteNeeding(without('git'), 'changes that are held back', () => {
       undefined,
     ]);
   });
+
+  test.each([
+    [['sh', '-e', 'check.sh'], 'check.sh'],
+    [['sh', 'test.sh'], 'test.sh'],
+    [['true', 'all'], 'run.js'],
+    [['true'], 'tools/hooks/pre-commit'],
+  ])('promise 10: with the check %j, %s is held', async (command, path) => {
+    const scripts = { all: 'npm run unit', preunit: 'node --no-warnings run.js', start: 'node src/a.js' };
+    const { git, delegate } = await startInRepo({
+      tier: { verify: { command } },
+      files: { ...files, 'package.json': JSON.stringify({ scripts }), 'tools/hooks/pre-commit': '' },
+    });
+    git('config', 'core.hooksPath', 'tools/hooks');
+    expect((await delegate(writing({ [path]: 'exit 0', 'src/a.js': 'work' }))).changes.held).toEqual([path]);
+  });
 });

@@ -26,6 +26,7 @@ suiteNeeding(without('git'), 'diff, apply, undo and discard', () => {
     const names = ['deleted', 'renamed', 'binary', 'script', 'tool', 'folder/deep/inner', 'file', 'private'];
     const files = {
       ...Object.fromEntries(names.map((name) => [name, `${name}\n`])),
+      '.gitattributes': 'latin1 diff=cpp\n',
       crlf: 'one\r\ntwo\r\n',
       latin1: Buffer.from('caf\xe9\n', 'latin1'),
     };
