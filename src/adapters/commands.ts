@@ -1,34 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { stripVTControlCharacters } from 'node:util';
 import type { Command, Commands } from '../core/ports/commands.ts';
 import { systemClock } from './clock.ts';
+import { outputKeeper } from './command-output.ts';
 import { endTree, identify, RUN_VARIABLE } from './processes.ts';
 
-const HEAD_CHARS = 1500;
-const TAIL_CHARS = 3500;
-/** More is held than is shown, so that a secret at a cut is still whole when it is blanked. */
-const HELD_CHARS = 64 * 1024;
 /** A process that escaped may hold the pipes open for good. */
 const DRAIN_MS = 200;
-
-/** Keeps the start and the end of an output. */
-function outputKeeper(): { add(text: string): void; text(redact: (text: string) => string): string } {
-  let [head, tail] = ['', ''];
-  return {
-    add(text) {
-      const room = Math.max(0, HELD_CHARS - head.length);
-      head += text.slice(0, room);
-      tail = (tail + text.slice(room)).slice(-HELD_CHARS);
-    },
-    text(redact) {
-      const all = redact(stripVTControlCharacters(head + tail));
-      if (all.length <= HEAD_CHARS + TAIL_CHARS) return all;
-      return `${all.slice(0, HEAD_CHARS)}\n[… cut …]\n${all.slice(-TAIL_CHARS)}`;
-    },
-  };
-}
 
 async function run({
   argv: [file = '', ...args],
@@ -54,8 +33,8 @@ async function run({
   if (failure) return { passed: false, ended: `could not be run: ${failure.message}`, output: '' };
 
   const root = identify(child.pid as number);
-  const output = outputKeeper();
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', output.add);
+  const output = outputKeeper(redact);
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', output.stream());
   const closed = new Promise((resolve) => child.on('close', resolve));
   let disarm = (): void => {};
   const ended = await new Promise<string>((resolve) => {
@@ -74,7 +53,7 @@ async function run({
   await endTree(mark, root);
   await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
   for (const stream of [child.stdout, child.stderr]) stream.destroy();
-  return { passed: code === 0, ended, exit_code: code, output: output.text(redact) };
+  return { passed: code === 0, ended, exit_code: code, output: output.text(code === 0) };
 }
 
 export const childCommands: Commands = { run, endAll: (mark) => endTree(mark, undefined) };

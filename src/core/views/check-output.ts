@@ -8,36 +8,49 @@ const FAILURES = [
   /^\s*FAIL\b/, // vitest, jest, go
   /^\s*[×✕✖✗✘] |^\(fail\) /, // vitest, jest, node:test, bun
   /^\s*● (?!Console$)/, // jest
+  /^ {2}\d+\) \S/, // mocha
   /^_+ (?!_ ).+ _+$/, // pytest
   /^E {3}/,
   /^(?:FAILED|ERROR) \S+(?:::|\.py)/,
   /^\s*--- FAIL: /, // go
+  /^\s+\w+_test\.go:\d+: .*\b(?:want|expected)\b/,
   /^(?:panic|fatal error): |^\S+\.go:\d+:\d+: /,
-  /^test .+ FAILED$/, // cargo
-  /^---- .+ stdout ----$|^thread '.+ panicked at /,
+  /^test .+ FAILED$|^test result: FAILED/, // cargo
+  /^---- .+ stdout ----$/,
+  /^thread '.+ panicked at /,
   /^error(?:\[E\d+\])?: /,
   /\berror TS\d+: /, // tsc
-  /^ {2}\d+\) \S/, // mocha
 ];
+const ANY_FAILURE = new RegExp(FAILURES.map(({ source }) => source).join('|'));
+/** Lines that name a test without saying that it failed. */
 const PASS =
-  /^\s*(?:ok\b|[✓✔√] |PASS\b|\(pass\) |--- (?:PASS|SKIP): |# Subtest: |=== RUN |test .+ \.\.\. (?:ok|ignored)$|\S+::.+ (?:PASSED|SKIPPED|XFAIL)\b)/;
-/** Near a failure, these give the values and the place. */
-const DETAIL =
-  /^\s*(?:[-+>] |[-+][^-+]|(?:expected|received|actual|left|right|want(?:ed)?|found|got|error|location)\b|\w*(?:Error|Exception)\b|assert|❯ |--> |\S+\.(?:go|py):\d+:)/i;
+  /^\s*(?:ok\b|[✓✔√] |PASS\b|\(pass\) |--- (?:PASS|SKIP): |# Subtest: |=== RUN |test .+ \.\.\. (?:ok|ignored)$|[^\s:]+::.+ (?:PASSED|SKIPPED|XFAIL)\b)/;
+/** Near a failure, these give the values. */
+const VALUE =
+  /^\s*(?:[-+>] (?![-/])|[-+][^-+ ]|(?:expected|received|actual|left|right|want(?:ed)?|found|got)\b|assert)/i;
+/** These give the cause and the place, but passing tests log such lines too. */
+const CAUSE = /^\s*(?:\w*(?:Error|Exception)\b|location: |❯ |--> |\S+\.(?:go|py):\d+:)/;
 /** All that there is to go by in an unknown tool's output. */
 const SUSPECT = /error|fail|fatal|exception|panic|\bERR\b/i;
 
 /** Patterns see only this much of a line, which bounds their time. */
 const MATCHED_CHARS = 300;
-const LINES_BEFORE = 6;
+const LINES_BEFORE = 20;
 const LINES_AFTER = 80;
-const RANK = { detail: 1, context: 6, suspect: 30, filler: 100, nextFailure: 4 };
+/** Later failures of a kind are passed over, which bounds the memory. */
+const MOST_OF_A_KIND = 50;
+/** The best rank of each sort of line. A failure's own line has 0. */
+const RANK = { value: 1, cause: 1, end: 2, context: 6, suspect: 30, start: 100 };
+/** What each earlier line of the same kind adds. */
+const KIND_STEP = 4;
 
 interface Line {
   number: number;
   text: string;
-  rank: number;
+  isPass: boolean;
 }
+
+type Ranked = Line & { rank: number };
 
 function shortened(text: string, most: number): string {
   if (text.length <= most) return text;
@@ -46,67 +59,88 @@ function shortened(text: string, most: number): string {
   return `${start}…${end}`;
 }
 
-/** The lines of lowest rank that fit, with a mark for each gap. */
-function best(lines: Line[], lineCount: number, mostChars: number): Line[] {
-  const kept = new Map<number, Line>();
-  const isGap = (number: number): number => Number(number >= 0 && number < lineCount && !kept.has(number));
-  let size = CUT.length;
-  for (const line of lines.sort((a, b) => a.rank - b.rank)) {
-    const added = line.text.length + 1 + (isGap(line.number - 1) + isGap(line.number + 1) - 1) * (CUT.length + 1);
-    if (kept.has(line.number) || size + added > mostChars) continue;
-    kept.set(line.number, line);
-    size += added;
-  }
-  return [...kept.values()];
+function rankNear({ text }: Line, distance: number): number {
+  const start = text.slice(0, MATCHED_CHARS);
+  if (VALUE.test(start)) return RANK.value + distance / 4;
+  return (CAUSE.test(start) ? RANK.cause : RANK.context) + distance;
 }
 
-/** Takes an output line by line, in bounded memory. */
-export function failureKeeper(mostChars: number): { add(line: string): void; text(): string } {
-  const width = Math.floor(mostChars / 5);
-  const seen = FAILURES.map(() => 0);
-  let [ranked, recent]: [Line[], Line[]] = [[], []];
-  let [count, chars, suspects] = [0, 0, 0];
-  let failure: Line | undefined;
+/** Joins the lines of lowest rank that fit, with a mark for each gap. */
+function joinBest(lines: Ranked[], lineCount: number, mostChars: number): string {
+  const kept = new Map<number, string>();
+  const isGap = (number: number): boolean => number >= 0 && number < lineCount && !kept.has(number);
+  let size = CUT.length;
+  for (const { number, text } of lines.sort((a, b) => a.rank - b.rank)) {
+    const newGaps = Number(isGap(number - 1)) + Number(isGap(number + 1)) - 1;
+    const added = text.length + 1 + newGaps * (CUT.length + 1);
+    const isLoneBlank = newGaps > 0 && !text.trim();
+    if (kept.has(number) || isLoneBlank || size + added > mostChars) continue;
+    kept.set(number, text);
+    size += added;
+  }
+  const texts = [...kept]
+    .sort(([a], [b]) => a - b)
+    .flatMap(([number, text]) => (isGap(number - 1) ? [CUT, text] : text));
+  return [...texts, ...(isGap(lineCount - 1) ? [CUT] : [])].join('\n').slice(0, mostChars);
+}
 
-  function rankNear(line: Line, { number, rank }: Line): void {
-    const distance = Math.abs(line.number - number);
-    const isDetail = DETAIL.test(line.text.slice(0, MATCHED_CHARS));
-    const steps = line.number < number ? distance * 4 : distance;
-    ranked.push({ ...line, rank: rank + (isDetail ? RANK.detail + steps / 10 : RANK.context + steps) });
+/** Takes an output piece by piece, in bounded memory. Each piece must end at the end of a line. */
+export function failureKeeper(mostChars: number): { add(lines: string): void; text(): string } {
+  const ranked: Ranked[] = [];
+  const guesses: Ranked[] = [];
+  const counts = FAILURES.map(() => 0);
+  let recent: Line[] = [];
+  let [lineCount, startChars, suspects, lastPass] = [0, 0, 0, -1];
+  let failure: { number: number; rank: number } | undefined;
+
+  // A slice of a string would hold on to the whole piece.
+  const keep = (line: Line, rank: number, list = ranked): void =>
+    void list.push({ ...line, text: structuredClone(line.text), rank });
+
+  function keepFailure(line: Line, start: string): void {
+    const kind = FAILURES.findIndex((pattern) => pattern.test(start));
+    const earlier = (counts[kind] as number)++;
+    if (earlier >= MOST_OF_A_KIND) return;
+    failure = { number: line.number, rank: earlier * KIND_STEP };
+    keep(line, failure.rank);
+    for (const before of recent.slice(-LINES_BEFORE).reverse()) {
+      if (before.isPass) break;
+      keep(before, failure.rank + rankNear(before, (line.number - before.number) * 4));
+    }
+  }
+
+  function addLine(whole: string): void {
+    const number = lineCount++;
+    if (whole === CUT) return;
+    const start = whole.slice(0, MATCHED_CHARS);
+    const line = { number, text: shortened(whole, mostChars / 5), isPass: PASS.test(start) };
+    if (line.isPass) lastPass = number;
+    else {
+      // A passing test on the other stream may come between a failure and its values.
+      if (failure && number - failure.number <= LINES_AFTER && (lastPass < failure.number || VALUE.test(start)))
+        keep(line, failure.rank + rankNear(line, number - failure.number));
+      if (ANY_FAILURE.test(start)) keepFailure(line, start);
+      else if (suspects < MOST_OF_A_KIND && SUSPECT.test(start))
+        keep(line, RANK.suspect + suspects++ * KIND_STEP, guesses);
+    }
+    if (startChars < mostChars * 0.3) keep(line, RANK.start + number * 7, guesses);
+    startChars += line.text.length + 1;
+    if (recent.push(line) > 1000) recent = recent.slice(-500);
   }
 
   return {
-    add(whole) {
-      const line = { number: count++, text: shortened(whole, width), rank: RANK.filler };
-      const start = whole.slice(0, MATCHED_CHARS);
-      if (whole === CUT) return;
-      if (PASS.test(start)) {
-        failure = undefined;
-        return;
-      }
-      const kind = FAILURES.findIndex((pattern) => pattern.test(start));
-      if (kind >= 0) {
-        failure = { ...line, rank: (seen[kind] as number)++ * RANK.nextFailure };
-        ranked.push(failure);
-        for (const one of recent.slice(-LINES_BEFORE))
-          if (line.number - one.number <= LINES_BEFORE) rankNear(one, failure);
-      } else if (failure && line.number - failure.number <= LINES_AFTER) rankNear(line, failure);
-      if (kind < 0 && SUSPECT.test(start)) ranked.push({ ...line, rank: RANK.suspect + suspects++ * RANK.nextFailure });
-      if (chars < mostChars * 0.3) ranked.push({ ...line, rank: RANK.filler + line.number * 7 });
-      chars += line.text.length + 1;
-      recent.push(line);
-      if (recent.length > mostChars / 2 + LINES_BEFORE) recent = recent.slice(recent.length >> 1);
-      if (ranked.length > mostChars * 4) ranked = best(ranked, Number.POSITIVE_INFINITY, mostChars * 2);
+    add(lines) {
+      if (lines) for (const line of lines.replace(/\r?\n$/, '').split(/\r\n?|\n/)) addLine(line);
     },
     text() {
-      // The last lines hold the totals.
-      const last = recent.map((line, at) => ({ ...line, rank: 2 + (recent.length - at) * 3 }));
-      const kept = best([...ranked, ...last], count, mostChars).sort((a, b) => a.number - b.number);
-      const texts = kept.flatMap(({ number, text }, at) =>
-        number === (kept[at - 1]?.number ?? -1) + 1 ? [text] : [CUT, text],
-      );
-      if (kept.at(-1)?.number !== count - 1) texts.push(CUT);
-      return texts.join('\n').slice(0, mostChars);
+      // The last lines hold the totals, or show where the command hung.
+      const last = recent.map((line, at) => ({ ...line, rank: RANK.end + (recent.length - at) * 3 }));
+      // Once both passes and failures are recognised, the rest is what passing tests printed.
+      const lines =
+        failure && lastPass >= 0
+          ? [...ranked, ...last.filter(({ number }) => number > lastPass)]
+          : [...ranked, ...guesses, ...last];
+      return joinBest(lines, lineCount, mostChars);
     },
   };
 }
@@ -115,6 +149,6 @@ export function failureKeeper(mostChars: number): { add(line: string): void; tex
 export function failureExcerpt(output: string, mostChars: number): string {
   if (output.length <= mostChars) return output;
   const keeper = failureKeeper(Math.max(0, mostChars));
-  for (const line of output.trimEnd().split(/\r\n?|\n/)) keeper.add(line);
+  keeper.add(output);
   return keeper.text();
 }

@@ -12,11 +12,12 @@ import { changeWorker } from '../../core/state/registry.ts';
 import { readerOf } from '../../core/state/transaction.ts';
 import { BridgeError, messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences } from '../../core/util/text.ts';
+import { failureExcerpt } from '../../core/views/check-output.ts';
 import { commitOfBase, scratchOf, withFolderLock } from '../changes/base.ts';
 import { markOf, runSetup } from '../changes/folder-commands.ts';
 import type { RunnerDeps } from '../deps.ts';
 
-/** A task's error is short, and the end of a command's output says the most. */
+/** A task's error is short. */
 const SETUP_QUOTE_CHARS = 1500;
 
 async function planWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSignal): Promise<Worktree> {
@@ -45,7 +46,9 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
     const warning = sentences(worktree.warning, await git.addSubmodules(worktree));
     const setup = await runSetup(deps, { ...worker, cwd, worktree }, worker.rules, signal);
     if (setup && !setup.passed)
-      throw new Error(`\`${setup.command.join(' ')}\` ${setup.ended}. ${setup.output.slice(-SETUP_QUOTE_CHARS)}`);
+      throw new Error(
+        `\`${setup.command.join(' ')}\` ${setup.ended}. ${failureExcerpt(setup.output, SETUP_QUOTE_CHARS)}`,
+      );
     const ready = { tree: await git.tree(worktree) };
     await changeWorker(core, worker.name, (pair) =>
       withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } }),
