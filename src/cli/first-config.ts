@@ -1,13 +1,18 @@
 // Asks the user for what a first config needs, and builds its text.
 import { createInterface } from 'node:readline/promises';
+import which from 'which';
 import { stringify } from 'yaml';
 import type { Project } from '../adapters/config/directories.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
 import { type Gateway, listModels, quote } from '../adapters/gateway.ts';
 import type { AgentName } from '../core/config/schema.ts';
 import { isLoopback, parseUrl } from '../core/policy/guard.ts';
+import type { Git } from '../core/ports/git.ts';
+import { problemOf } from '../core/util/errors.ts';
 import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
+import { proposeCommands } from './proposals/index.ts';
+import { isIgnored, type Proposal } from './proposals/proposal.ts';
 import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';
 
 export type ConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
@@ -63,7 +68,69 @@ const scalar = (value: string): string =>
     defaultStringType: /^[\w:/.@-]+$/.test(value) ? 'PLAIN' : 'QUOTE_DOUBLE',
   }).trim();
 
-export async function firstConfig(project: Project, installed: Installed, flags: ConfigFlags): Promise<string> {
+const list = (words: string[]): string => `[${words.map(scalar).join(', ')}]`;
+
+/** Returns the tier's lines on where its workers edit, and the repository's root if they get a worktree. */
+async function chooseIsolation(git: Git, project: Project): Promise<{ lines: string[]; root?: string }> {
+  const inPlace = (why: string): { lines: string[] } => {
+    remark(`The worker edits your files directly: ${why}`, 'yellow');
+    return { lines: ['# isolation: worktree # in a git repository, it works in a copy'] };
+  };
+  let root: string;
+  try {
+    ({ root } = await git.locate(project.folder));
+  } catch (error) {
+    return inPlace(problemOf(error).message);
+  }
+  if (root !== project.folder && (await isIgnored(project, project.folder)))
+    return inPlace('git ignores this folder, so a worktree would lack it.');
+  const lines = ['isolation: worktree # it works in a copy', 'base: working # which has your uncommitted work'];
+  try {
+    await git.requireMerging(project.folder);
+  } catch (error) {
+    const { message, hint } = problemOf(error);
+    remark(`The worker starts from your files in a worktree, but \`apply\` is left out. ${message} ${hint}`, 'yellow');
+    return { lines, root };
+  }
+  remark('The worker starts from your files in a worktree, and its change is applied to them.', 'reset');
+  return { lines: [...lines, 'apply: true # its change is put in your folder once it has passed'], root };
+}
+
+function commandLines({ setup, check, allow, env = {} }: Omit<Proposal, 'from'>): string[] {
+  const variables = Object.entries(env).map(([name, value]) => `${name}: ${scalar(value)}`);
+  return [
+    ...(setup ? [`setup: ${list(setup)} # prepares each worktree`] : []),
+    `verify: {command: ${list(check)}} # must pass before a reply counts`,
+    `allow_commands: [${list(allow)}] # these run without asking you`,
+    ...(variables.length > 0 ? [`env: {${variables.join(', ')}}`] : []),
+  ];
+}
+
+/** Returns the tier's lines for its set-up and its check, as comments if they could not run. */
+async function chooseCommands(project: Project, root: string | undefined): Promise<string[]> {
+  const asComments = (lines: string[]): string[] => lines.map((line) => `# ${line}`);
+  const { proposal, notes } = await proposeCommands(project, root);
+  for (const note of notes) remark(note, 'yellow');
+  if (!proposal) {
+    remark("Found no test command in this folder's files, so no change is checked until you set `verify`.", 'yellow');
+    return asComments(commandLines({ check: ['make', 'test'], allow: ['make', 'test'] }));
+  }
+  const { setup, check, from } = proposal;
+  remark(
+    `From ${from.join(' and ')}: ${setup ? `the set-up is \`${setup.join(' ')}\`, and ` : ''}the check is \`${check.join(' ')}\`, which the worker may run unasked.`,
+    'reset',
+  );
+  if (which.sync(check[0] as string, { path: project.env.PATH ?? '', nothrow: true })) return commandLines(proposal);
+  remark(`${check[0]} is not on PATH, so those lines are comments, and no change is checked yet.`, 'yellow');
+  return asComments(commandLines(proposal));
+}
+
+export async function firstConfig(
+  project: Project,
+  installed: Installed,
+  git: Git,
+  flags: ConfigFlags,
+): Promise<string> {
   const endpoint = await askEndpoint(flags);
   const gateway = clearEndpoint(parseConfig({}), project, endpoint);
   const model = flags.model ?? (await chooseModel(gateway));
@@ -75,9 +142,12 @@ export async function firstConfig(project: Project, installed: Installed, flags:
       }
     : await chooseAgent(installed, gateway, model);
   remark(`The worker runs ${why}.`, 'reset');
+  const isolation = await chooseIsolation(git, project);
+  const commands = await chooseCommands(project, isolation.root);
   const lines = [
     '# `bridged doctor` checks this file. After a change, run `bridged init` to approve it, and `bridged down`.',
     !isLoopback(gateway.host) && `guard:\n  allowlist: [${scalar(gateway.host)}] # the hosts that workers may call`,
+    'mcp: {answers: brief} # the lead reads a short text, in place of JSON',
     'tiers:',
     '  coder:',
     '    description: Does small, well-described coding jobs. # what the lead is told of it',
@@ -86,10 +156,8 @@ export async function firstConfig(project: Project, installed: Installed, flags:
     `    base_url: ${scalar(gateway.url)}`,
     endpoint.tokenEnv && `    token_env: ${endpoint.tokenEnv} # the variable that holds the token`,
     `    model: ${scalar(model)}`,
-    "    # context_tokens: 32768           # the model's window",
-    '    # allow_commands: [[npm, test]]   # these run without asking you',
-    '    # isolation: worktree             # its work comes back as a git branch',
-    '    # verify: {command: [npm, test]}  # must pass before a reply counts',
+    "    # context_tokens: 32768 # the model's window",
+    ...[...isolation.lines, ...commands].map((line) => `    ${line}`),
   ];
   return `${lines.filter(Boolean).join('\n')}\n`;
 }

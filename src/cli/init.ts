@@ -4,6 +4,7 @@ import which from 'which';
 import { AGENTS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
+import { parseConfig } from '../adapters/config/parse.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { trust } from '../adapters/config/trust.ts';
 import { allTiers, hostOf, providerOf } from '../core/config/lookup.ts';
@@ -87,7 +88,10 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
     throw new Error(`${own} exists, and was left as it is. Edit it, or add --force to replace it.`);
   const existing = wantsNew ? undefined : findConfig(project);
   const file = existing ?? own ?? join(project.folder, 'bridged.yaml');
-  if (!existing) writeFileSync(file, await firstConfig(project, installed, flags), { flag: flags.force ? 'w' : 'wx' });
+  if (!existing) {
+    const { git } = await wiring.machine(parseConfig({}), project);
+    writeFileSync(file, await firstConfig(project, installed, git, flags), { flag: flags.force ? 'w' : 'wx' });
+  }
   const { config, bytes } = loadConfigFile(file);
   trust(project, bytes);
   const running = runningIn(project);
@@ -117,5 +121,5 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
         ? text
         : `\nConnect ${title} with \`bridged init --install ${name}\`, or by hand:\n${text.replace(/^/gm, '  ')}`,
     );
-  print('\nNext, `bridged doctor` checks it all.');
+  print('\nNext, `bridged doctor --check` checks it all.');
 }

@@ -1,0 +1,53 @@
+// Proposes a set-up and a check from the project's own files.
+import { existsSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import type { Project } from '../../adapters/config/directories.ts';
+import { javascript } from './javascript.ts';
+import { isIgnored, type ProjectFiles, type Proposal, type Proposer, readText } from './proposal.ts';
+import { python } from './python.ts';
+
+const cargo: Proposer = async ({ read, folders }) => {
+  const manifest = read('Cargo.toml');
+  if (manifest === undefined) return undefined;
+  const workspace = folders.find((folder) => /^\s*\[workspace[\].]/m.test(read(join(folder, 'Cargo.toml')) ?? ''));
+  return {
+    from: ['Cargo.toml'],
+    // It also writes any missing Cargo.lock, which the check would otherwise add to the change.
+    setup: ['cargo', 'fetch'],
+    check: ['cargo', 'test', ...(workspace === '.' ? ['--workspace'] : [])],
+    allow: ['cargo', 'test'],
+    byProduct: join(workspace ?? '.', 'target'),
+  };
+};
+
+const go: Proposer = async ({ read }) =>
+  read('go.mod') === undefined
+    ? undefined
+    : { from: ['go.mod'], setup: ['go', 'mod', 'download'], check: ['go', 'test', './...'], allow: ['go', 'test'] };
+
+/** `root` is the repository's, if the workers get worktrees. The first language with a check wins. */
+export async function proposeCommands(
+  project: Project,
+  root: string | undefined,
+): Promise<{ proposal?: Proposal; notes: string[] }> {
+  const notes: string[] = [];
+  const depth = root ? relative(root, project.folder).split('/').filter(Boolean).length : 0;
+  const path = (name: string): string => join(project.folder, name);
+  const files: ProjectFiles = {
+    folders: Array.from({ length: depth + 1 }, (_, up) => join(...Array(up).fill('..'))),
+    path,
+    read: (name) => readText(project.folder, name),
+    isInWorktree: async (name) => existsSync(path(name)) && !(await isIgnored(project, name)),
+    note: (text) => void notes.push(text),
+  };
+  for (const propose of [javascript, cargo, go, python]) {
+    const proposal = await propose(files);
+    if (!proposal) continue;
+    if (!root) return { proposal: { ...proposal, setup: undefined }, notes };
+    const { byProduct } = proposal;
+    if (byProduct && !(await isIgnored(project, `${byProduct}/`)))
+      notes.push(`Add ${byProduct}/ to .gitignore, or what the tests write there becomes a part of each change.`);
+    return { proposal, notes };
+  }
+  return { notes };
+}

@@ -1,0 +1,47 @@
+// What each language's proposer is given, and what it returns.
+import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Project } from '../../adapters/config/directories.ts';
+
+export interface Proposal {
+  /** The files that it was read from. */
+  from: string[];
+  /** What a set-up writes, such as a lockfile, is never a part of the worker's change. */
+  setup?: string[];
+  check: string[];
+  /** The start of the check, so that the worker can also run a single test. */
+  allow: string[];
+  env?: Record<string, string>;
+  /** A folder that the check writes in. */
+  byProduct?: string;
+}
+
+export interface ProjectFiles {
+  /** The project's folder and those above it in its repository, nearest first, as relative paths. */
+  folders: string[];
+  path(name: string): string;
+  /** A file's text, with no BOM or CR. */
+  read(name: string): string | undefined;
+  /** Whether a worktree would have the file. */
+  isInWorktree(name: string): Promise<boolean>;
+  /** Tells the user why something was passed over. */
+  note(text: string): void;
+}
+
+export type Proposer = (files: ProjectFiles) => Promise<Proposal | undefined>;
+
+export const isIgnored = ({ folder, env }: Project, path: string): Promise<boolean> =>
+  new Promise((resolve) =>
+    execFile('git', ['-c', 'core.fsmonitor=false', 'check-ignore', '-q', '--', path], { cwd: folder, env }, (error) =>
+      resolve(!error),
+    ),
+  );
+
+export function readText(folder: string, name: string): string | undefined {
+  try {
+    return readFileSync(join(folder, name), 'utf8').replace(/^\ufeff|\r/g, '');
+  } catch {
+    return undefined;
+  }
+}

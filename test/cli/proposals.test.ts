@@ -1,0 +1,79 @@
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { proposeCommands } from '../../src/cli/proposals/index.ts';
+import { sandbox } from '../support/sandbox.ts';
+
+const manifest = (script = 'jest', more = {}) =>
+  JSON.stringify({ scripts: { test: script }, devDependencies: { jest: '*' }, ...more }, null, 1);
+const NPM = { 'package.json': manifest() };
+const FRESH = 'npm install --no-package-lock';
+
+/** The project is the repository's folder `app` if the files have one. */
+async function proposalFor(files) {
+  const box = sandbox();
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(box.project, name)), { recursive: true });
+    writeFileSync(join(box.project, name), text);
+  }
+  execFileSync('git', ['init', '-q', '--template='], { cwd: box.project, env: box.env });
+  const folder = join(box.project, Object.keys(files).some((name) => name.startsWith('app/')) ? 'app' : '');
+  return proposeCommands({ folder, env: box.env }, box.project);
+}
+
+test.each([
+  [{ ...NPM, 'package-lock.json': '' }, 'npm ci', 'npm test'],
+  [{ ...NPM, 'package-lock.json': '', '.gitignore': '*-lock.json' }, FRESH, 'npm test'],
+  [{ 'package.json': `\ufeff${manifest().replaceAll('\n', '\r\n')}` }, FRESH, 'npm test'],
+  [{ 'package.json': manifest('node --test', { devDependencies: {} }) }, undefined, 'npm test'],
+  [{ 'package.json': manifest('tsc && vitest') }, FRESH, 'npm test -- --run'],
+  [{ 'package.json': manifest('vitest run') }, FRESH, 'npm test'],
+  [{ 'package.json': manifest('react-scripts test') }, FRESH, 'npm test -- --watchAll=false'],
+  [
+    { 'package.json': manifest('', { scripts: { test: 'jest --watch', 'test:ci': 'jest' } }) },
+    FRESH,
+    'npm run test:ci',
+  ],
+  [{ ...NPM, 'pnpm-lock.yaml': '', 'package-lock.json': '' }, 'pnpm install --frozen-lockfile', 'pnpm test'],
+  [{ ...NPM, 'yarn.lock': '# yarn lockfile v1' }, 'yarn install --frozen-lockfile', 'yarn test'],
+  [{ ...NPM, 'yarn.lock': '#\r\n__metadata:\r\n' }, 'yarn install --immutable', 'yarn test'],
+  [{ 'package.json': manifest('jest', { packageManager: 'yarn@4.1.0' }), 'bun.lock': '' }, 'yarn install', 'yarn test'],
+  [{ ...NPM, 'bun.lockb': '', 'yarn.lock': '' }, 'bun install --frozen-lockfile', 'bun run test'],
+  [
+    { 'package.json': '{"workspaces": ["./a*"]}', 'package-lock.json': '', 'app/package.json': manifest() },
+    'npm ci --prefix ..',
+    'npm test',
+  ],
+  [{ ...NPM, 'yarn.lock': '', 'app/package.json': manifest() }, FRESH, 'npm test'],
+  [
+    { 'pyproject.toml': '\ufeff[dependency-groups]\r\ndev = ["pytest"]', 'uv.lock': '' },
+    'uv sync --locked',
+    'uv run pytest',
+  ],
+  [
+    { 'pyproject.toml': '[project.optional-dependencies]\nt = ["pytest"]\n[tool.uv]' },
+    'uv sync --extra t',
+    'uv run pytest',
+  ],
+  [{ 'pyproject.toml': '', 'uv.lock': '', 'tests/test_a.py': '' }, 'uv sync --locked', 'uv run --with pytest pytest'],
+  [{ 'requirements.txt': 'pytest\r\n' }, undefined, 'pytest'],
+  [{ 'Cargo.toml': '\ufeff[workspace]\r\n' }, 'cargo fetch', 'cargo test --workspace'],
+  [{ 'go.mod': '', 'package.json': '{' }, 'go mod download', 'go test ./...'],
+  [{ 'package.json': manifest('echo "Error: no test specified" && exit 1') }, undefined, undefined],
+  [{ 'package.json': manifest('', { scripts: { test: 'npm run a', a: 'mocha -w' } }) }, undefined, undefined],
+  [{ 'package.json': 'null', 'pyproject.toml': '[project]' }, undefined, undefined],
+])('for %j, init proposes %s and %s', async (files, setup, check) => {
+  const { proposal } = await proposalFor(files);
+  expect([proposal?.setup?.join(' '), proposal?.check.join(' ')]).toEqual([setup, check]);
+});
+
+test("what a check writes is kept out of the worker's change, or the user is told", async () => {
+  const { proposal } = await proposalFor({ 'pytest.ini': '', 'src/a.py': '', '.venv/bin/pytest': '' });
+  expect(proposal).toMatchObject({
+    check: [expect.stringMatching(/^\/.*\.venv\/bin\/pytest$/)],
+    env: { PYTHONDONTWRITEBYTECODE: '1', PYTHONPATH: 'src:.' },
+  });
+  expect((await proposalFor({ 'Cargo.toml': '' })).notes).toEqual([expect.stringContaining('target/ to .gitignore')]);
+  expect((await proposalFor({ 'Cargo.toml': '', '.gitignore': '/target/' })).notes).toEqual([]);
+});
