@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { builtin } from '../adapters/agents/builtin/descriptor.ts';
 import { AGENTS, DESCRIPTORS } from '../adapters/agents/index.ts';
@@ -18,27 +18,13 @@ import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard
 import { messageOf, problemOf } from '../core/util/errors.ts';
 import { connect, findProject, findTarget } from './connection.ts';
 import { OLD_CONFIG } from './detach.ts';
-import { EXIT, type JsonFlag, oneLine, paint, printJson } from './output.ts';
+import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
+import { checkCommands } from './doctor-commands.ts';
+import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
 import type { Machine, Wiring } from './wiring.ts';
-
-interface Check {
-  name: string;
-  status: 'ok' | 'warn' | 'fail';
-  detail: string;
-  remedy?: string;
-}
 
 const VERSION_MS = 15_000;
 const COLOURS = { ok: 'green', warn: 'yellow', fail: 'red' } as const;
-
-const ok = (name: string, detail: string): Check => ({ name, status: 'ok', detail });
-const warn = (name: string, detail: string, remedy: string): Check => ({ name, status: 'warn', detail, remedy });
-const fail = (name: string, detail: string, remedy: string): Check => ({ name, status: 'fail', detail, remedy });
-
-function refused(name: string, error: unknown, remedy: string): Check {
-  const { message, hint } = problemOf(error);
-  return fail(name, message, hint ?? remedy);
-}
 
 const noEffect = (owner: string, { keys, because }: Ignored): Check =>
   warn(
@@ -103,7 +89,13 @@ async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<C
   );
 }
 
-async function checkTier(machine: Machine, config: Config, project: Project, tier: Tier): Promise<Check[]> {
+async function checkTier(
+  machine: Machine,
+  config: Config,
+  project: Project,
+  tier: Tier,
+  isApproved: boolean,
+): Promise<Check[]> {
   const about = (part: string): string => `${tier.name}: ${part}`;
   if (hostOf(config, tier) === 'attached') return [ok(about('host'), 'attached, so not guarded')];
   let clearance: Clearance;
@@ -118,9 +110,10 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
   try {
     const { host, command, launcher } = await machine.admit(tier);
     checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
+    const mayRun = isApproved || !(tier.command || tier.env.PATH);
     // A custom program may not know the flag, and would start its work.
     checks.push(
-      machine.agents[tier.agent].programs
+      mayRun && machine.agents[tier.agent].programs
         ? await checkVersion(about('agent'), command, clearance)
         : ok(about('agent'), tier.agent),
     );
@@ -136,15 +129,13 @@ async function checkTier(machine: Machine, config: Config, project: Project, tie
       ),
     );
   }
-  if (tier.isolation === 'worktree') {
-    const inspecting = machine.git.inspect(project.folder);
+  if (tier.isolation === 'worktree')
     checks.push(
-      await inspecting.then(
+      await machine.requireWorktree(tier).then(
         () => ok(about('worktree'), 'git can make one'),
-        (error) => refused(about('worktree'), error, 'Install git.'),
+        (error) => refused(about('worktree'), error, 'Run `git status`, and mend what it reports.'),
       ),
     );
-  }
   return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
 }
 
@@ -178,7 +169,12 @@ async function checkDaemon(project: Project, config: Config): Promise<Check> {
   }
 }
 
-async function checkAll(project: Project, file: string | undefined, wiring: Wiring): Promise<Check[]> {
+async function checkAll(
+  project: Project,
+  file: string | undefined,
+  wiring: Wiring,
+  runsCommands?: boolean,
+): Promise<Check[]> {
   if (!file) return [fail('config', 'There is no bridged.yaml.', 'Run `bridged init`.')];
   let loaded: ReturnType<typeof loadConfigFile>;
   try {
@@ -188,7 +184,8 @@ async function checkAll(project: Project, file: string | undefined, wiring: Wiri
   }
   const { config, bytes } = loaded;
   const checks = [ok('config', file)];
-  if (file === configIn(project.folder) && !isTrusted(project, bytes))
+  const isApproved = resolve(file) !== configIn(project.folder) || isTrusted(project, bytes);
+  if (!isApproved)
     checks.push(
       warn(
         'config',
@@ -205,19 +202,31 @@ async function checkAll(project: Project, file: string | undefined, wiring: Wiri
   const machine = await wiring.machine(config, project);
   if (isShared(config)) checks.push(await checkStore(machine));
   for (const tier of allTiers(config))
-    checks.push(...(await checkTier(machine, config, project, tier)), ...(await checkIgnored(machine, config, tier)));
+    checks.push(
+      ...(await checkTier(machine, config, project, tier, isApproved)),
+      ...(await checkIgnored(machine, config, tier)),
+    );
+  if (runsCommands && !isApproved)
+    checks.push(
+      fail('check', 'No command was run, since the config is not approved.', 'Read it, and run `bridged init`.'),
+    );
+  else if (runsCommands) checks.push(...(await checkCommands(machine, allTiers(config))));
   return [...checks, await checkDaemon(project, config)];
 }
 
-export async function doctor(wiring: Wiring, { config, json }: JsonFlag & { config?: string }): Promise<void> {
+export async function doctor(
+  wiring: Wiring,
+  { config, check, json }: JsonFlag & { config?: string; check?: true },
+): Promise<void> {
   const project = findProject();
-  const checks = await checkAll(project, config ?? findConfig(project), wiring);
+  const checks = await checkAll(project, config ?? findConfig(project), wiring, check);
   const isSound = checks.every(({ status }) => status !== 'fail');
   process.exitCode = isSound ? EXIT.ok : EXIT.error;
   if (json) return printJson({ ok: isSound, checks });
   const width = Math.max(...checks.map(({ name }) => name.length));
-  for (const { name, status, detail, remedy } of checks) {
+  for (const { name, status, detail, output, remedy } of checks) {
     process.stdout.write(`${paint(COLOURS[status], status.padEnd(4))}  ${name.padEnd(width)}  ${oneLine(detail)}\n`);
+    if (output) print(output.replace(/^/gm, ' '.repeat(6)));
     if (remedy) process.stdout.write(`${' '.repeat(width + 8)}${paint('bold', oneLine(remedy))}\n`);
   }
 }

@@ -25,6 +25,8 @@ export interface Daemon {
 export interface Machine {
   agents: Record<AgentName, Agent>;
   git: Git;
+  /** Throws why a delegation to the tier could not have its worktree, or could not be applied. */
+  requireWorktree(tier: Tier): Promise<void>;
   /** Runs the tier's set-up and check once, in a scratch worktree of its base. */
   checkBase(tier: Tier, signal?: AbortSignal): Promise<{ setup?: CheckResult; check?: CheckResult }>;
   /** For a shared store. Throws if it cannot be used. */

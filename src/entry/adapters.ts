@@ -67,6 +67,11 @@ export function machineFor(config: Config, project: Project): Machine {
   return {
     agents,
     git: adapters.git(),
+    async requireWorktree(tier) {
+      const git = adapters.git();
+      if ((await resolveBase(git, project.folder, tier.base)) === undefined) await git.inspect(project.folder);
+      if (tier.apply) await git.requireMerging(project.folder);
+    },
     async checkBase(tier, signal) {
       const [git, origin, id] = [adapters.git(signal), project.folder, crypto.randomUUID()];
       const { base } = await commitOfBase(git, origin, await resolveBase(git, origin, tier.base));

@@ -161,7 +161,7 @@ test('doctor proves each tier with one request, and every failure names its reme
     dialect: [{ agent: 'claude', host: 'headless' }, 'model', /set `agent: builtin`/],
     guard: [{ base_url: 'https://gateway.example' }, 'guard', /guard.allowlist/],
     host: [{ agent: 'claude', host: 'tmux', base_url: 'http://127.0.0.1:9' }, 'host', /host: headless/],
-    repo: [{ isolation: 'worktree' }, 'worktree', /git init/],
+    repo: [{ isolation: 'worktree' }, 'worktree', /Install git/],
   };
   writeConfig(box, {
     tiers: Object.fromEntries(Object.entries(broken).map(([name, [tier]]) => [name, { ...good, ...tier }])),

@@ -45,6 +45,11 @@ export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto
       `the ${tier.agent} agent runs only headless (\`host: headless\` on the tier says so)`,
     ],
     [tier.isolation !== 'worktree', set('setup'), 'it runs only with `isolation: worktree`'],
+    [
+      tier.isolation !== 'worktree',
+      tier.verify?.protect ? ['verify.protect'] : [],
+      "bridged sees a worker's changes only with `isolation: worktree`",
+    ],
     [isStarted && tier.base_url === 'none', set('token_env'), '`base_url: none` calls no gateway'],
     [
       true,

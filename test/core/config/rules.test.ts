@@ -45,6 +45,8 @@ test.each([
   [{}, { host: 'attached', env: { A: 'a' }, verify: { command: ['x'] } }, []],
   [{}, { lease: '2m', setup: ['x'] }, ['lease', 'setup']],
   [{}, { isolation: 'worktree', setup: ['x'], workspace: 'w' }, []],
+  [{}, { verify: { command: ['x'], protect: ['a'] } }, ['verify.protect']],
+  [{}, { isolation: 'worktree', verify: { command: ['x'], protect: ['a'] } }, []],
   [{ worker: { host: 'headless' } }, { workspace: 'w' }, ['workspace']],
   [{ worker: { host: 'tmux' } }, { ...CUSTOM, permissions: 'read_only' }, ['permissions']],
   [{ worker: { host: 'tmux' } }, { permissions: 'read_only' }, []],
