@@ -3,6 +3,9 @@
 guard:
   allowlist: [gateway.example] # the hosts that workers may call; loopback is always allowed
 
+mcp:
+  answers: brief # the lead reads a short text, in place of JSON
+
 default_tier: coder
 
 tiers:
@@ -15,11 +18,14 @@ tiers:
     context_tokens: 131072
     allow_commands: [[npm, test]] # these run without asking you
     delegates_to: [reader]
-    isolation: worktree # the worker's changes are committed to a branch
-    setup: [npm, ci]
+    isolation: worktree # the worker edits a copy
+    base: working # which has your uncommitted work
+    apply: true # its change is put in your folder once it has passed
+    setup: [npm, ci] # `bridged doctor --check` tries this and the check
     verify:
       command: [npm, test]
       max_revisions: 2
+      protect: [test/, "*.snap"] # a change to these is never applied automatically
 
   reader:
     description: Answers questions about the code.
