@@ -23,6 +23,13 @@ test.each([
   await expectWhole(await start(box, store, saved), saved);
 });
 
+test('a store of format 2 opens whole, with its tasks under way', async () => {
+  const box = sandbox();
+  const store = lmdbStore(join(box.state, 'store'));
+  const saved = await loadFixture(box, store, 'store-format-2');
+  await expectWhole(await start(box, store, saved), saved);
+});
+
 test('a migration that is cut off after any commit goes on from there, and an older release refuses the store meanwhile', async () => {
   const box = sandbox();
   const store = lasting(memoryStore());
