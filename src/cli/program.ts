@@ -73,7 +73,7 @@ function setUpCommands(wiring: Wiring): Command[] {
     new Command('mcp')
       .description("speak MCP on the standard streams, and start the project's daemon if none is running")
       .option('--wait <seconds>', 'how long a call waits for its task, unless it says', parseNumber)
-      .action(async () => (await import('./stdio-front.ts')).frontStdio()),
+      .action(async (flags) => (await import('./stdio-front.ts')).frontStdio(flags)),
   ];
 }
 

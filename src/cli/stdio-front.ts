@@ -1,16 +1,47 @@
 // Passes MCP between the standard streams and the daemon's `/mcp`, a request at a time, so that it outlives any one daemon.
+import { randomUUID } from 'node:crypto';
+import { resolve } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type JSONRPCMessage, type JSONRPCRequest, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
+import { DEFAULT_WAIT_S, LONG_WAIT_S } from '../core/operations/fields.ts';
 import { messageOf } from '../core/util/errors.ts';
-import { findTarget, type Target, unreachable } from './connection.ts';
+import { isJsonObject } from '../core/util/json.ts';
+import { CUT_SHORT, requestIdOf, TASK_MAKERS, WAIT_HEADER, WAITED_HEADER } from '../handlers/mcp/resend.ts';
+import { findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
 import { startDaemon } from './detach.ts';
 import { remark } from './output.ts';
 
 const LAST_ANSWERS_MS = 5000;
+const RETRY_MS = 250;
+/** Whoever stopped the daemon has this long to start it again, perhaps with flags of their own, before this does. */
+const RESTART_MS = 5000;
+/** How long an open call outlasts its daemon. */
+const OUTAGE_MS = 120_000;
+/** What a proxy answers while the daemon behind it is down. */
+const GATEWAY_ERRORS = [502, 503, 504];
 
-export async function frontStdio(): Promise<void> {
+/** The tools that wait, and that do no harm if they are called twice. */
+const RESENT = ['bridge_send', 'bridge_delegate', 'bridge_answer', 'bridge_wait', 'bridge_status'];
+
+const inputOf = ({ params }: JSONRPCRequest): Record<string, unknown> | undefined =>
+  isJsonObject(params?.arguments) ? params.arguments : undefined;
+
+/** Gives a call that makes a task the lead's folder, and an id under which it can be sent again. */
+function completed(request: JSONRPCRequest): JSONRPCRequest {
+  const [name, given] = [String(request.params?.name), inputOf(request)];
+  if (request.method !== 'tools/call' || !given || !TASK_MAKERS.includes(name)) return request;
+  const { cwd = '.' } = given;
+  const folder = name.endsWith('delegate') && leadCwd();
+  const input = folder && cwd && typeof cwd === 'string' ? { ...given, cwd: resolve(folder, cwd) } : given;
+  const request_id = requestIdOf(name, input, request.params?._meta) ?? randomUUID();
+  return { ...request, params: { ...request.params, arguments: { request_id, ...input } } };
+}
+
+export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
+  if (wait !== undefined && (wait < 0 || wait > LONG_WAIT_S))
+    throw new Error(`--wait takes 0 to ${LONG_WAIT_S} seconds.`);
   const stdio = new StdioServerTransport(process.stdin.pipe(new PassThrough(), { end: false }));
   const open = new Map<unknown, AbortController>();
   const tell = (message: JSONRPCMessage): void => void stdio.send(message).catch(() => {});
@@ -26,25 +57,74 @@ export async function frontStdio(): Promise<void> {
     return starting;
   }
 
-  async function relay(request: JSONRPCRequest, signal: AbortSignal): Promise<void> {
-    const { url, token } = await target();
+  /** Passes on the request's notifications, and returns its answer. Throws `NoDaemon` if the daemon went away. */
+  async function exchange(
+    { url, token }: Target,
+    request: JSONRPCRequest,
+    signal: AbortSignal,
+    waited?: number,
+  ): Promise<JSONRPCMessage> {
+    const headers = {
+      authorization: `Bearer ${token}`,
+      ...(wait !== undefined && { [WAIT_HEADER]: String(wait) }),
+      ...(waited !== undefined && { [WAITED_HEADER]: String(waited) }),
+    };
     const http = new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
-      requestInit: { headers: { authorization: `Bearer ${token}` } },
+      requestInit: { headers },
       protocolVersion: version,
-      fetch: (to, init) => fetch(to, init).catch((error) => Promise.reject(unreachable(url, error))),
+      async fetch(to, init) {
+        const response = await fetch(to, init).catch((error) => Promise.reject(unreachable(url, error)));
+        if (GATEWAY_ERRORS.includes(response.status)) throw unreachable(url, await response.text());
+        return response;
+      },
     });
     await http.start();
-    await new Promise<void>((resolve, reject) => {
-      signal.addEventListener('abort', () => resolve());
+    return new Promise((resolve, reject) => {
+      signal.onabort = reject;
       http.onmessage = (message) => {
         if (request.method === 'initialize' && 'result' in message) version = message.result.protocolVersion as string;
-        tell(message);
-        if (!('method' in message)) resolve();
+        if ('method' in message) tell(message);
+        else resolve(message);
       };
       const onRequestStreamEnd = (): void =>
-        reject(new Error('The daemon stopped before it answered. bridge_status shows what it had accepted.'));
+        reject(new NoDaemon('The daemon stopped before it answered. bridge_status shows what it had accepted.'));
       http.send(request, { requestSignal: signal, onRequestStreamEnd }).catch(reject);
     });
+  }
+
+  /** Sends a call again until a daemon sees it through. If none does, an early answer is better than an error. */
+  async function throughRestarts(request: JSONRPCRequest, signal: AbortSignal): Promise<JSONRPCMessage> {
+    let to: Target | undefined = await target();
+    const began = Date.now();
+    const waitMs = 1000 * (Number(inputOf(request)?.wait_s ?? wait ?? DEFAULT_WAIT_S) || 0);
+    let [early, failure]: [JSONRPCMessage?, unknown?] = [];
+    let lostAt: number | undefined;
+    for (;;) {
+      const sentAt = Date.now();
+      try {
+        const answer = to && (await exchange(to, request, signal, lostAt && (sentAt - began) / 1000));
+        if (answer && !('result' in answer && answer.result._meta?.[CUT_SHORT])) return answer;
+        early = answer ?? early;
+      } catch (error) {
+        if (!(error instanceof NoDaemon)) throw error;
+        failure = error;
+      }
+      // A try that lasted had reached a daemon, so this outage is a new one.
+      if (!lostAt || Date.now() - sentAt > OUTAGE_MS / 10) lostAt = Date.now();
+      if (Date.now() > Math.min(lostAt + OUTAGE_MS, began + waitMs)) return early ?? Promise.reject(failure);
+      await sleep(RETRY_MS, undefined, { signal });
+      try {
+        to = Date.now() < lostAt + RESTART_MS ? findTarget() : await target();
+      } catch (error) {
+        return early ?? Promise.reject(error);
+      }
+    }
+  }
+
+  async function relay(given: JSONRPCRequest, signal: AbortSignal): Promise<void> {
+    const request = completed(given);
+    const isResent = request.method === 'tools/call' && RESENT.includes(String(request.params?.name));
+    tell(await (isResent ? throughRestarts(request, signal) : exchange(await target(), request, signal)));
   }
 
   stdio.onmessage = (message) => {

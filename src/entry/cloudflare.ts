@@ -18,8 +18,8 @@ import { pageFiles } from './page.ts';
 
 /** Each wait holds two connections to the store. */
 const MAX_WAITS = 200;
-/** A request whose caller hangs up may be killed silently, so its count against the limit expires by itself. */
-const LONGEST_WAIT_MS = 300_000;
+/** A request whose caller hangs up may be killed silently, so its count against the limit expires unless it is renewed. */
+const PLACE_MS = 300_000;
 
 const openWaits = new Set<{ until: number }>();
 let loaded: { text?: string; config: Config } | undefined;
@@ -43,9 +43,15 @@ function configOf({ BRIDGED_CONFIG: text, BRIDGED_TOKEN }: Environment): Config 
 function enterWait(limit: number): () => void {
   for (const wait of openWaits) if (wait.until < Date.now()) openWaits.delete(wait);
   if (openWaits.size >= limit) throw tooManyWaits(limit);
-  const wait = { until: Date.now() + LONGEST_WAIT_MS };
+  const wait = { until: Date.now() + PLACE_MS };
   openWaits.add(wait);
-  return () => void openWaits.delete(wait);
+  const renewing = setInterval(() => {
+    wait.until = Date.now() + PLACE_MS;
+  }, PLACE_MS / 2);
+  return () => {
+    clearInterval(renewing);
+    openWaits.delete(wait);
+  };
 }
 
 async function answer(request: Request, env: Environment, config: Config, store: Store): Promise<Response> {

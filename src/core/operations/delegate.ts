@@ -39,7 +39,9 @@ export const OWNER_FIELDS = {
     v.pipe(
       v.array(v.pipe(v.string(), v.nonEmpty(), v.maxLength(500))),
       v.maxLength(200),
-      v.description('Globs of existing tests that the task must change. Otherwise such a change is not applied.'),
+      v.description(
+        'Needed if the task must edit or delete existing tests: their globs. Without it, such a change is held back.',
+      ),
     ),
   ),
 };

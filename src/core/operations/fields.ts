@@ -3,16 +3,16 @@ import * as v from 'valibot';
 /** Under the 60 s after which MCP clients give up. */
 export const DEFAULT_WAIT_S = 50;
 /** Under the 300 s after which `fetch` gives up. */
-const MAX_WAIT_S = 280;
+export const MAX_WAIT_S = 280;
+/** For MCP, whose streams carry keep-alives. */
+export const LONG_WAIT_S = 3600;
 
 export const id = v.pipe(v.string(), v.nonEmpty('must not be empty'), v.maxLength(200));
 
-export const seconds = v.pipe(
-  v.number(),
-  v.minValue(0),
-  v.maxValue(MAX_WAIT_S),
-  v.description('Seconds to wait for the end.'),
-);
+export const secondsUpTo = (most: number): v.GenericSchema<number> =>
+  v.pipe(v.number(), v.minValue(0), v.maxValue(most), v.description('Seconds to wait for the end.'));
+
+export const seconds = secondsUpTo(MAX_WAIT_S);
 
 export const waitSeconds = (fallback: number): v.OptionalSchema<typeof seconds, number> =>
   v.optional(seconds, fallback);

@@ -4,6 +4,7 @@ import type { Caller } from '../policy/access.ts';
 import type { Core } from '../ports/core.ts';
 import { changeRun } from '../state/registry.ts';
 import { BridgeError } from '../util/errors.ts';
+import { LONG_WAIT_S, MAX_WAIT_S, secondsUpTo } from './fields.ts';
 
 export interface Call {
   core: Core;
@@ -14,6 +15,8 @@ export interface Call {
   pageBytes?: number;
   /** Set by a transport whose callers never give up on a call. */
   noClientTimeout?: boolean;
+  /** Set by a transport that keeps a silent call open, so that `wait_s` may be up to `LONG_WAIT_S`. */
+  longWaits?: boolean;
   /** Set where the caller is not shown the result, so that the task stays unread. */
   skipMarkRead?: boolean;
   /** The address at which this caller reaches the daemon, where it came by HTTP. */
@@ -56,6 +59,8 @@ export function operation<Entries extends v.ObjectEntries, Output>(
   run: (call: Call, input: v.InferOutput<v.StrictObjectSchema<Entries, undefined>>) => Promise<Output>,
 ): Operation<Output, v.InferInput<v.StrictObjectSchema<Entries, undefined>>> {
   const input = v.strictObject(entries);
+  const longWait = entries.wait_s && { wait_s: v.optional(secondsUpTo(LONG_WAIT_S), v.getDefault(entries.wait_s)) };
+  const longInput = v.strictObject({ ...entries, ...longWait }) as typeof input;
   return {
     input,
     roles,
@@ -63,7 +68,7 @@ export function operation<Entries extends v.ObjectEntries, Output>(
       if (!roles.includes(call.caller.role)) {
         throw new BridgeError('forbidden', `This call is not open to the ${call.caller.role}'s token.`);
       }
-      return run(call, parseInput(input, raw));
+      return run(call, parseInput(call.longWaits ? longInput : input, raw));
     },
   };
 }
@@ -73,11 +78,20 @@ export async function blocking<T>({ core, caller }: Call, seconds: number, work:
   if (seconds <= 0) return work();
   const leave = core.waits.enter();
   const hold = leaseHolder(core, caller);
+  let stopRenewing: (() => void) | undefined;
+  // A long wait holds the lease a part at a time, so that a daemon which dies does not leave it held for an hour.
+  const renew = (left: number): Promise<unknown> | undefined => {
+    const step = MAX_WAIT_S / 2;
+    if (hold && left > MAX_WAIT_S)
+      stopRenewing = core.clock.after(step * 1000, () => void renew(left - step)?.catch(() => {}));
+    return hold?.(Math.min(left, MAX_WAIT_S) * 1000);
+  };
   try {
-    await hold?.(seconds * 1000);
+    await renew(seconds);
     return await work();
   } finally {
     leave();
+    stopRenewing?.();
     // A failure only leaves the lease longer than needed, so it must not fail the call.
     await hold?.(0).catch(() => {});
   }

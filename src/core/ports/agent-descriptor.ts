@@ -21,6 +21,7 @@ export interface AgentDescriptor<Name extends string = string> extends AgentFact
 }
 
 export interface McpServer {
+  /** It ends with `mcp`. */
   argv: string[];
   /** The variables that the daemon needs. */
   variables: string[];
@@ -31,6 +32,6 @@ export interface Lead {
   title: string;
   /** What to do by hand. */
   entry(server: McpServer): string;
-  /** Never replaces an existing entry. Returns a message for the user. */
+  /** Adds the entry, or upgrades it and keeps what the user has added. Returns a message for the user. */
   install(server: McpServer, project: { folder: string; env: Environment }): string;
 }

@@ -6,12 +6,14 @@ import {
   WebStandardStreamableHTTPServerTransport,
 } from '@modelcontextprotocol/server';
 import type { Handler } from 'hono';
+import { LONG_WAIT_S } from '../../core/operations/fields.ts';
 import { noteToolsListed } from '../../core/operations/hooks.ts';
 import type { Core } from '../../core/ports/core.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { checkDepth, ENVELOPE_DEPTH } from '../../core/util/json.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
+import { WAIT_HEADER, WAITED_HEADER } from './resend.ts';
 import { mcpServers } from './server.ts';
 
 /** These tools answer at once unless they are given a `wait_s`. */
@@ -24,6 +26,11 @@ interface Message {
 
 const isImmediate = ({ method, params }: Message): boolean =>
   method === 'tools/call' && (params?.arguments?.wait_s ?? (IMMEDIATE_TOOLS.includes(params?.name ?? '') && 0)) === 0;
+
+function secondsIn({ headers }: Request, name: string): number | undefined {
+  const seconds = Number.parseFloat(headers.get(name) ?? '');
+  return seconds >= 0 ? Math.min(seconds, LONG_WAIT_S) : undefined;
+}
 
 /** The SDK's own handler always streams to a client of the handshake era. */
 async function answerLegacyAsJson(server: McpServer, request: Request, parsedBody: unknown): Promise<Response> {
@@ -54,7 +61,11 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     const request = c.req.raw;
     const message: Message = body ?? {};
     const newServer = (): McpServer =>
-      serverFor(c.var.caller, message.method === 'tools/call' ? message.params?.name : undefined);
+      serverFor(c.var.caller, {
+        called: message.method === 'tools/call' ? message.params?.name : undefined,
+        wait: secondsIn(request, WAIT_HEADER),
+        waited: secondsIn(request, WAITED_HEADER),
+      });
     const saysModern = message.params?._meta?.[PROTOCOL_VERSION_META_KEY] !== undefined;
     if (isImmediate(message) && !saysModern && (await isLegacyRequest(request, body)))
       return answerLegacyAsJson(newServer(), request, body);

@@ -11,14 +11,23 @@ export interface Progress {
   stop(): void;
 }
 
-/** Reports on a call until it is stopped, because some clients give up on one that has been silent for a minute. */
-export function reportProgress(core: Core, { mcpReq }: ServerContext, tool: Tool, onSocket: boolean): Progress {
+/**
+ * Reports on a call until it is stopped, because some clients give up on one that has been silent for a minute. The count
+ * must only rise, so a call that was sent again starts from the seconds that it has `waited`.
+ */
+export function reportProgress(
+  core: Core,
+  { mcpReq }: ServerContext,
+  tool: Tool,
+  onSocket: boolean,
+  waited = 0,
+): Progress {
   const streaming = tool.streams && core.config.socket.ask_streaming;
   const asked = mcpReq._meta?.progressToken;
   const progressToken = asked ?? (streaming && onSocket ? String(mcpReq.id) : undefined);
   if (progressToken === undefined || (tool.streams && onSocket && !streaming)) return { stop: () => {} };
 
-  let progress = 0;
+  let progress = Math.ceil(waited);
   const send = (message: string): void => {
     const params = { progressToken, progress: ++progress, message };
     mcpReq.notify({ method: 'notifications/progress', params }).catch(() => {});

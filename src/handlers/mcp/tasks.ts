@@ -6,6 +6,7 @@ import type { Call } from '../../core/operations/operation.ts';
 import { readTask } from '../../core/operations/status.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import type { TaskView } from '../../core/views/schemas.ts';
+import { isBrief, sayTask } from './brief.ts';
 import { toolResult } from './tool.ts';
 
 const POLL_MS = 1000;
@@ -31,12 +32,16 @@ export const handOff = (task: TaskView, answered: unknown): CallToolResult =>
     ...working(task, answered ? `${task.task_id}.${answered}` : task.task_id),
   }) as unknown as CallToolResult;
 
-function detailed(task: TaskView, id: string): DetailedTask {
+async function detailed(call: Call, task: TaskView, id: string): Promise<DetailedTask> {
   if (task.saving || !(task.finished_at || task.question)) return working(task, id);
   // A task that failed is a call that worked: the lead reads the cause in the result, as it would from a plain call.
   return task.status === 'cancelled'
     ? { ...working(task, id), status: 'cancelled' }
-    : { ...working(task, id), status: 'completed', result: toolResult(task) };
+    : {
+        ...working(task, id),
+        status: 'completed',
+        result: isBrief(call) ? await sayTask(call, task) : toolResult(task),
+      };
 }
 
 function unlessUnknown(error: unknown): undefined {
@@ -44,15 +49,16 @@ function unlessUnknown(error: unknown): undefined {
 }
 
 export function tasksExtension(call: Call): TasksExtension {
+  const pageBytes = isBrief(call) ? undefined : call.pageBytes;
   const on = (
     operation: typeof readTask | typeof cancel,
     id: string,
     skipMarkRead?: true,
   ): Promise<TaskView | undefined> =>
-    operation.call({ ...call, skipMarkRead }, { task_id: taskIdOf(id) }).catch(unlessUnknown);
+    operation.call({ ...call, pageBytes, skipMarkRead }, { task_id: taskIdOf(id) }).catch(unlessUnknown);
   return new TasksExtension({
     create: () => Promise.reject(new Error('A task is made by the tool that is called.')),
-    get: (id) => on(readTask, id).then((task) => task && detailed(task, id)),
+    get: (id) => on(readTask, id).then((task) => task && detailed(call, task, id)),
     // No task asks the client for input, so there is nothing to apply.
     update: async (id) => (await on(readTask, id, true)) !== undefined,
     cancel: async (id) => (await on(cancel, id, true)) !== undefined,

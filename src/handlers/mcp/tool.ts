@@ -19,7 +19,7 @@ export interface Tool {
   streams?: true;
   /** It answers with a task, which a client that has the Tasks extension follows by itself. */
   handsOff?: true;
-  /** By default, the output as JSON. */
+  /** By default, the output as JSON. A tool with an answer of its own is never brief. */
   answer?(output: object, input: Input): CallToolResult;
   refusalText?(problem: Problem): string;
 }

@@ -9,18 +9,27 @@ import { send } from '../../core/operations/send.ts';
 import { status } from '../../core/operations/status.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { spawn, stop } from '../../core/operations/workers.ts';
+import { targetsFor } from '../../core/policy/delegation.ts';
 import { ADDS, ENDS, READS, type Tool } from './tool.ts';
 
-export const INSTRUCTIONS =
-  'Workers run on cheaper models. Delegate work that is self-contained and easy to check, such as a search, a summary, tests or a routine edit, and keep design and review for yourself. Use bridge_delegate for one job, or bridge_send to keep a conversation; a worker sees only what you write. For parallel jobs, pass wait_s: 0 and then call bridge_wait once. An unfinished task keeps running: collect it with bridge_wait, and never send it again. Meet needs_input with bridge_answer. If a result has `changes`, review and merge that branch. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.';
+export const INSTRUCTIONS = [
+  'Workers run on cheaper models. Delegate work that takes many steps and is easy to check: a failing test, a routine edit, new tests, a search. Keep design, review and one-line edits for yourself.',
+  'A worker sees none of your conversation. Give bridge_delegate the goal, the files, the limits and how to tell that it is done, and ask for a short result.',
+  'One call waits for the result. If that says the change is applied, it is in your folder; do not redo it or rerun a check that passed. Otherwise review it, then call bridge_apply or merge its branch.',
+  'For parallel jobs, pass wait_s: 0 and then call bridge_wait once. Never send an unfinished task again. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.',
+].join('\n');
 
 export function toolsFor(config: Config): Tool[] {
-  const tiers = allTiers(config).map(({ name, description }) => (description ? `${name} (${description})` : name));
+  // bridge_delegate describes the other tiers.
+  const targets = targetsFor(config, { role: 'owner' }).map(({ name }) => name);
+  const tiers = allTiers(config).map(({ name, description }) =>
+    description && !targets.includes(name) ? `${name} (${description})` : name,
+  );
   return [
     {
       name: 'bridge_send',
       description:
-        "Give a worker agent a task and wait for its result. It sees none of your conversation, so say all it needs. If `outcome` is queued or working, it is still going: call bridge_wait with the task_id, and don't send it again.",
+        'Give a task to a standing worker, which remembers its earlier ones, and wait for the result. If it is still queued or working, call bridge_wait.',
       operation: send,
       handsOff: true,
       annotations: ADDS,
@@ -28,7 +37,7 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_delegate',
       description:
-        'Hand one job to a fresh worker of the `target` tier, which sees only `task` and `context`. If `outcome` is needs_input, call bridge_answer. If it is queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
+        'Hand one job to a fresh worker of the `target` tier, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
       operation: delegate,
       annotations: ADDS,
       handsOff: true,
@@ -66,7 +75,7 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_wait',
       description:
-        'Wait until any or all of these tasks have ended, or one has a question, and get their results. Call it again for those still going. Read on from a `next_offset` with bridge_status.',
+        'Wait until any or all of these tasks have ended, or one has a question, and get their results. Read on from a `next_offset` with bridge_status.',
       operation: wait,
       listedFor: 'creators',
       annotations: READS,
@@ -86,7 +95,7 @@ export function toolsFor(config: Config): Tool[] {
     },
     {
       name: 'bridge_spawn',
-      description: `Start another worker, for parallel work or another tier, and get its \`session\` for bridge_send. Tiers: ${tiers.join('; ') || 'none are configured'}.`,
+      description: `Start a standing worker, and get its \`session\` for bridge_send. Tiers: ${tiers.join('; ') || 'none are configured'}.`,
       operation: spawn,
       annotations: ADDS,
     },

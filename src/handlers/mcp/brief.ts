@@ -1,0 +1,68 @@
+// Calls a tool for an owner that gets brief answers. A brief text is paged as a whole, so tasks are read unpaged.
+import type { CallToolResult } from '@modelcontextprotocol/server';
+import * as v from 'valibot';
+import { actOnChanges } from '../../core/operations/changes.ts';
+import { pageFields } from '../../core/operations/fields.ts';
+import { type Call, parseInput } from '../../core/operations/operation.ts';
+import { readTask, status } from '../../core/operations/status.ts';
+import { wait } from '../../core/operations/wait.ts';
+import { KEYS } from '../../core/state/keys.ts';
+import { readerOf } from '../../core/state/transaction.ts';
+import type { BriefTask } from '../../core/views/brief.ts';
+import { briefAction, briefDiff, briefList, briefSession, briefTask, briefWait } from '../../core/views/brief.ts';
+import { PAGE_BYTES, type Page } from '../../core/views/paging.ts';
+import type { DiffView, SessionView, TaskList, TaskView } from '../../core/views/schemas.ts';
+import type { Input, Tool } from './tool.ts';
+
+const PAGE = v.object(pageFields);
+/** Leaves room for the line that tells how to read on. */
+const TEXT_BYTES = PAGE_BYTES - 100;
+
+export const isBrief = ({ core, caller }: Call): boolean =>
+  caller.role === 'owner' && core.config.mcp.answers === 'brief';
+
+/** Claude Code and Codex would show their model `structuredContent` in place of the text. */
+export const textResult = (text: string, isError?: true): CallToolResult => ({
+  content: [{ type: 'text', text }],
+  isError,
+});
+
+async function withDiff({ core }: Call, task: TaskView): Promise<BriefTask> {
+  const delegation = task.changes && (await readerOf(core).get(KEYS.delegation(task.task_id)));
+  return { ...task, shortDiff: delegation?.shortDiff };
+}
+
+export const sayTask = async (call: Call, task: TaskView, page?: Page): Promise<CallToolResult> =>
+  textResult(briefTask(await withDiff(call, task), page));
+
+async function sayWait(call: Call, { tasks }: TaskList): Promise<CallToolResult> {
+  const { text, read } = briefWait(await Promise.all(tasks.map((task) => withDiff(call, task))));
+  // Reading a task marks it as read. One that has expired during the wait needs no mark.
+  await Promise.allSettled(read.map((task_id) => readTask.call(call, { task_id })));
+  return textResult(text);
+}
+
+export async function callBriefly(
+  call: Call,
+  { operation }: Tool,
+  input: Input,
+): Promise<{ output: object; answer(): CallToolResult | Promise<CallToolResult> }> {
+  const readsTask = operation === status && Boolean(input.task_id) && !input.diff;
+  const page = readsTask ? parseInput(PAGE, input) : undefined;
+  const output = await operation.call(
+    {
+      ...call,
+      pageBytes: operation === status && !readsTask ? TEXT_BYTES : undefined,
+      skipMarkRead: operation === wait,
+    },
+    readsTask ? { ...input, offset: undefined, limit: undefined } : input,
+  );
+  function answer(): CallToolResult | Promise<CallToolResult> {
+    if (operation === wait) return sayWait(call, output as TaskList);
+    if (operation === actOnChanges) return textResult(briefAction(output as TaskView));
+    if ('task_id' in output) return sayTask(call, output as TaskView, page);
+    if ('tasks' in output) return textResult(briefList(output as TaskList));
+    return textResult('diff' in output ? briefDiff(output as DiffView) : briefSession(output as SessionView));
+  }
+  return { output, answer };
+}
