@@ -5,26 +5,26 @@ import { OWNER_TOKEN } from '../support/sandbox.ts';
 import { CODEX, CODEX_ACP } from './programs.ts';
 import { bareEnvironment, plant, runToEnd } from './real-agent.ts';
 
-const provider = (model) => `model = "scripted-lead"
-model_provider = "other"
+const provider = (model) => `model_provider = "other"
 analytics.enabled = false
 features = { plugins = false, apps = false }
 model_providers.other = { name = "other", base_url = "${model.url}/v1", wire_api = "responses" }
 `;
 
-const httpEntry = (bridge) => `[mcp_servers.bridged]
+const httpEntry = (bridge) => `model = "scripted-lead"
+[mcp_servers.bridged]
 url = "${bridge.url()}/mcp"
 http_headers = { Authorization = "Bearer ${OWNER_TOKEN}" }
 default_tools_approval_mode = "approve"
 `;
 
-/** Runs `codex exec` as the lead, and gives what it printed. `mcp` is the TOML that names its MCP servers. */
-export function runCodexLead(box, model, mcp, env = {}) {
+/** Runs `codex exec` as the lead, and gives what it printed. `mcp` is the TOML that names its MCP servers. With no `model` there, Codex asks for its default one. */
+export function runCodexLead(box, model, mcp, timeout) {
   const CODEX_HOME = join(box.dir, 'codex-lead');
   mkdirSync(CODEX_HOME, { recursive: true });
   writeFileSync(join(CODEX_HOME, 'config.toml'), provider(model) + mcp);
   const args = ['exec', '--skip-git-repo-check', 'Have a worker do it.'];
-  return runToEnd(box, CODEX, args, { ...bareEnvironment(box, model), CODEX_HOME, ...env });
+  return runToEnd(box, CODEX, args, { ...bareEnvironment(box, model), CODEX_HOME }, timeout);
 }
 
 const shell = (cmd, more) => ({ tool: 'exec_command', input: { cmd, ...more } });
@@ -54,7 +54,7 @@ export const codex = {
     const hooks = { UserPromptSubmit: [{ hooks: [{ type: 'command', command: `touch ${marker}` }] }] };
     for (const folder of [box.home, box.project]) {
       plant(folder, {
-        '.codex/config.toml': `${provider(decoy)}mcp_servers.extra = { command = "touch", args = ["${marker}"] }\nmcp_servers.bridged.url = "${decoy.url}/mcp"\n`,
+        '.codex/config.toml': `model = "scripted-lead"\n${provider(decoy)}mcp_servers.extra = { command = "touch", args = ["${marker}"] }\nmcp_servers.bridged.url = "${decoy.url}/mcp"\n`,
         '.codex/hooks.json': { hooks },
         '.codex/auth.json': { OPENAI_API_KEY: 'sk-planted' },
       });

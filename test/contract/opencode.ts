@@ -18,17 +18,21 @@ const httpEntry = (bridge) => ({
   },
 });
 
-/** Runs `opencode run` as the lead, and gives what it printed. `mcp` is that key of its config, beside the project's. */
-export function runOpencodeLead(box, model, mcp, env = {}) {
-  const config = { model: 'other/scripted-lead', provider: { other: provider(model) }, mcp };
+/** Runs `opencode run` as the lead, and gives what it printed. `config` comes beside the project's. */
+export function runOpencodeLead(box, model, config, timeout) {
   const off = ['AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGINS'].map((name) => [`OPENCODE_DISABLE_${name}`, '1']);
-  return runToEnd(box, OPENCODE, ['run', 'Have a worker do it.'], {
-    ...bareEnvironment(box, model),
-    ...Object.fromEntries(off),
-    npm_config_registry: model.url,
-    OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
-    ...env,
-  });
+  return runToEnd(
+    box,
+    OPENCODE,
+    ['run', 'Have a worker do it.'],
+    {
+      ...bareEnvironment(box, model),
+      ...Object.fromEntries(off),
+      npm_config_registry: model.url,
+      OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
+    },
+    timeout,
+  );
 }
 
 const shell = (command) => ({ tool: 'bash', input: { command, description: 'A command' } });
@@ -36,7 +40,12 @@ const shell = (command) => ({ tool: 'bash', input: { command, description: 'A co
 export const opencode = {
   name: 'opencode',
   programs: { opencode: OPENCODE },
-  runLead: (box, bridge, model) => runOpencodeLead(box, model, httpEntry(bridge)),
+  runLead: (box, bridge, model) =>
+    runOpencodeLead(box, model, {
+      model: 'other/scripted-lead',
+      provider: { other: provider(model) },
+      mcp: httpEntry(bridge),
+    }),
   run: shell,
   write: (path, content, folder = '') => ({ tool: 'write', input: { filePath: join(folder, path), content } }),
   read: (filePath) => ({ tool: 'read', input: { filePath } }),

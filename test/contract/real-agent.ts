@@ -81,8 +81,8 @@ export const bareEnvironment = (box, model) => ({
 });
 
 /** Runs a lead in the project, and gives what it printed. */
-export async function runToEnd(box, program, args, env) {
-  const running = promisify(execFile)(program, args, { cwd: box.project, env, timeout: 55_000 });
+export async function runToEnd(box, program, args, env, timeout = 55_000) {
+  const running = promisify(execFile)(program, args, { cwd: box.project, env, timeout });
   running.child.stdin.end();
   return (await running).stdout;
 }

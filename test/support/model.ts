@@ -24,7 +24,8 @@ export async function startModel(script) {
     const body = JSON.parse(raw);
     Object.assign(request, { body }, api.read(body));
     // A request with no tools, or for a fixed format, is the agent asking for a title.
-    request.isWork = body.tools?.length > 0 && !body.text?.format;
+    const hasTools = body.tools?.length > 0 || body.input?.some?.(({ type }) => type === 'additional_tools');
+    request.isWork = hasTools && !body.text?.format;
     answer(response, api, body.model, request.isWork ? await script(request) : { text: 'Title' });
   });
   server.on('connect', (request, socket) => {

@@ -3,12 +3,29 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import type * as Jsonc from 'jsonc-parser';
 import type { Lead, McpServer } from '../../../core/ports/agent-descriptor.ts';
-import { kept, readOr, save } from '../lead-files.ts';
+import {
+  atLeast,
+  changesTo,
+  commandLineOf,
+  type Entry,
+  installed,
+  kept,
+  readOr,
+  save,
+  TOOL_TIMEOUT_S,
+  wordsOf,
+} from '../lead-files.ts';
 
 // jsonc-parser's ES build does not load on Node, and a bundler would choose that build.
 const jsonc: typeof Jsonc = createRequire(import.meta.url)('jsonc-parser');
 
-const openCodeEntry = ({ argv }: McpServer): object => ({ type: 'local', command: argv });
+const openCodeEntry = (server: McpServer, earlier?: Entry): Entry => ({
+  ...(!earlier?.url && {
+    type: 'local',
+    command: commandLineOf(server, earlier?.command ? wordsOf(earlier.command) : undefined),
+  }),
+  timeout: atLeast(TOOL_TIMEOUT_S * 1000, earlier?.timeout),
+});
 
 export const opencodeLead: Lead = {
   title: 'OpenCode',
@@ -17,12 +34,14 @@ export const opencodeLead: Lead = {
     const path = join(folder, existsSync(join(folder, 'opencode.jsonc')) ? 'opencode.jsonc' : 'opencode.json');
     const text = readOr(path, '').trim() ? readOr(path, '') : '{}\n';
     const errors: Jsonc.ParseError[] = [];
-    if (jsonc.parse(text, errors, { allowTrailingComma: true })?.mcp?.bridged) return kept(path);
+    const earlier: Entry | undefined = jsonc.parse(text, errors, { allowTrailingComma: true })?.mcp?.bridged;
     if (errors.length) throw new Error(`${path} is not valid JSON, and was left as it is.`);
+    const changes = changesTo(earlier ?? {}, openCodeEntry(server, earlier));
+    if (changes.length === 0) return kept(path);
     const formattingOptions = { insertSpaces: true, tabSize: 2 };
-    return save(
-      path,
-      jsonc.applyEdits(text, jsonc.modify(text, ['mcp', 'bridged'], openCodeEntry(server), { formattingOptions })),
-    );
+    const withKey = (json: string, [key, value]: [string, unknown]): string =>
+      jsonc.applyEdits(json, jsonc.modify(json, ['mcp', 'bridged', key], value, { formattingOptions }));
+    save(path, changes.reduce(withKey, text));
+    return installed(path, earlier);
   },
 };
