@@ -1,9 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Client } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { parse } from 'smol-toml';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { loadConfigFile } from '../../src/adapters/config/file.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { withScheme } from '../../src/cli/first-config.ts';
@@ -12,6 +10,7 @@ import { endpointIn } from '../support/endpoint.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { BRIDGED, commandLine, writeConfig } from '../support/process.ts';
 import { sandbox } from '../support/sandbox.ts';
+import { stdioLead } from '../support/stdio-lead.ts';
 
 /** PATH has only these programs, which print a version. */
 function start(...programs) {
@@ -23,15 +22,7 @@ function start(...programs) {
   return { box, env, bridged: commandLine(box, { env }), file: join(box.project, 'bridged.yaml') };
 }
 
-async function lead(box, env, options) {
-  const client = new Client({ name: 'test', version: '1' }, options);
-  const [command, ...args] = [...BRIDGED, 'mcp'];
-  onTestFinished(() => client.close());
-  await client.connect(
-    new StdioClientTransport({ command, args, cwd: box.project, env: { ...box.env, ...env }, stderr: 'ignore' }),
-  );
-  return client;
-}
+const lead = (box, env, options) => stdioLead(box, { env, options });
 
 test('init writes a config from what the server has, and never replaces one unasked', async () => {
   const { box, bridged, file } = start('codex');

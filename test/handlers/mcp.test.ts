@@ -47,16 +47,42 @@ test.each(ERAS)("a caller's list shows what it may call, and is short (%s)", asy
     'status',
     'wait',
     'cancel',
+    'apply',
     'spawn',
     'stop',
   ]);
   expect(workers.map(({ name }) => name)).toEqual(['bridge_ask', 'bridge_reply', 'bridge_status']);
   expect(owners[0].inputSchema).toMatchObject({
     required: ['message'],
-    properties: { wait_s: { default: 50, maximum: 280 } },
+    properties: { wait_s: { default: 50, maximum: 3600 } },
   });
-  expect(owners[6].description).toContain('remote (Far away.)');
+  expect(owners[7].description).toContain('remote (Far away.)');
   expect(JSON.stringify(owners).length).toBeLessThan(6000);
+});
+
+test("the owner's list leaves 1.2 kB of 8 to spare, and a worker is not shown the owner's fields", async () => {
+  const description = 'Routine edits and tests, on a model that costs little.';
+  const bridge = await startBridge((box) => ({
+    tiers: {
+      coder: box.scripted('headless', { description, isolation: 'worktree', apply: true }),
+      reader: box.scripted('headless', { description, requires_context: true }),
+      tester: box.scripted('headless', { description }),
+      remote: { host: 'attached', description, delegates_to: ['reader'] },
+    },
+  }));
+  const [owners, workers] = await Promise.all(
+    [OWNER_TOKEN, (await bridge.attach()).token].map(
+      async (token) => (await (await bridge.mcp(token)).listTools()).tools,
+    ),
+  );
+  expect(Buffer.byteLength(JSON.stringify(owners))).toBeLessThanOrEqual(6800);
+  const fieldsIn = (tools) => Object.keys(tools.find(({ name }) => name === 'bridge_delegate').inputSchema.properties);
+  expect(fieldsIn(owners).filter((name) => !fieldsIn(workers).includes(name))).toEqual([
+    'cwd',
+    'base',
+    'apply',
+    'unprotect',
+  ]);
 });
 
 test.each(ERAS)(

@@ -17,7 +17,9 @@ export const waitsByDefault = (tool: Tool): boolean => waitFieldOf(tool)?.defaul
 
 function targetOf(tiers: Tier[]): object {
   const lines = tiers.map(({ name, description, requires_context, apply }) =>
-    [`${name}:`, description, apply && 'Applies.', requires_context && 'Needs `context`.'].filter(Boolean).join(' '),
+    [`${name}:`, description, apply && 'Applies its changes.', requires_context && 'Needs `context`.']
+      .filter(Boolean)
+      .join(' '),
   );
   return { type: 'string', enum: tiers.map(({ name }) => name), description: lines.join('\n') };
 }

@@ -29,7 +29,7 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_send',
       description:
-        'Give a task to a standing worker, which remembers its earlier ones, and wait for the result. If it is still queued or working, call bridge_wait.',
+        'Give a task to a standing worker, which remembers its earlier ones. If it is still queued or working, call bridge_wait.',
       operation: send,
       handsOff: true,
       annotations: ADDS,
@@ -37,7 +37,7 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_delegate',
       description:
-        'Hand one job to a fresh worker of the `target` tier, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
+        'Hand one job to a fresh `target` worker, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
       operation: delegate,
       annotations: ADDS,
       handsOff: true,
@@ -68,14 +68,13 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_status',
       description:
-        "Read a task (task_id) or a worker (session). With neither, list your unfinished and unread tasks. A worker gets its task's text as `message`. If `next_offset` is there, the text goes on: pass it as `offset`.",
+        "Read a task (task_id) or a worker (session). With neither, list your unfinished and unread tasks. A worker gets its task's text as `message`. To read on, pass `next_offset` as `offset`.",
       operation: status,
       annotations: READS,
     },
     {
       name: 'bridge_wait',
-      description:
-        'Wait until any or all of these tasks have ended, or one has a question, and get their results. Read on from a `next_offset` with bridge_status.',
+      description: "Get these tasks' results, once any or all have ended or one has a question.",
       operation: wait,
       listedFor: 'creators',
       annotations: READS,

@@ -82,6 +82,6 @@ export function confined(value, project) {
 export function impatient(input, schema) {
   if (!schema?.properties?.wait_s || !isJsonObject(input)) return input;
   const { wait_s = 50 } = input;
-  const isGranted = typeof wait_s !== 'object' && wait_s > 0.01 && wait_s <= 280;
+  const isGranted = typeof wait_s !== 'object' && wait_s > 0.01 && wait_s <= 3600;
   return isGranted ? { ...input, wait_s: 0.01 } : input;
 }
