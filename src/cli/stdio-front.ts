@@ -19,6 +19,8 @@ const RETRY_MS = 250;
 const RESTART_MS = 5000;
 /** How long an open call outlasts its daemon. */
 const OUTAGE_MS = 120_000;
+/** Even a call that does not wait is tried for this long, since it may have made a task whose id the lead needs. */
+const LEAST_MS = 15_000;
 /** What a proxy answers while the daemon behind it is down. */
 const GATEWAY_ERRORS = [502, 503, 504];
 
@@ -96,7 +98,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
   async function throughRestarts(request: JSONRPCRequest, signal: AbortSignal): Promise<JSONRPCMessage> {
     let to: Target | undefined = await target();
     const began = Date.now();
-    const waitMs = 1000 * (Number(inputOf(request)?.wait_s ?? wait ?? DEFAULT_WAIT_S) || 0);
+    const waitMs = Math.max(LEAST_MS, 1000 * (Number(inputOf(request)?.wait_s ?? wait ?? DEFAULT_WAIT_S) || 0));
     let [early, failure]: [JSONRPCMessage?, unknown?] = [];
     let lostAt: number | undefined;
     for (;;) {

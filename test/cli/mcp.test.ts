@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { runningIn } from '../../src/adapters/config/running.ts';
 import { trust } from '../../src/adapters/config/trust.ts';
 import { restClient } from '../support/client.ts';
 import { applying, writing } from '../support/folder.ts';
@@ -41,6 +42,21 @@ test('one call lasts through a stop and a crash of the daemon, and makes one tas
   const twice = () => call('bridge_send', { session, message: 'n', wait_s: 0 }, { 'claudecode/toolUseId': 'a' });
   expect(await twice()).toBe(await twice());
   expect((await daemon.get('/history')).body.tasks).toHaveLength(2);
+});
+
+test('a call starts a daemon that nobody else has started again', async () => {
+  const box = sandbox();
+  writeConfig(box, { tiers: { remote: { host: 'attached' } } });
+  const daemon = await serve(box);
+  const { session } = await daemon.spawn('remote');
+  const bridged = commandLine(box);
+  const sending = (await stdioLead(box)).callTool({ name: 'bridge_send', arguments: { session, message: 'm' } });
+  await expect.poll(async () => (await daemon.session(session)).queued).toBe(1);
+  await daemon.kill('SIGKILL');
+  await expect.poll(() => runningIn({ folder: box.project, env: box.env })).toBeDefined();
+  const [{ task_id }, ...others] = (await bridged.json(['status'])).tasks;
+  await bridged(['cancel', task_id]);
+  expect([(await sending).structuredContent, others]).toMatchObject([{ task_id, outcome: 'cancelled' }, []]);
 });
 
 test('--wait is how long a call waits, and is refused if no call could', async () => {

@@ -73,9 +73,11 @@ test('the typed client reaches every route, and each answer is as the document s
     hint: expect.stringContaining('logs'),
   });
   await owner.stop({ session });
-  expect(
-    (await owner.delegate({ target: 't', task: script(['write', { b: 'x' }], ['reply', 'r']) })).changes.files,
-  ).toHaveLength(1);
+  const delegated = await owner.delegate({ target: 't', task: script(['write', { b: 'x' }], ['reply', 'r']) });
+  expect(delegated.changes.files).toHaveLength(1);
+  for (const name of ['diff', 'apply', 'undo', 'discard', 'pastTask'])
+    await owner[name]({ task_id: delegated.task_id });
+  await owner.history();
   expect(Object.keys(PATHS).filter((name) => !reached.has(name))).toEqual([]);
 });
 

@@ -55,6 +55,13 @@ const ROUTES = [
   ['POST /tasks/:task_id/questions', ['own'], 200, () => ({ question: 'q', ...NOW })],
   ['POST /tasks/:task_id/answer', [...OWNERS, 'maker'], 202, ({ question_id }) => ({ question_id, answer: 'a', ...NOW }), SPENDS],
   ['POST /tasks/:task_id/reply', [...OWNERS, 'own'], 200, () => ({ result: 'r' }), SPENDS],
+  ['GET /history', OWNERS, 200],
+  ['GET /history/:task_id', OWNERS, 200],
+  // The task has not ended.
+  ['GET /tasks/:task_id/diff', [...OWNERS, 'own', 'maker'], 409],
+  ['POST /tasks/:task_id/apply', OWNERS, 409],
+  ['POST /tasks/:task_id/undo', OWNERS, 409],
+  ['POST /tasks/:task_id/discard', OWNERS, 409],
   ['POST /tasks/:task_id/cancel', [...OWNERS, 'maker'], 200, undefined, SPENDS],
 ];
 
@@ -74,6 +81,8 @@ const TOOLS = [
   ['bridge_status', LIVE, 'ok', () => ({})],
   ['bridge_wait', [...OWNERS, 'own', 'maker'], 'ok', ({ task_id }) => ({ task_ids: [task_id], ...NOW })],
   ['bridge_cancel', [...OWNERS, 'maker'], 'ok', ofTask, SPENDS],
+  ['bridge_status', [...OWNERS, 'own', 'maker'], 'conflict', ({ task_id }) => ({ task_id, diff: true })],
+  ['bridge_apply', OWNERS, 'conflict', ofTask],
   ['bridge_spawn', OWNERS, 'ok', () => ({ tier: 'other' })],
   ['bridge_stop', OWNERS, 'ok', ofSession, SPENDS],
   ['entropic.delegate', [...OWNERS, 'own', 'maker'], 'ok', delegation],
