@@ -29,8 +29,14 @@ const LEADS = {
         box,
         CLAUDE,
         ['-p', 'Have a worker do it.', '--allowedTools', 'mcp__bridged', '--permission-mode', 'dontAsk'],
-        // Tool search is on by default with Anthropic's own API.
-        { ...leadEnvironment(box, model), ANTHROPIC_MODEL: undefined, ENABLE_TOOL_SEARCH: 'true' },
+        {
+          ...leadEnvironment(box, model),
+          ANTHROPIC_MODEL: undefined,
+          // Tool search is on by default with Anthropic's own API.
+          ENABLE_TOOL_SEARCH: 'true',
+          // On a busy machine, starting the daemon from source outlasts its usual wait for servers.
+          MCP_CONNECT_TIMEOUT_MS: '30000',
+        },
         TIMEOUT_MS,
       ),
   },
@@ -93,7 +99,7 @@ for (const [name, { program, run }] of Object.entries(LEADS)) {
       expect(more).toEqual([]);
       expect(first.body.model).not.toContain('scripted');
       // The tool's schema was offered, and the server's instructions too, with no search for them.
-      for (const words of ['unprotect', 'For parallel jobs']) expect(first.raw).toContain(words);
+      for (const words of ['unprotect', 'For parallel jobs']) expect(first.raw.includes(words), words).toBe(true);
       const { text } = second.result;
       const diff = text.slice(text.search(/^(diff --git|--- a\/)/m));
       expect(text).toMatch(/^done \S+ \(coder, \d+ s\)\. .* passed\. Applied\.\nsum now adds\.\n/);
