@@ -18,11 +18,11 @@ const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
   'test/adapters/hosts/{tmux,herdr/old}.test.ts',
   'test/docs/{commands,examples}.test.ts',
-  'test/cli/changes.test.ts',
+  'test/cli/{changes,mcp}.test.ts',
   'test/entry/followers.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{folder-writer,settings}.test.ts',
-  'test/runner/changes/base.test.ts',
+  'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/changes.test.ts',
 ];
 

@@ -70,3 +70,7 @@ export async function startInRepo({ tier = {}, files, settings = {}, box = sandb
     idle: () => expect.poll(async () => (await bridge.get('/workers')).body.sessions).toEqual([]),
   };
 }
+
+export const LINES = '1\n2\n3\n4\n5\n6\n7\n8\n9\n';
+/** A shell command that replaces one whole line. */
+export const edit = (from, to, file = 'a.txt') => `sed -i.bak 's/^${from}$/${to}/' ${file}; rm ${file}.bak`;

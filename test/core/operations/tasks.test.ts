@@ -183,10 +183,13 @@ test('a task expires 15 minutes after its maker first read it, and frees its req
   expect(await bridge.task(id)).toMatchObject({ result: 'result' });
   bridge.clock.jump(MINUTE);
   expect(await bridge.get(`/tasks/${id}`)).toEqual(refusal(404, 'unknown_task'));
+  await expect.poll(() => bridge.store.get(`task:${id}`)).toBeUndefined();
+  expect(await bridge.queue(worker.name, 'another', { request_id: 'key' })).not.toBe(id);
+  // Its texts last as long as its history.
+  bridge.clock.jump(7 * 86_400_000);
   await expect
     .poll(() => Promise.all(['task', 'message', 'reply'].map((kind) => bridge.store.get(`${kind}:${id}`))))
     .toEqual([undefined, undefined, undefined]);
-  expect(await bridge.queue(worker.name, 'another', { request_id: 'key' })).not.toBe(id);
 });
 
 test('an unread task expires after 7 days, and an unfinished one never', async () => {

@@ -4,60 +4,17 @@ import { expect, test } from 'vitest';
 import { memoryStore } from '../../../src/adapters/storage/memory.ts';
 import { BridgeError } from '../../../src/index.ts';
 import { refusal } from '../../support/client.ts';
-import { applying, running, sh, startInRepo, writing } from '../../support/folder.ts';
+import { applying, edit, LINES, running, sh, startInRepo, writing } from '../../support/folder.ts';
 import { suiteNeeding, without } from '../../support/needs.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { script } from '../../support/texts.ts';
 
-const LINES = '1\n2\n3\n4\n5\n6\n7\n8\n9\n';
-const edit = (from, to, file = 'a.txt') => `sed -i.bak 's/^${from}$/${to}/' ${file}; rm ${file}.bak`;
 const gate = (name) =>
   `touch "$BRIDGE_PROJECT/../${name}-began"; until test -e "$BRIDGE_PROJECT/../${name}"; do sleep 0.02; done`;
 const began = (box, name) => expect.poll(() => existsSync(join(box.dir, `${name}-began`))).toBe(true);
 const open = (box, name) => writeFileSync(join(box.dir, name), '');
 
 suiteNeeding(without('git'), 'applying', () => {
-  test("promise 9: one call takes the lead's uncommitted work to a checked change beside it, and leaves git's state alone", async () => {
-    const verify = { command: sh('grep -q fixed a.txt && grep -q draft new.txt && grep -q staged b.txt') };
-    const { box, git, delegate, read, write, diff, undo, idle } = await startInRepo({
-      tier: { verify },
-      files: { 'a.txt': LINES, 'b.txt': '' },
-    });
-    write({ 'b.txt': 'stashed' });
-    git('stash', '-q');
-    write({ 'b.txt': 'staged' });
-    git('add', 'b.txt');
-    write({ 'a.txt': LINES.replace('1', 'mine'), 'new.txt': 'draft' });
-    const state = () => [
-      git('rev-parse', 'HEAD', 'stash'),
-      git('branch'),
-      readFileSync(join(box.project, '.git/index'), 'hex'),
-    ];
-    const before = state();
-
-    const task = await delegate(running(edit(9, 'fixed')));
-    expect(task).toMatchObject({
-      phase: 'done',
-      verification: { passed: true },
-      changes: {
-        state: 'applied',
-        branch: expect.stringMatching(/^refs\/bridged\//),
-        files: [{ path: 'a.txt', added: 1, removed: 1 }],
-      },
-    });
-    expect([task.warning, task.verification.stale]).toEqual([undefined, undefined]);
-    expect(read('a.txt')).toBe(LINES.replace('1', 'mine').replace('9', 'fixed'));
-    expect(await diff(task)).toMatch(/^diff --git a\/a.txt b\/a.txt\n.*\n 8\n-9\n\+fixed\n$/s);
-    expect((await undo(task)).body.changes.state).toBe('pending');
-    expect(read('a.txt')).toBe(LINES.replace('1', 'mine'));
-    await idle();
-    expect(state()).toEqual(before);
-    expect([git('rev-parse', task.changes.branch), git('for-each-ref', 'refs/bridged').split('\n').length]).toEqual([
-      task.changes.commit,
-      1,
-    ]);
-  });
-
   test('edits that the lead makes meanwhile are merged in before the check, and are no part of the changes', async () => {
     const verify = { command: sh('grep -q mine a.txt && test -e later.txt && test ! -e gone.txt && test -e built') };
     const { bridge, box, delegate, read, write, holding, release, git } = await startInRepo({

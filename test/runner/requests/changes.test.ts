@@ -3,11 +3,10 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, syml
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { refusal } from '../../support/client.ts';
-import { contentsOf, running, startInRepo, writing } from '../../support/folder.ts';
+import { contentsOf, LINES, running, startInRepo, writing } from '../../support/folder.ts';
 import { suiteNeeding, without } from '../../support/needs.ts';
 import { sandbox } from '../../support/sandbox.ts';
 
-const LINES = '1\n2\n3\n4\n5\n6\n7\n8\n9\n';
 const pending = (options) => startInRepo({ ...options, tier: { apply: false, ...options?.tier } });
 const conflict = (...paths) => ({
   status: 409,
