@@ -16,10 +16,10 @@ const ACCEPTANCE = [
 /** Suites that are slow by nature: they start hundreds of processes, or repeat a suite of `npm test` on another host. */
 const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
-  'test/adapters/hosts/{tmux,herdr/old}.test.ts',
+  'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
   'test/docs/{commands,examples}.test.ts',
   'test/cli/{changes,mcp}.test.ts',
-  'test/entry/followers.test.ts',
+  'test/entry/{followers,serve}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{folder-writer,settings}.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
