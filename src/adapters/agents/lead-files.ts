@@ -10,8 +10,17 @@ export const TOOL_TIMEOUT_S = LONG_WAIT_S + 300;
 
 export const atLeast = (least: number, set: unknown): number => Math.max(least, Number(set) || 0);
 
-/** The two ways in which `init` names this program: by its name, or as a runtime with a script. */
-const OWN_PROGRAM = /^(bridged|\/.*\/(node|bun) .*)$/;
+const RUNTIME = /^\/(.*\/)?(node|nodejs|bun)$/;
+const SCRIPT = /^\/(.*\/)?(bridged\.js|\.?bin\/bridged|scripts\/start\.mjs|src\/entry\/main\.ts)$/;
+/** What Node needs to run the source. Any other flag or preloaded file is the user's. */
+const LOADER = /^(--import|--require|(--import=)?(tsx|.*\/node_modules\/tsx\/.*))$/;
+
+/** Whether `init` could have written these words. It names this program by its name, or as a runtime with a script. */
+function isOwnProgram([first = '', ...rest]: string[]): boolean {
+  const script = rest.pop();
+  if (script === undefined) return first === 'bridged';
+  return RUNTIME.test(first) && SCRIPT.test(script) && rest.every((word) => LOADER.test(word));
+}
 
 /** The entry's command line. An earlier one keeps its flags, and its program if the user chose that, such as a wrapper. */
 export function commandLineOf({ argv }: McpServer, earlier: string[] = argv): string[] {
@@ -19,7 +28,7 @@ export function commandLineOf({ argv }: McpServer, earlier: string[] = argv): st
   if (at < 0) return earlier;
   const [program, flags] = [earlier.slice(0, at), earlier.slice(at + 1)];
   const wait = flags.some((flag) => /^--wait(=|$)/.test(flag)) ? [] : ['--wait', String(LONG_WAIT_S)];
-  return [...(OWN_PROGRAM.test(program.join(' ')) ? argv : [...program, 'mcp']), ...flags, ...wait];
+  return [...(isOwnProgram(program) ? argv : [...program, 'mcp']), ...flags, ...wait];
 }
 
 /** `command` and `args`, for an entry that is new or has a command. One with a URL gets neither. */
@@ -40,11 +49,30 @@ export const changesTo = (entry: Entry, wanted: Entry): [string, unknown][] =>
 export const readOr = (path: string, otherwise: string): string =>
   existsSync(path) ? readFileSync(path, 'utf8') : otherwise;
 
-export const kept = (where: string): string =>
-  `The entry for bridged in ${where} is up to date, and was left as it is.`;
+/** What the user must add to an earlier entry that `commandLineOf` cannot give a long wait. */
+function waitByHand(earlier: Entry): string | undefined {
+  const words = wordsOf(earlier.command, earlier.args);
+  const [hasWait, remedy] = earlier.url
+    ? [/"bridged-wait"/i.test(JSON.stringify(earlier)), `the header \`Bridged-Wait: ${LONG_WAIT_S}\` to the entry`]
+    : [
+        words.includes('mcp') || words.some((word) => /\bmcp\s+--wait\b/.test(word)),
+        `\`--wait ${LONG_WAIT_S}\` where its command runs \`bridged mcp\``,
+      ];
+  return hasWait ? undefined : `For a call to last as long as its job, add ${remedy} by hand.`;
+}
 
-export const installed = (where: string, earlier: Entry | undefined): string =>
-  earlier ? `Upgraded the entry for bridged in ${where}.` : `Added bridged to ${where}.`;
+export function kept(where: string, earlier: Entry): string {
+  const byHand = waitByHand(earlier);
+  return byHand
+    ? `The entry for bridged in ${where} was left as it is. ${byHand}`
+    : `The entry for bridged in ${where} is up to date, and was left as it is.`;
+}
+
+export function installed(where: string, earlier: Entry | undefined): string {
+  if (!earlier) return `Added bridged to ${where}.`;
+  const byHand = waitByHand(earlier);
+  return `Upgraded the entry for bridged in ${where}${byHand ? `, except for its wait. ${byHand}` : '.'}`;
+}
 
 export function save(path: string, text: string): void {
   mkdirSync(dirname(path), { recursive: true });

@@ -1,15 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
-
-function topOf(folder: string): string | undefined {
-  if (existsSync(join(folder, '.git'))) return folder;
-  return folder === dirname(folder) ? undefined : topOf(dirname(folder));
-}
+import { join, relative } from 'node:path';
+import { andAbove } from './directories.ts';
 
 /** For a folder in a linked git worktree, returns the same place in its repository's main checkout. */
 export function inMainCheckout(folder: string): string | undefined {
-  const top = topOf(folder);
+  const top = andAbove(folder).find((place) => existsSync(join(place, '.git')));
   if (!top || statSync(join(top, '.git')).isDirectory()) return undefined;
   const { stdout } = spawnSync('git', ['--git-dir', join(top, '.git'), 'worktree', 'list', '--porcelain'], {
     encoding: 'utf8',

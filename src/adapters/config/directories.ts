@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import type { Config } from '../../core/config/schema.ts';
 import type { Environment } from '../../core/policy/guard.ts';
 import { sha256 } from '../../core/util/hashing.ts';
@@ -18,6 +18,10 @@ export const pathIn = ({ folder, env }: Project, path: string): string =>
     folder,
     path.replace(/^~(?=\/|$)/, () => homeOf(env)),
   );
+
+/** The folder and all those above it, nearest first. */
+export const andAbove = (folder: string): string[] =>
+  folder === dirname(folder) ? [folder] : [folder, ...andAbove(dirname(folder))];
 
 export const configIn = (folder: string): string | undefined =>
   [join(folder, 'bridged.yaml'), join(folder, 'bridged.yml')].find(existsSync);

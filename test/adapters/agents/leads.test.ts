@@ -9,7 +9,7 @@ import { sandbox } from '../../support/sandbox.ts';
 const WAIT = ['--wait', '3600'];
 
 /** Installs twice over a file, of which the second time must change nothing. Gives the file's new text. */
-function upgraded(lead, name, text) {
+function upgraded(lead, name, text, advice = /^(?!.*by hand)/) {
   const { project } = sandbox();
   const read = () => readFileSync(join(project, name), 'utf8');
   const install = () =>
@@ -18,9 +18,10 @@ function upgraded(lead, name, text) {
       { folder: project, env: { CODEX_HOME: project } },
     );
   writeFileSync(join(project, name), text);
-  expect(install()).toContain('Upgraded');
-  const once = read();
-  expect([install(), read()]).toEqual([expect.stringContaining('left as it is'), once]);
+  const [first, once, second] = [install(), read(), install()];
+  expect(first).toContain('Upgraded');
+  expect([second, read()]).toEqual([expect.stringContaining('left as it is'), once]);
+  for (const message of [first, second]) expect(message).toMatch(advice);
   return once;
 }
 
@@ -76,9 +77,58 @@ test.each([
     { command: ['op', 'run', 'bridged', 'mcp', ...WAIT] },
   ],
   ['a wait of its own', { command: ['bridged', 'mcp', '--wait', '600'] }, { timeout: 3_900_000 }],
-  ['a URL', { type: 'remote', url: 'http://127.0.0.1:9/mcp' }, { timeout: 3_900_000 }],
-])("OpenCode's entry is upgraded: %s", (_, given, changed) => {
+  [
+    'a URL',
+    { type: 'remote', url: 'http://127.0.0.1:9/mcp' },
+    { timeout: 3_900_000 },
+    /add the header `Bridged-Wait: 3600`/,
+  ],
+  ['a URL with a wait', { url: 'http://127.0.0.1:9/mcp', headers: { 'Bridged-Wait': '600' } }, { timeout: 3_900_000 }],
+  ['a shell line', { command: ['sh', '-c', 'cd x && bridged mcp'] }, { timeout: 3_900_000 }, /add `--wait 3600`/],
+  ['a shell line with a wait', { command: ['sh', '-c', 'bridged mcp --wait 600'] }, { timeout: 3_900_000 }],
+])("OpenCode's entry is upgraded: %s", (_, given, changed, advice = undefined) => {
   const bridged = { type: 'local', ...given };
-  const text = upgraded(opencodeLead, 'opencode.json', JSON.stringify({ mcp: { bridged } }));
+  const text = upgraded(opencodeLead, 'opencode.json', JSON.stringify({ mcp: { bridged } }), advice);
   expect(JSON.parse(text).mcp.bridged).toEqual({ ...bridged, ...changed });
+});
+
+function upgradedCommand(program) {
+  const bridged = { command: [...program.split(' '), 'mcp'] };
+  return JSON.parse(upgraded(opencodeLead, 'opencode.json', JSON.stringify({ mcp: { bridged } }))).mcp.bridged.command;
+}
+
+test.each([
+  '/usr/bin/env BRIDGED_URL=x /usr/bin/node /opt/bridged/dist/bridged.js',
+  '/usr/bin/node /home/me/with-secrets.js bridged',
+  '/usr/bin/node /home/me/with-secrets.js /usr/bin/bridged',
+  '/usr/bin/node /home/me/with-secrets.js',
+  '/usr/bin/node --env-file=/home/me/.env /opt/bridged/dist/bridged.js',
+  '/usr/bin/node --import /home/me/secrets.js /opt/bridged/dist/bridged.js',
+])("the user's own program is kept: %s", (program) =>
+  expect(upgradedCommand(program)).toEqual([...program.split(' '), 'mcp', ...WAIT]),
+);
+
+test.each([
+  '/usr/bin/node /opt/bridged/dist/bridged.js',
+  '/usr/bin/node /app/node_modules/.bin/bridged',
+  '/opt/bun /b/scripts/start.mjs',
+  '/usr/bin/node --import tsx /b/src/entry/main.ts',
+  '/usr/bin/node --require /b/node_modules/tsx/dist/preflight.cjs --import file:///b/node_modules/tsx/dist/loader.mjs /b/src/entry/main.ts',
+])('a program that init wrote is replaced: %s', (program) =>
+  expect(upgradedCommand(program)).toEqual(['bridged', 'mcp', ...WAIT]),
+);
+
+test.each(['\n', '\r\n'])("Codex's changed keys keep their comments, with %j line ends", (end) => {
+  const lines = [
+    '[mcp_servers.bridged]',
+    'command = "wrap"',
+    'args = [ # first',
+    '  "a # b", # second',
+    '  "mcp",',
+    '] # third',
+    'tool_timeout_sec = 100 # my # note',
+  ];
+  expect(upgraded(codexLead, 'config.toml', lines.join(end))).toContain(
+    '# first\n# second\nargs = [ "a # b", "mcp", "--wait", "3600" ] # third\ntool_timeout_sec = 3900 # my # note\n',
+  );
 });

@@ -1,8 +1,8 @@
 import { spawnSync } from 'node:child_process';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Lead, McpServer } from '../../../core/ports/agent-descriptor.ts';
 import { inMainCheckout } from '../../config/checkouts.ts';
-import { homeOf, type Project } from '../../config/directories.ts';
+import { andAbove, homeOf, type Project } from '../../config/directories.ts';
 import { shellQuote } from '../../shell.ts';
 import {
   atLeast,
@@ -38,9 +38,6 @@ function claudeMcp({ folder, env }: Project, args: string[]): string | undefined
   return status === 0 ? undefined : `claude mcp ${args[0]} failed: ${error?.message ?? stderr}`;
 }
 
-const andAbove = (folder: string): string[] =>
-  folder === dirname(folder) ? [folder] : [folder, ...andAbove(dirname(folder))];
-
 /** No command prints an entry whole. Claude Code files it under the top of the main checkout, or else under the folder. */
 function earlierEntry({ folder, env }: Project): Entry | undefined {
   const { projects } = JSON.parse(readOr(join(env.CLAUDE_CONFIG_DIR || homeOf(env), '.claude.json'), '{}'));
@@ -63,7 +60,7 @@ export const claudeLead: Lead = {
     if (!earlier)
       throw new Error(`Claude Code's entry for bridged could not be read. Remove it, and run:\n${byHand(server)}`);
     const entry = claudeEntry(server, earlier);
-    if (changesTo(earlier, entry).length === 0) return kept('Claude Code');
+    if (changesTo(earlier, entry).length === 0) return kept('Claude Code', earlier);
     const failure = claudeMcp(project, ['remove', 'bridged', '--scope', 'local']) ?? claudeMcp(project, adding(entry));
     if (!failure) return installed(WHERE, earlier);
     claudeMcp(project, adding(earlier));

@@ -40,23 +40,37 @@ const HEADER = /^\s*\[\s*["']?mcp_servers["']?\s*\.\s*["']?bridged["']?\s*\]/;
 const entryIn = (text: string): Entry | undefined =>
   (toml.parse(text).mcp_servers as { bridged?: Entry } | undefined)?.bridged;
 
-function isToml(text: string): boolean {
+/** Returns the text's values as JSON, or nothing if it is not TOML. */
+function valuesIn(lines: string[]): string | undefined {
   try {
-    return Boolean(toml.parse(text));
+    return JSON.stringify(toml.parse(lines.join('')));
   } catch {
-    return false;
+    return undefined;
   }
 }
+
+/** Each line's comment, or ''. A `#` begins a comment if the setting means the same without the rest of that line. */
+const commentsIn = (setting: string[]): string[] =>
+  setting.map((line, at) => {
+    const start = [...line.matchAll(/[ \t]*#/g)].find(
+      ({ index }) => valuesIn(setting.with(at, `${line.slice(0, index)}\n`)) === valuesIn(setting),
+    );
+    return start ? line.slice(start.index).trimEnd() : '';
+  });
 
 /** Sets one key of bridged's table. It edits the text, since writing the parsed file back would lose its comments. */
 function withKey(text: string, [key, value]: [string, unknown]): string {
   const lines = text.split(/(?<=\n)/);
   const start = lines.findIndex((line) => HEADER.test(line)) + 1;
-  const setting = `${toml.stringify({ [key]: value }).trim()}\n`;
-  if (!(key in (entryIn(text) as Entry))) return lines.toSpliced(start, 0, setting).join('');
+  const setting = toml.stringify({ [key]: value }).trim();
+  if (!(key in (entryIn(text) as Entry))) return lines.toSpliced(start, 0, `${setting}\n`).join('');
   const first = lines.findIndex((line, at) => at >= start && new RegExp(`^\\s*["']?${key}["']?\\s*=`).test(line));
-  const last = lines.findIndex((_, at) => at >= first && isToml(lines.slice(first, at + 1).join('')));
-  return lines.toSpliced(first, last - first + 1, setting).join('');
+  const last = lines.findIndex((_, at) => at >= first && valuesIn(lines.slice(first, at + 1)));
+  const comments = commentsIn(lines.slice(first, last + 1));
+  const trailing = comments.pop() ?? '';
+  // The new value takes one line, so the comments from inside a list go above it.
+  const above = comments.filter(Boolean).map((comment) => `${comment.trim()}\n`);
+  return lines.toSpliced(first, last - first + 1, ...above, `${setting}${trailing}\n`).join('');
 }
 
 /** Returns nothing if the file is not TOML, or has the entry in a form that `withKey` cannot edit. */
@@ -85,9 +99,10 @@ export const codexLead: Lead = {
         `${path} could not take the entry, and was left as it is. Add it by hand:\n${CODEX_WAITS}${codexTable(server)}`,
       );
     const hasGrace = GRACE in toml.parse(edited);
-    if (hasGrace && edited === text) return kept(path);
+    const earlier = entryIn(text);
+    if (earlier && hasGrace && edited === text) return kept(path, earlier);
     save(path, hasGrace ? edited : CODEX_WAITS + edited);
     const also = hasGrace ? '' : ` It also set ${GRACE} = 0, so that Codex waits for its MCP servers.`;
-    return installed(path, entryIn(text)) + also;
+    return installed(path, earlier) + also;
   },
 };

@@ -37,7 +37,7 @@ export const opencodeLead: Lead = {
     const earlier: Entry | undefined = jsonc.parse(text, errors, { allowTrailingComma: true })?.mcp?.bridged;
     if (errors.length) throw new Error(`${path} is not valid JSON, and was left as it is.`);
     const changes = changesTo(earlier ?? {}, openCodeEntry(server, earlier));
-    if (changes.length === 0) return kept(path);
+    if (earlier && changes.length === 0) return kept(path, earlier);
     const formattingOptions = { insertSpaces: true, tabSize: 2 };
     const withKey = (json: string, [key, value]: [string, unknown]): string =>
       jsonc.applyEdits(json, jsonc.modify(json, ['mcp', 'bridged', key], value, { formattingOptions }));
