@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
-import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { inMainCheckout } from '../adapters/config/checkouts.ts';
-import { configIn, type Project } from '../adapters/config/directories.ts';
+import { andAbove, configIn, type Project } from '../adapters/config/directories.ts';
 import { type Running, runningIn } from '../adapters/config/running.ts';
-import { isTrusted } from '../adapters/config/trust.ts';
+import { wasEverTrusted } from '../adapters/config/trust.ts';
 import { type Client, createClient } from '../client.ts';
 import { BridgeError, messageOf } from '../core/util/errors.ts';
 
@@ -18,15 +18,20 @@ export interface Target {
 
 export const here = (): Project => ({ folder: process.cwd(), env: process.env });
 
+/** Inside a worker, returns the worker's own way to its daemon. */
+function workerTarget(): Target | undefined {
+  const { BRIDGE_URL: url, BRIDGE_TOKEN: token } = process.env;
+  return url && token ? { url, token } : undefined;
+}
+
+export const isWorker = (): boolean => workerTarget() !== undefined;
+
 const isSetUp = (project: Project): boolean => Boolean(runningIn(project) || configIn(project.folder));
 
 /** The nearest folder, from `start` up, with a daemon or a config, or that is the top of a repository. */
 function nearestProject(start: string): Project {
-  for (let folder = start; ; folder = dirname(folder)) {
-    const project = { folder, env: process.env };
-    if (isSetUp(project) || existsSync(join(folder, '.git'))) return project;
-    if (folder === dirname(folder)) return here();
-  }
+  const projects = andAbove(start).map((folder) => ({ folder, env: process.env }));
+  return projects.find((project) => isSetUp(project) || existsSync(join(project.folder, '.git'))) ?? here();
 }
 
 /** In another git worktree, the project is the main checkout's, and `copy` is that project's folder in this worktree. */
@@ -34,7 +39,7 @@ function locate(): { project: Project; copy?: string } {
   const own = nearestProject(process.cwd());
   const config = configIn(own.folder);
   const twin = inMainCheckout(process.cwd());
-  if (!twin || runningIn(own) || (config && isTrusted(own, readFileSync(config)))) return { project: own };
+  if (!twin || runningIn(own) || (config && wasEverTrusted(own))) return { project: own };
   const main = nearestProject(twin);
   // The only config is this worktree's, so the user must be asked to approve it.
   if (config && !isSetUp(main)) return { project: own };
@@ -47,15 +52,12 @@ export const findProject = (): Project => locate().project;
  * The folder to send as a delegation's `cwd`, when this runs in another git worktree of the project. There is none for a
  * worker, which may not give one, or for a daemon named by its URL, which may be on another machine.
  */
-export function leadCwd(): string | undefined {
-  const { BRIDGE_URL, BRIDGE_TOKEN, BRIDGED_URL } = process.env;
-  return (BRIDGE_URL && BRIDGE_TOKEN) || BRIDGED_URL ? undefined : locate().copy;
-}
+export const leadCwd = (): string | undefined => (isWorker() || process.env.BRIDGED_URL ? undefined : locate().copy);
 
 export function findTarget(): Target | undefined {
-  const { BRIDGE_URL, BRIDGE_TOKEN, BRIDGED_URL, BRIDGED_TOKEN } = process.env;
   // When a worker runs the command, it gets that worker's rights and not the owner's.
-  if (BRIDGE_URL && BRIDGE_TOKEN) return { url: BRIDGE_URL, token: BRIDGE_TOKEN };
+  if (isWorker()) return workerTarget();
+  const { BRIDGED_URL, BRIDGED_TOKEN } = process.env;
   const running = BRIDGED_URL ? undefined : runningIn(findProject());
   const url = BRIDGED_URL?.replace(/\/+$/, '') || running?.url;
   if (!url) return undefined;
@@ -72,7 +74,7 @@ export function findTarget(): Target | undefined {
 export function pathFor(given: string): string {
   const { project, copy } = locate();
   const inProject = relative(copy ?? project.folder, given);
-  const isRemote = process.env.BRIDGED_URL && !process.env.BRIDGE_URL;
+  const isRemote = process.env.BRIDGED_URL && !isWorker();
   return isRemote && !isAbsolute(given) && inProject.split(sep)[0] !== '..' ? inProject || '.' : resolve(given);
 }
 

@@ -12,7 +12,7 @@ import { problemOf } from '../core/util/errors.ts';
 import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
 import { proposeCommands } from './proposals/index.ts';
-import { isIgnored, type Proposal } from './proposals/proposal.ts';
+import type { Proposal } from './proposals/proposal.ts';
 import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';
 
 export type ConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
@@ -82,7 +82,7 @@ async function chooseIsolation(git: Git, project: Project): Promise<{ lines: str
   } catch (error) {
     return inPlace(problemOf(error).message);
   }
-  if (root !== project.folder && (await isIgnored(project, project.folder)))
+  if (root !== project.folder && (await git.isIgnored(project.folder)))
     return inPlace('git ignores this folder, so a worktree would lack it.');
   const lines = ['isolation: worktree # it works in a copy', 'base: working # which has your uncommitted work'];
   try {
@@ -107,9 +107,9 @@ function commandLines({ setup, check, allow, env = {} }: Omit<Proposal, 'from'>)
 }
 
 /** Returns the tier's lines for its set-up and its check, as comments if they could not run. */
-async function chooseCommands(project: Project, root: string | undefined): Promise<string[]> {
+async function chooseCommands(git: Git, project: Project, root: string | undefined): Promise<string[]> {
   const asComments = (lines: string[]): string[] => lines.map((line) => `# ${line}`);
-  const { proposal, notes } = await proposeCommands(project, root);
+  const { proposal, notes } = await proposeCommands(git, project, root);
   for (const note of notes) remark(note, 'yellow');
   if (!proposal) {
     remark("Found no test command in this folder's files, so no change is checked until you set `verify`.", 'yellow');
@@ -143,7 +143,7 @@ export async function firstConfig(
     : await chooseAgent(installed, gateway, model);
   remark(`The worker runs ${why}.`, 'reset');
   const isolation = await chooseIsolation(git, project);
-  const commands = await chooseCommands(project, isolation.root);
+  const commands = await chooseCommands(git, project, isolation.root);
   const lines = [
     '# `bridged doctor` checks this file. After a change, run `bridged init` to approve it, and `bridged down`.',
     !isLoopback(gateway.host) && `guard:\n  allowlist: [${scalar(gateway.host)}] # the hosts that workers may call`,

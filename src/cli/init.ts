@@ -2,17 +2,18 @@ import { realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
 import { AGENTS } from '../adapters/agents/index.ts';
+import { inMainCheckout } from '../adapters/config/checkouts.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
-import { trust } from '../adapters/config/trust.ts';
+import { isTrusted, trust } from '../adapters/config/trust.ts';
 import { allTiers, hostOf, providerOf } from '../core/config/lookup.ts';
 import type { AgentName, Config, Tier } from '../core/config/schema.ts';
 import { variablesOf } from '../core/policy/secrets.ts';
 import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
 import { providerLine } from '../format.ts';
-import { here } from './connection.ts';
+import { findProject, here } from './connection.ts';
 import { ownCommand } from './detach.ts';
 import { type ConfigFlags, firstConfig } from './first-config.ts';
 import { findInstalled, type Installed } from './installed.ts';
@@ -56,7 +57,7 @@ function describe(config: Config, tier: Tier): string {
     hostOf(config, tier) === 'attached' ? 'attached' : tier.agent,
     providerLine(providerOf(tier)),
     tier.token_env && `with $${tier.token_env}`,
-    commands.length > 0 && `runs ${commands.join(', ')}`,
+    commands.length > 0 && `runs ${[...new Set(commands)].join(', ')}`,
   ];
   return `  ${tier.name}: ${facts.filter(Boolean).join(', ')}`;
 }
@@ -70,20 +71,19 @@ async function chooseLeads(installed: Installed, flags: InitFlags): Promise<(Lea
   return chosen.length > 0 ? chosen : all;
 }
 
-export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
-  const project = here();
-  const installed = await findInstalled(wiring, project);
-  remark(
-    `Agents: ${[...installed.agents, 'builtin'].join(', ')}. Hosts: ${[...installed.hosts, 'headless'].join(', ')}.`,
-    'reset',
-  );
-  const leads = await chooseLeads(installed, flags);
-  if (flags.install && leads.length > 1) throw new Error(`Say which lead, as in \`--install ${leads[0]?.name}\`.`);
+interface ChosenConfig {
+  file: string;
+  config: Config;
+  verb: 'Wrote' | 'Approved' | 'Using';
+}
 
+const wantsNewConfig = ({ baseUrl, model, tokenEnv, agent, force }: InitFlags): boolean =>
+  [baseUrl, model, tokenEnv, agent, force].some((flag) => flag !== undefined);
+
+async function writeOrApprove(wiring: Wiring, installed: Installed, flags: InitFlags): Promise<ChosenConfig> {
+  const project = here();
   const own = configIn(project.folder);
-  const wantsNew = [flags.baseUrl, flags.model, flags.tokenEnv, flags.agent, flags.force].some(
-    (flag) => flag !== undefined,
-  );
+  const wantsNew = wantsNewConfig(flags);
   if (own && wantsNew && !flags.force)
     throw new Error(`${own} exists, and was left as it is. Edit it, or add --force to replace it.`);
   const existing = wantsNew ? undefined : findConfig(project);
@@ -100,7 +100,33 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
       'The daemon still has its old config. Run `bridged down`, and the next task starts it with this one.',
       'yellow',
     );
+  return { file, config, verb: existing ? 'Approved' : 'Wrote' };
+}
 
+/** Reads the config that the other commands would use, and does not approve it. */
+function configInUse(): ChosenConfig {
+  const project = findProject();
+  const file = findConfig(project);
+  if (!file) throw new Error(`${project.folder} has no config. Run \`bridged init\` there first.`);
+  const { config, bytes } = loadConfigFile(file);
+  if (file === configIn(project.folder) && !isTrusted(project, bytes))
+    remark(`${file} is not approved. Read it, and run \`bridged init\` in ${project.folder}.`, 'yellow');
+  return { file, config, verb: 'Using' };
+}
+
+export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
+  const project = here();
+  const installed = await findInstalled(wiring, project);
+  remark(
+    `Agents: ${[...installed.agents, 'builtin'].join(', ')}. Hosts: ${[...installed.hosts, 'headless'].join(', ')}.`,
+    'reset',
+  );
+  const leads = await chooseLeads(installed, flags);
+  if (flags.install && leads.length > 1) throw new Error(`Say which lead, as in \`--install ${leads[0]?.name}\`.`);
+
+  // To approve a linked worktree's config would give that worktree a daemon of its own.
+  const onlyConnects = (flags.install || flags.lead) && !wantsNewConfig(flags) && inMainCheckout(project.folder);
+  const { file, config, verb } = onlyConnects ? configInUse() : await writeOrApprove(wiring, installed, flags);
   const server = serverOf(project, config);
   const entries = leads.map((lead) => ({
     ...lead,
@@ -108,13 +134,9 @@ export async function init(wiring: Wiring, flags: InitFlags): Promise<void> {
   }));
   if (flags.json) {
     const texts = Object.fromEntries(entries.map(({ name, text }) => [name, text]));
-    return printJson({ ...installed, config: file, written: !existing, leads: texts });
+    return printJson({ ...installed, config: file, written: verb === 'Wrote', leads: texts });
   }
-  print(
-    [`${existing ? 'Approved' : 'Wrote'} ${file}`, ...allTiers(config).map((tier) => describe(config, tier))].join(
-      '\n',
-    ),
-  );
+  print([`${verb} ${file}`, ...allTiers(config).map((tier) => describe(config, tier))].join('\n'));
   for (const { name, title, text } of entries)
     print(
       flags.install

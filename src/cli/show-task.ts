@@ -1,8 +1,9 @@
 // What a person is shown of one task.
 import type { TaskView } from '../core/views/schemas.ts';
 import { changesLine, changesState, usageLine } from '../format.ts';
+import { isWorker } from './connection.ts';
 import { pathLine, printResult, remark, remarkPaths } from './output.ts';
-import { isWorker, shortId } from './task-ids.ts';
+import { shortId } from './task-ids.ts';
 
 function nextCommands({ task_id, parent_id, phase, changes }: TaskView): string | undefined {
   if (changes?.state !== 'pending' && changes?.state !== 'applied') return undefined;

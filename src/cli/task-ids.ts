@@ -1,5 +1,6 @@
 import type { Client } from '../client.ts';
 import type { TaskView } from '../core/views/schemas.ts';
+import { isWorker } from './connection.ts';
 
 const ID_LENGTH = 36;
 const SHORT_LENGTH = 8;
@@ -30,8 +31,6 @@ export async function pastTaskIdOf(client: Client, given: string): Promise<strin
   }
   return onlyMatch(tasks, given) ?? given;
 }
-
-export const isWorker = (): boolean => Boolean(process.env.BRIDGE_TOKEN);
 
 /** A worker is shown the whole id, since its token cannot look up a short one. */
 export const shortId = (id: string): string => (isWorker() ? id : id.slice(0, SHORT_LENGTH));

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { runningIn } from '../../src/adapters/config/running.ts';
@@ -91,4 +91,9 @@ test("another git worktree uses the main checkout's daemon, until its own config
   expect((await bridged(['ps'], { cwd })).code).toBe(0);
   trust({ folder: other, env: box.env }, readFileSync(join(other, 'bridged.yaml')));
   expect(await bridged(['ps'], { cwd })).toMatchObject({ code: 6, stderr: expect.stringContaining(other) });
+  writeFileSync(join(other, 'bridged.yaml'), '# edited\n', { flag: 'a' });
+  expect(await bridged(['delegate', 't', 'x'], { cwd })).toMatchObject({
+    code: 6,
+    stderr: expect.stringContaining(`${other}/bridged.yaml is new or has changed`),
+  });
 });

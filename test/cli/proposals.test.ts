@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import { gitFor } from '../../src/adapters/git/index.ts';
 import { proposeCommands } from '../../src/cli/proposals/index.ts';
 import { sandbox } from '../support/sandbox.ts';
 
@@ -19,7 +20,8 @@ async function proposalFor(files) {
   }
   execFileSync('git', ['init', '-q', '--template='], { cwd: box.project, env: box.env });
   const folder = join(box.project, Object.keys(files).some((name) => name.startsWith('app/')) ? 'app' : '');
-  return proposeCommands({ folder, env: box.env }, box.project);
+  const project = { folder, env: box.env };
+  return proposeCommands(gitFor(project, box.state, 'test')(), project, box.project);
 }
 
 test.each([

@@ -3,12 +3,14 @@ import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { expect, test } from 'vitest';
 import { loadConfigFile } from '../../src/adapters/config/file.ts';
+import { wasEverTrusted } from '../../src/adapters/config/trust.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { withScheme } from '../../src/cli/first-config.ts';
 import { MODERN } from '../support/client.ts';
 import { endpointIn } from '../support/endpoint.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { BRIDGED, commandLine, writeConfig } from '../support/process.ts';
+import { repoIn } from '../support/repo.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { stdioLead } from '../support/stdio-lead.ts';
 
@@ -100,6 +102,29 @@ test('init, doctor and a new task all tell of a daemon whose config has changed'
   writeFileSync(file, '# changed\n', { flag: 'a' });
   expect(await warned()).toEqual([true, true, true]);
 });
+
+test.each(['untracked', 'committed'])(
+  "init --install in a linked worktree uses the main checkout's %s config, and approves nothing",
+  async (state) => {
+    const box = sandbox();
+    const other = join(box.dir, 'other');
+    const t = {
+      base_url: 'http://127.0.0.1:9',
+      verify: { command: ['npm', 'test'] },
+      allow_commands: [['npm', 'test']],
+    };
+    if (state === 'committed') writeConfig(box, { tiers: { t } });
+    repoIn(box)('worktree', 'add', '-q', other);
+    writeConfig(box, { tiers: { t } });
+    const { stdout, stderr } = await commandLine(box)(['init', '--install', 'opencode'], { cwd: other });
+    expect(stderr).toContain(`run \`bridged init\` in ${box.project}.`);
+    expect(stdout).toContain(`Using ${box.project}/bridged.yaml\n`);
+    expect(stdout).toContain('runs `npm test`\n');
+    const folders = [other, box.project];
+    expect(folders.map((folder) => existsSync(join(folder, 'opencode.json')))).toEqual([true, false]);
+    expect(folders.map((folder) => wasEverTrusted({ folder, env: box.env }))).toEqual([false, false]);
+  },
+);
 
 test("init --install adds to a lead's config, and keeps what is there", async () => {
   const { box, bridged } = start();

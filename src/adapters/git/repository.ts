@@ -117,8 +117,8 @@ export function repository(context: GitContext): Repository {
 
     unresolved: async (folder, range) => unresolvedIn(context, (await locate(context, folder)).root, range),
 
-    isIgnored: async (folder) =>
-      (await git(folder, ['--no-literal-pathspecs', 'check-ignore', '.'], { alsoExits: 1 })) !== '',
+    isIgnored: async (folder, path = '.') =>
+      (await git(folder, ['--no-literal-pathspecs', 'check-ignore', '--', path], { alsoExits: 1 })) !== '',
 
     async hooksFolder(folder) {
       const { root } = await locate(context, folder);

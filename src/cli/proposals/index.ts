@@ -2,8 +2,9 @@
 import { existsSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import type { Project } from '../../adapters/config/directories.ts';
+import type { Git } from '../../core/ports/git.ts';
 import { javascript } from './javascript.ts';
-import { isIgnored, type ProjectFiles, type Proposal, type Proposer, readText } from './proposal.ts';
+import { type ProjectFiles, type Proposal, type Proposer, readText } from './proposal.ts';
 import { python } from './python.ts';
 
 const cargo: Proposer = async ({ read, folders }) => {
@@ -27,17 +28,20 @@ const go: Proposer = async ({ read }) =>
 
 /** `root` is the repository's, if the workers get worktrees. The first language with a check wins. */
 export async function proposeCommands(
+  git: Git,
   project: Project,
   root: string | undefined,
 ): Promise<{ proposal?: Proposal; notes: string[] }> {
   const notes: string[] = [];
   const depth = root ? relative(root, project.folder).split('/').filter(Boolean).length : 0;
   const path = (name: string): string => join(project.folder, name);
+  // git refuses a path that is in no repository, or is behind a symbolic link.
+  const isIgnored = (name: string): Promise<boolean> => git.isIgnored(project.folder, name).catch(() => false);
   const files: ProjectFiles = {
     folders: Array.from({ length: depth + 1 }, (_, up) => join(...Array(up).fill('..'))),
     path,
     read: (name) => readText(project.folder, name),
-    isInWorktree: async (name) => existsSync(path(name)) && !(await isIgnored(project, name)),
+    isInWorktree: async (name) => existsSync(path(name)) && !(await isIgnored(name)),
     note: (text) => void notes.push(text),
   };
   for (const propose of [javascript, cargo, go, python]) {
@@ -45,7 +49,7 @@ export async function proposeCommands(
     if (!proposal) continue;
     if (!root) return { proposal: { ...proposal, setup: undefined }, notes };
     const { byProduct } = proposal;
-    if (byProduct && !(await isIgnored(project, `${byProduct}/`)))
+    if (byProduct && !(await isIgnored(`${byProduct}/`)))
       notes.push(`Add ${byProduct}/ to .gitignore, or what the tests write there becomes a part of each change.`);
     return { proposal, notes };
   }

@@ -1,8 +1,6 @@
 // What each language's proposer is given, and what it returns.
-import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Project } from '../../adapters/config/directories.ts';
 
 export interface Proposal {
   /** The files that it was read from. */
@@ -30,13 +28,6 @@ export interface ProjectFiles {
 }
 
 export type Proposer = (files: ProjectFiles) => Promise<Proposal | undefined>;
-
-export const isIgnored = ({ folder, env }: Project, path: string): Promise<boolean> =>
-  new Promise((resolve) =>
-    execFile('git', ['-c', 'core.fsmonitor=false', 'check-ignore', '-q', '--', path], { cwd: folder, env }, (error) =>
-      resolve(!error),
-    ),
-  );
 
 export function readText(folder: string, name: string): string | undefined {
   try {

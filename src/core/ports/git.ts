@@ -42,7 +42,8 @@ export interface Repository {
   diff(folder: string, range: CommitRange, mostBytes: number): Promise<string | undefined>;
   /** The files in which a conflict of bridged's own merge is still there. */
   unresolved(folder: string, range: CommitRange): Promise<string[]>;
-  isIgnored(folder: string): Promise<boolean>;
+  /** Whether git ignores that path from the folder, or else the folder itself. */
+  isIgnored(folder: string, path?: string): Promise<boolean>;
   /** The folder that the user's `core.hooksPath` names. */
   hooksFolder(folder: string): Promise<string | undefined>;
   /** Throws if the user has checked the branch out or committed to it. */
