@@ -1,5 +1,7 @@
 // Shortens a failed command's output. Each line gets a rank, and the lines of lowest rank are kept, in their order.
 
+import { goMessageKeeper } from './go-messages.ts';
+
 export const CUT = '[… cut …]';
 
 /** Lines that report a failure. Each kind is counted apart, so a long list of names cannot crowd out the first details. */
@@ -89,6 +91,7 @@ export function failureKeeper(mostChars: number): { add(lines: string): void; te
   const ranked: Ranked[] = [];
   const guesses: Ranked[] = [];
   const counts = FAILURES.map(() => 0);
+  const goMessagesAt = goMessageKeeper<Line>();
   let recent: Line[] = [];
   let [lineCount, startChars, suspects, lastPass] = [0, 0, 0, -1];
   let failure: { number: number; rank: number } | undefined;
@@ -97,12 +100,13 @@ export function failureKeeper(mostChars: number): { add(lines: string): void; te
   const keep = (line: Line, rank: number, list = ranked): void =>
     void list.push({ ...line, text: structuredClone(line.text), rank });
 
-  function keepFailure(line: Line, start: string): void {
+  function keepFailure(line: Line, start: string, messages: Line[]): void {
     const kind = FAILURES.findIndex((pattern) => pattern.test(start));
     const earlier = (counts[kind] as number)++;
     if (earlier >= MOST_OF_A_KIND) return;
     failure = { number: line.number, rank: earlier * KIND_STEP };
     keep(line, failure.rank);
+    for (const [at, message] of messages.entries()) keep(message, failure.rank + RANK.cause + at);
     for (const before of recent.slice(-LINES_BEFORE).reverse()) {
       if (before.isPass) break;
       keep(before, failure.rank + rankNear(before, (line.number - before.number) * 4));
@@ -114,12 +118,13 @@ export function failureKeeper(mostChars: number): { add(lines: string): void; te
     if (whole === CUT) return;
     const start = whole.slice(0, MATCHED_CHARS);
     const line = { number, text: shortened(whole, mostChars / 5), isPass: PASS.test(start) };
+    const messages = goMessagesAt(line, start);
     if (line.isPass) lastPass = number;
     else {
       // A passing test on the other stream may come between a failure and its values.
       if (failure && number - failure.number <= LINES_AFTER && (lastPass < failure.number || VALUE.test(start)))
         keep(line, failure.rank + rankNear(line, number - failure.number));
-      if (ANY_FAILURE.test(start)) keepFailure(line, start);
+      if (ANY_FAILURE.test(start)) keepFailure(line, start, messages);
       else if (suspects < MOST_OF_A_KIND && SUSPECT.test(start))
         keep(line, RANK.suspect + suspects++ * KIND_STEP, guesses);
     }

@@ -21,6 +21,7 @@ const TOLD = {
   'node-test-spec': ['✖ rounds the price', '1049 !== 1050'],
   pytest: ['test_rounds_the_price', 'E       assert 1049 == 1050'],
   go: ['--- FAIL: TestRoundsThePrice', 'Round() = 1049, want 1050'],
+  'go-subtests': ['--- FAIL: TestDial/case_37', 'unexpected error: connection refused'],
   cargo: ["'rounds_the_price'", 'left: 1049', 'right: 1050'],
   tsc: ['src/price.ts(1,14)', "Type '1049' is not assignable to type '1050'"],
 };
