@@ -94,7 +94,7 @@ test("the lead's whole tools/list is under 8 kB with three tiers, and every tool
   expect(
     tools.filter(({ annotations }) => (annotations.readOnlyHint ?? annotations.destructiveHint) === undefined),
   ).toEqual([]);
-  expect(lead.getInstructions()).toMatch(/Delegate.*bridge_wait.*bridge_status/);
+  expect(lead.getInstructions()).toMatch(/Delegate.*bridge_wait once, with mode: all.*bridge_status/);
   // llama.cpp cannot make a grammar of a long bound.
   expect(JSON.stringify(tools)).not.toContain('maxLength');
 });

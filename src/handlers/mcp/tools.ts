@@ -16,7 +16,7 @@ export const INSTRUCTIONS = [
   'Workers run on cheaper models. Delegate work that takes many steps and is easy to check: a failing test, a routine edit, new tests, a search. Keep design, review and one-line edits for yourself.',
   'A worker sees none of your conversation. Give bridge_delegate the goal, the files, the limits and how to tell that it is done, and ask for a short result.',
   'One call waits for the result. If that says the change is applied, it is in your folder; do not redo it or rerun a check that passed. Otherwise review it, then call bridge_apply or merge its branch.',
-  'For parallel jobs, pass wait_s: 0 and then call bridge_wait once. Never send an unfinished task again. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.',
+  'For parallel jobs, pass wait_s: 0 and then call bridge_wait once, with mode: all. Never send an unfinished task again. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.',
 ].join(' ');
 
 export function toolsFor(config: Config): Tool[] {
