@@ -74,7 +74,9 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
 
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {
   const asksParent = seen.parent !== undefined && ownQuestions(seen, 'question').length > 0;
-  if (signal?.aborted || !(asksParent || (isSettled(seen) && isOutstanding(seen)))) return;
+  // `bridged mcp` drops the answer of a daemon that is stopping, and asks the next one.
+  const mayBeLost = signal?.aborted || core.waits.isClosed();
+  if (mayBeLost || !(asksParent || (isSettled(seen) && isOutstanding(seen)))) return;
   const marking = transact(core, KEYS.task(seen.id), async (tx) => {
     const task = await tx.get(KEYS.task(seen.id));
     if (!task || task.end?.hasLateReply !== seen.end?.hasLateReply || isFinal(task) !== isFinal(seen)) return;

@@ -7,6 +7,7 @@ export interface Waits {
   /** Calls `release` when the daemon stops. */
   onClose(release: () => void): () => void;
   close(): void;
+  isClosed(): boolean;
 }
 
 export const tooManyWaits = (limit: number): BridgeError =>
@@ -23,6 +24,7 @@ export function createWaits(limit: number): Waits {
       return () => void open--;
     },
     open: () => open,
+    isClosed: () => closed,
     onClose(release) {
       if (closed) release();
       else releases.add(release);

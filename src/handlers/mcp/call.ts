@@ -70,15 +70,10 @@ export async function callTool(
 ): Promise<CallToolResult> {
   const { core, noClientTimeout = false } = call;
   const { onOutput, stop } = reportProgress(core, context, tool, noClientTimeout, timing.waited);
-  let isStopping = false;
-  const stopWatching = core.waits.onClose(() => {
-    isStopping = true;
-  });
   try {
     const result = await answerCall({ ...call, onOutput, signal: context.mcpReq.signal }, tool, input, context, timing);
-    return isStopping ? { ...result, _meta: { [CUT_SHORT]: true } } : result;
+    return core.waits.isClosed() ? { ...result, _meta: { [CUT_SHORT]: true } } : result;
   } finally {
     stop();
-    stopWatching();
   }
 }
