@@ -2,9 +2,11 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { briefAction, briefRefusal, briefTask, briefWait } from '../../src/core/views/brief.ts';
 import { PAGE_BYTES } from '../../src/core/views/paging.ts';
-import { bridgeWithTask } from '../support/bridge.ts';
+import { describeConcerns, HELD } from '../../src/core/views/warnings.ts';
+import { ATTACHED, bridgeWithTask, startBridge } from '../support/bridge.ts';
 import { running, sh, startInRepo, writing } from '../support/folder.ts';
 import { propertyRuns, propertyTimeout } from '../support/property.ts';
+import { OWNER_TOKEN } from '../support/sandbox.ts';
 import { rawClient } from '../support/socket.ts';
 import { tasksClient } from '../support/tasks-extension.ts';
 import { script } from '../support/texts.ts';
@@ -55,6 +57,7 @@ test('an applied change is a line, the result and the diff, and so is what follo
     `done ${task_id} (t, 1 s). seq 500 passed. Applied.\ndone\n${await diff({ task_id })}`,
   );
   expect(await call('apply', { task_id, action: 'undo' })).toMatch(/^undone .* 1 file: a.txt \+1 -1$/);
+  expect(await call('apply', { task_id, action: 'undo' })).toMatch(/^unchanged .* nothing to undo\./);
   expect(await call('status', { task_id })).toContain('passed. Not applied: call bridge_apply.\n');
   write({ 'a.txt': 'one\nmine\n' });
   expect(await call('apply', { task_id })).toMatch(/^error apply_conflict: .*\nConflicts: a.txt$/s);
@@ -66,14 +69,16 @@ test('an applied change is a line, the result and the diff, and so is what follo
 });
 
 test('a change that was held back, that failed its check or that is empty says so', async () => {
-  const { job } = await inRepo({ tier: { verify: CHECK }, files: { 'a.txt': 'good', 'a.test.js': '1' } });
+  const { call, job } = await inRepo({ tier: { verify: CHECK }, files: { 'a.txt': 'good', 'a.test.js': '1' } });
   expect(await job(writing({ 'a.test.js': '2' }))).toMatch(
     /passed\. Held back: .*bridge_apply\.\nThe worker changed existing tests \(a\.test\.js\)\.\ndone\ndiff/,
   );
   expect(await job(writing({ 'a.txt': 'bad' }))).toMatch(
     /^failed .*needs force\.\nverification_failed: .*\nThe check passes without these changes\.\n.*^not ok 1 - a is bad$.*^\+bad$/ms,
   );
-  expect(await job(writing({}))).toMatch(/passed\. No files changed\.\ndone$/);
+  const empty = await job(writing({}));
+  expect(empty).toMatch(/passed\. No files changed\.\ndone$/);
+  expect(await call('apply', { task_id: idIn(empty) })).toMatch(/^unchanged \S+ The task changed no files\.$/);
 });
 
 test('a long diff is listed and paged, an unchecked change says so, and a branch is named', async () => {
@@ -132,6 +137,7 @@ test('sessions, lists, questions, cancels, late replies and refusals are brief, 
   );
   const task_id = idIn(await call('send', { session: 'two', message: 'm', wait_s: 0 }));
   await bridge.as(token).inbox();
+  expect(await call('send', { session: 'two', message: 'next', wait_s: 0 })).toMatch(/^queued \S+ \(remote\)\. Call /);
   expect(await call('reply', { task_id, result: 'no', status: 'failed' })).toMatch(/^failed .*\nworker_failed: /);
   expect(await call('stop', { session: 'two' })).toBe('session two is gone.');
 });
@@ -146,6 +152,55 @@ test('long results and data are paged, and a wait leaves unread what it cut shor
   expect(await call('wait', { task_ids: [id, short] })).toMatch(/offset \d+\]\n\ndone .*\nshort$/);
   expect((await bridge.get('/tasks')).body.tasks.map(({ task_id }) => task_id)).toEqual([id]);
   expect(await readAll(call, { task_id: id }, 1)).toBe(`${result}\ndata: ${JSON.stringify(data)}`);
+});
+
+const LONG_PATHS = Array.from({ length: 9 }, (_, at) => `test/bridge_apply/${'long/'.repeat(9)}${at}.test.mjs`);
+const changedTask = (warning, changes) => ({
+  task_id: crypto.randomUUID(),
+  tier: 't'.repeat(40),
+  outcome: 'replied',
+  finished_at: 'now',
+  usage: { seconds: 3600 },
+  verification: { passed: true, command: LONG_PATHS, stale: true },
+  warning,
+  changes: {
+    branch: 'b',
+    state: 'pending',
+    files: LONG_PATHS.map((path) => ({ path, added: 1, removed: 1 })),
+    ...changes,
+  },
+});
+const concerning = (...kinds) => describeConcerns(new Map(kinds.map((kind) => [kind, LONG_PATHS])));
+
+test('every kind of protected file is named, however little room there is', () => {
+  const all = concerning('outside', 'symlink', 'later', 'check', 'tests');
+  const held = briefTask(changedTask(`${all} ${HELD}`, { held: LONG_PATHS }));
+  expect(held).toContain(
+    'existing tests, what the check runs, files that run later, outward symlinks, a submodule or outside files',
+  );
+  const notHeld = briefTask(changedTask(concerning('check', 'tests')));
+  expect(notHeld).toContain('existing tests, what the check runs (test/bridge_apply/');
+  expect(Math.max(held.length, notHeld.length)).toBeLessThanOrEqual(320);
+});
+
+test('an apply gives its warning before its files get room', () => {
+  const task = changedTask(`${concerning('tests')} These were left alone: a.txt.`, { state: 'applied' });
+  expect(briefAction(task, false)).toMatch(/^applied .*\nThe worker changed existing tests .* left alone: a\.txt\.$/);
+});
+
+test('a wait that a restart cuts short leaves its results unread', async () => {
+  const bridge = await startBridge({ ...BRIEF, tiers: ATTACHED.tiers });
+  const worker = await bridge.attach();
+  const [first, going] = [await bridge.queue(worker.name, 'a'), await bridge.queue(worker.name, 'b')];
+  await worker.reply((await worker.inbox()).task_id, 'first');
+  const waiting = (await leadOf(bridge))('wait', { task_ids: [first, going], mode: 'all' });
+  const headers = { authorization: `Bearer ${OWNER_TOKEN}` };
+  await expect
+    .poll(async () => (await fetch(`${bridge.url()}/metrics`, { headers })).text())
+    .toMatch(/^\w*waits\w* 1$/m);
+  await bridge.restart();
+  expect(await waiting).toContain('\nfirst\n');
+  expect(await (await leadOf(bridge))('status', {})).toContain(`done ${first}`);
 });
 
 const text = (most) =>
@@ -194,7 +249,7 @@ test('whatever a task holds, its answer keeps to its limits', { timeout: propert
     // The margin is for the labels, and the line that tells how to read on.
     expect(bare.length).toBeLessThanOrEqual(most - 80);
     expect(answer.length).toBeLessThanOrEqual(most + task.result.length + (task.shortDiff?.length ?? 0));
-    expect(briefAction(task).length).toBeLessThanOrEqual(400);
+    expect(briefAction(task, true).length).toBeLessThanOrEqual(400);
     if (task.error) expect(briefRefusal(task.error).length).toBeLessThanOrEqual(1500);
   };
   fc.assert(fc.property(anyTask, keepsLimits), propertyRuns(150, 5000));

@@ -5,6 +5,7 @@ import { sentences, someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
 import { PAGE_BYTES, type Page, pageOfText } from './paging.ts';
 import type { DiffView, SessionView, TaskList, TaskView } from './schemas.ts';
+import { CHANGED_NOTHING, HELD, splitWarning, UNCHECKED } from './warnings.ts';
 
 /** A task, with its diff if that is short enough to show. */
 export type BriefTask = TaskView & { shortDiff?: string };
@@ -21,7 +22,8 @@ const bytesOf = (text: string): number => new TextEncoder().encode(text).length;
 
 const lines = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join('\n');
 
-const clip = (text: string, most: number): string => (text.length > most ? truncate(text, most - 1) : text);
+const clip = (text: string, most: number): string =>
+  text.length <= most ? text : most < 1 ? '' : truncate(text, most - 1);
 
 const oneLine = (text: string): string => text.replace(/[\s\p{Cc}]+/gu, ' ');
 
@@ -69,13 +71,16 @@ function fateOf({ changes, saving, outcome, verification, parent_id }: TaskView)
 }
 
 /** Warnings that `checkOf` and `fateOf` give in fewer words. */
-const SAID_ALREADY = /bridge_apply|^Nothing checked|^The worker changed nothing/;
+const SAID_ALREADY = [HELD, UNCHECKED, CHANGED_NOTHING];
 
-const warningOf = ({ warning = '' }: TaskView): string =>
-  oneLine(warning)
-    .split(/(?<=\.) /)
-    .filter((sentence) => !SAID_ALREADY.test(sentence))
-    .join(' ');
+const warningOf = ({ warning = '' }: TaskView): ReturnType<typeof splitWarning> =>
+  splitWarning(oneLine(SAID_ALREADY.reduce((text, said) => text.replace(said, ''), warning)).trim());
+
+/** The kinds of concern are never shortened. */
+function warningWithin(task: TaskView, most: number): string {
+  const { kinds, paths, rest } = warningOf(task);
+  return sentences(kinds, ...fitted([paths, rest], most - kinds.length - 2)) ?? '';
+}
 
 function filesOf({ changes }: TaskView): string {
   const { files = [], more_files = 0 } = changes ?? {};
@@ -92,10 +97,13 @@ function summaryOf(task: BriefTask, most: number): string {
   const [[command, verdict], [fate, branch = '']] = [checkOf(task), fateOf(task)];
   const lists = hasDiff(task) && task.shortDiff === undefined;
   const toDiff = lists && task.changes?.state ? 'Diff: bridge_status with diff: true.' : '';
-  const words = ([command, branch, warning, files]: string[]): string =>
-    lines(sentences(heading(task), command, verdict, fate, branch), warning, toDiff, files);
-  const long = [command, branch, warningOf(task), lists ? filesOf(task) : ''];
-  return words(fitted(long, most - words([]).length - long.length));
+  const { kinds, paths, rest } = warningOf(task);
+  const words = ([command, branch, paths, rest]: string[]): string =>
+    lines(sentences(heading(task), command, verdict, fate, branch), sentences(kinds, paths, rest), toDiff);
+  const long = [clip(command, Math.floor(most / 4)), branch, paths, rest];
+  const summary = words(fitted(long, most - words([]).length - long.length));
+  // The files get only the room that the warning leaves.
+  return lines(summary, lists && clip(filesOf(task), most - summary.length - 1));
 }
 
 function failureOf({ error, verification }: TaskView, most: number): string {
@@ -109,8 +117,8 @@ function failureOf({ error, verification }: TaskView, most: number): string {
   return lines(start, failureExcerpt(output, most - start.length - 1));
 }
 
-function nextStepOf({ question, phase }: TaskView): string {
-  if (!question) return `It is ${phase}. Call bridge_wait, and do not send it again.`;
+function nextStepOf({ question, phase, outcome }: TaskView): string {
+  if (!question) return `${phase === outcome ? '' : `It is ${phase}. `}Call bridge_wait, and do not send it again.`;
   const [asks, field] = question.kind === 'permission' ? ['for permission', 'allow'] : ['a question', 'answer'];
   return `It asks ${asks}. Call bridge_answer with question_id ${question.id} and \`${field}\`.`;
 }
@@ -143,7 +151,7 @@ function pageOfTask(
       ? heading(task)
       : task.finished_at
         ? lines(summaryOf(task, most), failureOf(task, FAILURE_CHARS - 1))
-        : lines(`${heading(task)} ${nextStepOf(task)}`, clip(warningOf(task), most));
+        : lines(`${heading(task)} ${nextStepOf(task)}`, warningWithin(task, most));
   const room = Math.max(1, bytes - bytesOf(top) - LABEL_CHARS);
   const { text, next_offset } = pageOfText(bodyOf(task), { offset, limit, bytes: room });
   return { text: lines(top, text, readOn(next_offset)), isCut: next_offset !== undefined };
@@ -188,15 +196,21 @@ export function briefList({ tasks, next_offset }: TaskList): string {
 export const briefDiff = ({ diff, next_offset }: DiffView): string =>
   lines(diff || 'The diff is empty.', next_offset !== undefined && `[More: diff: true, offset ${next_offset}]`);
 
-/** For apply, undo and discard. The lead has seen the result and the diff. */
-export function briefAction(task: TaskView): string {
-  const { task_id, changes, verification } = task;
-  if (changes?.state === 'discarded') return `discarded ${task_id}.`;
-  const start =
-    changes?.state === 'applied'
-      ? sentences(`applied ${task_id}.`, verification?.stale && STALE)
-      : `undone ${task_id}. Its changes are not in your folder, and can be applied again.`;
-  return clip(`${start} ${filesOf(task)}`, SUMMARY_CHARS);
+function actionOf({ task_id, changes, verification }: TaskView, wasApplied: boolean): string {
+  if (changes?.state === 'applied') return `applied ${task_id}.${verification?.stale ? ` ${STALE}` : ''}`;
+  return wasApplied
+    ? `undone ${task_id}. Its changes are not in your folder, and can be applied again.`
+    : `unchanged ${task_id}. Its changes were not in your folder, so there was nothing to undo.`;
+}
+
+/** For apply, undo and discard. The lead has seen the result and the diff. `wasApplied` is the state before the call. */
+export function briefAction(task: TaskView, wasApplied: boolean): string {
+  if (task.changes?.state === 'discarded') return `discarded ${task.task_id}.`;
+  if (!hasDiff(task)) return `unchanged ${task.task_id}. The task changed no files.`;
+  const start = actionOf(task, wasApplied);
+  const room = SUMMARY_CHARS - start.length - 2;
+  const warning = warningWithin(task, room);
+  return lines(sentences(start, clip(filesOf(task), room - warning.length)), warning);
 }
 
 /** `bridge_stop` knows only the name and the state. `token` is for an attached worker that has just been spawned. */

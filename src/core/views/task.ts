@@ -5,6 +5,7 @@ import type { Reply, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
 import { sentences, truncate } from '../util/text.ts';
 import type { TaskView, UsageView } from './schemas.ts';
+import { HELD } from './warnings.ts';
 
 /** The parts of a task that are stored in records of their own. */
 export interface TaskParts {
@@ -15,8 +16,6 @@ export interface TaskParts {
   changes?: Changes;
   stale?: true;
 }
-
-const HELD = 'So it was not applied: read the diff, and apply it with bridge_apply.';
 
 export const iso = (time: number): string => new Date(time).toISOString();
 

@@ -2,7 +2,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import * as v from 'valibot';
 import { actOnChanges } from '../../core/operations/changes.ts';
-import { pageFields } from '../../core/operations/fields.ts';
+import { id, pageFields } from '../../core/operations/fields.ts';
 import { type Call, parseInput } from '../../core/operations/operation.ts';
 import { readTask, status } from '../../core/operations/status.ts';
 import { wait } from '../../core/operations/wait.ts';
@@ -15,6 +15,7 @@ import type { DiffView, SessionView, TaskList, TaskView } from '../../core/views
 import type { Input, Tool } from './tool.ts';
 
 const PAGE = v.object(pageFields);
+const TASK = v.object({ task_id: id });
 /** Leaves room for the line that tells how to read on. */
 const TEXT_BYTES = PAGE_BYTES - 100;
 
@@ -42,6 +43,11 @@ async function sayWait(call: Call, { tasks }: TaskList): Promise<CallToolResult>
   return textResult(text);
 }
 
+async function isApplied({ core }: Call, input: Input): Promise<boolean> {
+  const delegation = await readerOf(core).get(KEYS.delegation(parseInput(TASK, input).task_id));
+  return delegation?.changes?.state === 'applied';
+}
+
 export async function callBriefly(
   call: Call,
   { operation }: Tool,
@@ -49,6 +55,7 @@ export async function callBriefly(
 ): Promise<{ output: object; answer(): CallToolResult | Promise<CallToolResult> }> {
   const readsTask = operation === status && Boolean(input.task_id) && !input.diff;
   const page = readsTask ? parseInput(PAGE, input) : undefined;
+  const wasApplied = operation === actOnChanges && (await isApplied(call, input));
   const output = await operation.call(
     {
       ...call,
@@ -59,7 +66,7 @@ export async function callBriefly(
   );
   function answer(): CallToolResult | Promise<CallToolResult> {
     if (operation === wait) return sayWait(call, output as TaskList);
-    if (operation === actOnChanges) return textResult(briefAction(output as TaskView));
+    if (operation === actOnChanges) return textResult(briefAction(output as TaskView, wasApplied));
     if ('task_id' in output) return sayTask(call, output as TaskView, page);
     if ('tasks' in output) return textResult(briefList(output as TaskList));
     return textResult('diff' in output ? briefDiff(output as DiffView) : briefSession(output as SessionView));

@@ -13,15 +13,14 @@ import { readerOf } from '../../core/state/transaction.ts';
 import { messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences, truncate } from '../../core/util/text.ts';
 import { withoutContext } from '../../core/views/prompts.ts';
+import { CHANGED_NOTHING, describeConcerns } from '../../core/views/warnings.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { repositoryOf } from './base.ts';
-import { concernsOf, describeConcerns } from './held.ts';
+import { concernsOf } from './held.ts';
 
 /** A longer diff is left out of a brief answer. */
 const SHORT_DIFF_CHARS = 4000;
 const SUBJECT_CHARS = 72;
-
-export const CHANGED_NOTHING = 'The worker changed nothing.';
 
 function subjectOf(text: string): string {
   const [line = ''] = text.trimStart().split('\n', 1);
@@ -52,7 +51,8 @@ async function commitAndDescribe(
   const delegation = await delegationOf(readerOf(deps.core), task);
   const rules = task.rules ?? worker.rules;
   const { changes: committed, warning, missing = [] } = await git.save(worktree, await commitMessageOf(deps, task));
-  const changes: Changes = { ...committed, state: delegation && 'pending' };
+  const files = committed.files.map((file) => ({ ...file, path: deps.core.redact(file.path) }));
+  const changes: Changes = { ...committed, files, state: delegation && 'pending' };
   if (changes.files.length === 0) {
     const isWorthSaying = delegation && !warning && rules.permissions !== 'read_only' && task.review?.phase === 'done';
     return { changes, warning: isWorthSaying ? CHANGED_NOTHING : warning };
@@ -72,9 +72,12 @@ async function commitAndDescribe(
   const diff =
     delegation && (await git.diff(origin, { base: worktree.base, commit: changes.commit }, 3 * SHORT_DIFF_CHARS));
   return {
-    changes: { ...changes, held: held.length > 0 ? held.slice(0, 500) : undefined },
+    changes: {
+      ...changes,
+      held: held.length > 0 ? held.slice(0, 500).map((path) => deps.core.redact(path)) : undefined,
+    },
     shortDiff: diff !== undefined && diff.length <= SHORT_DIFF_CHARS ? deps.core.redact(diff) : undefined,
-    warning: sentences(warning, describeConcerns(concerns)),
+    warning: sentences(describeConcerns(new Map(concerns)), warning),
   };
 }
 
@@ -96,10 +99,11 @@ export async function commitWork(
   const saved = await commitAndDescribe(deps, worker, worktree, task, signal).catch((error): SavedWork => {
     if (problemOf(error).code === 'storage_unavailable') throw error;
     return {
-      warning: `The changes could not be committed, and are in ${worktree.path}: ${deps.core.redact(messageOf(error))}`,
+      warning: `The changes could not be committed, and are in ${worktree.path}: ${messageOf(error)}`,
     };
   });
-  return { ...saved, warning: sentences(saved.warning, unseen?.warning) };
+  const warning = sentences(saved.warning, unseen?.warning);
+  return { ...saved, warning: warning && deps.core.redact(warning) };
 }
 
 /** For a task that ended with no review, once its worker's turn is over. */

@@ -6,7 +6,7 @@ import picomatch from 'picomatch';
 import type { Rules } from '../../core/model/records/rules.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
 import type { ChangedFile, Git } from '../../core/ports/git.ts';
-import { someOf } from '../../core/util/text.ts';
+import type { Concern } from '../../core/views/warnings.ts';
 
 const USUAL_TESTS = [
   '{test,tests,spec,specs,__tests__,__snapshots__,testdata}/',
@@ -122,8 +122,6 @@ function linesRunBy(command: string[], scripts: Record<string, unknown>): Set<st
   return lines;
 }
 
-export type Concern = 'tests' | 'check' | 'later' | 'symlink' | 'outside';
-
 export interface Subject {
   worktree: Worktree;
   commit: string;
@@ -196,16 +194,3 @@ export async function concernsOf(git: Git, subject: Subject): Promise<Map<Concer
   }
   return concerns;
 }
-
-const WORDS: Record<Concern, string> = {
-  tests: 'existing tests',
-  check: 'what the check runs',
-  later: 'files that run or instruct something later',
-  symlink: 'symlinks that lead outside',
-  outside: 'a submodule or files outside the project, which only git can apply',
-};
-
-export const describeConcerns = (concerns: [Concern, string[]][]): string | undefined =>
-  concerns.length > 0
-    ? `The worker changed ${concerns.map(([concern, paths]) => `${WORDS[concern]} (${someOf(paths)})`).join(', and ')}.`
-    : undefined;

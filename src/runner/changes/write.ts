@@ -67,8 +67,8 @@ export async function finishWrite(deps: RunnerDeps, taskId: string, resuming: bo
     .git()
     .write(taskId, writing.direction, resuming)
     .then(
-      (changed) => ({ changed }),
-      (error) => ({ changed: [], error: messageOf(error) }),
+      (changed) => ({ changed: changed.map((path) => core.redact(path)) }),
+      (error) => ({ changed: [], error: core.redact(messageOf(error)) }),
     );
   if (resuming) core.log.warn({ task_id: taskId, ...outcome }, `finished an interrupted ${writing.direction}`);
   await retryCommit(deps, () =>

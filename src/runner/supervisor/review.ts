@@ -20,8 +20,9 @@ import { changeWorker } from '../../core/state/registry.ts';
 import { readerOf } from '../../core/state/transaction.ts';
 import { messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences, someOf } from '../../core/util/text.ts';
+import { CHANGED_NOTHING, UNCHECKED } from '../../core/views/warnings.ts';
 import { checkBase, scratchOf, withFolderLock } from '../changes/base.ts';
-import { CHANGED_NOTHING, commitWork } from '../changes/commit.ts';
+import { commitWork } from '../changes/commit.ts';
 import { runCheck } from '../changes/folder-commands.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
@@ -42,7 +43,6 @@ interface Findings {
 }
 
 const MAX_ROUNDS = 3;
-const UNCHECKED = 'Nothing checked this change: the tier has no verify.';
 
 const check = ({ deps, worker, task, signal }: Review): Promise<CheckResult | undefined> | undefined =>
   task.phase === 'validating' ? runCheck(deps, worker, task.rules, signal) : undefined;
@@ -92,7 +92,7 @@ async function withDrift(
       .git(signal)
       .changedSince(worktree, saved.changes.commit)
       .catch(() => undefined));
-  return { ...saved, warning: sentences(saved.warning, drift) };
+  return { ...saved, warning: sentences(saved.warning, drift && deps.core.redact(drift)) };
 }
 
 /** Commits the intent to apply, unless the task has ended meanwhile, and writes. Returns the files that stood in the way. */
@@ -198,7 +198,10 @@ async function withBaseResult(
 
 async function conclude(review: Review, findings: Findings): Promise<void> {
   const { deps, worker, task, signal } = review;
-  const { conflict } = findings;
+  const conflict = findings.conflict && {
+    ...findings.conflict,
+    paths: findings.conflict.paths.map((path) => deps.core.redact(path)),
+  };
   const saved = await withDrift(review, findings);
   const result = await withBaseResult(review, findings);
   if (signal.aborted) return;

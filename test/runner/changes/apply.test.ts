@@ -122,6 +122,27 @@ suiteNeeding(without('git'), 'applying', () => {
     expect(read('a.txt')).toBe(LINES.replace('5', 'lead'));
   });
 
+  test("promise 6: a secret in a file's name is redacted in files, held paths, warnings and conflicts", async () => {
+    const { bridge, delegate, write, holding, release, apply } = await startInRepo({
+      tier: { pass_env: ['API_KEY'] },
+      env: { API_KEY: 'a-passed-secret' },
+    });
+    const named = (path) => `mkdir -p .ci; echo worker >"${path}"`;
+    const held = await delegate(running(named('.ci/$API_KEY')));
+    expect(held.changes).toMatchObject({ files: [{ path: '.ci/[secret]' }], held: ['.ci/[secret]'] });
+    expect(held.warning).toContain('(.ci/[secret])');
+
+    const replies = Array(5).fill(['reply', 'not resolved']);
+    const { task_id } = await delegate(script(['sh', named('$API_KEY')], ['hold'], ...replies), { wait_s: 0 });
+    await holding();
+    write({ 'a-passed-secret': 'lead\n' });
+    release();
+    const failed = await bridge.end(task_id);
+    const refused = (await apply(failed, { force: true })).body;
+    expect([failed.error.paths, refused.error.paths]).toEqual([['[secret]'], ['[secret]']]);
+    expect(JSON.stringify([held, failed, refused])).not.toContain('a-passed-secret');
+  });
+
   test("waiting for the folder's turn pauses the deadline, and a cancel ends the wait", async () => {
     const { bridge, box, delegate, contents } = await startInRepo({ tier: { verify: { command: sh(gate('check')) } } });
     const first = await delegate(writing({ first: '' }), { wait_s: 0 });

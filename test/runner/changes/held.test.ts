@@ -51,7 +51,7 @@ suiteNeeding(without('git'), 'changes that are held back', () => {
         'hooks',
       ].sort(),
     );
-    for (const why of ['existing tests', 'what the check runs', 'something later', 'symlinks', 'bridge_apply'])
+    for (const why of ['existing tests', 'what the check runs', 'files that run later', 'symlinks', 'bridge_apply'])
       expect(task.warning).toContain(why);
     expect(contents()).toEqual(before);
     expect((await apply(task)).body).toMatchObject({
@@ -89,7 +89,7 @@ suiteNeeding(without('git'), 'changes that are held back', () => {
     const { delegate } = await startInRepo({ tier, files });
     const { warning, changes } = await delegate(running('echo x >run.js; echo "exit 0" >test/a.test.sh; touch .envrc'));
     expect([warning, changes.held]).toEqual([
-      'The worker changed what the check runs (run.js), and existing tests (test/a.test.sh).',
+      'The worker changed existing tests, what the check runs (test/a.test.sh; run.js).',
       undefined,
     ]);
   });
