@@ -74,11 +74,7 @@ async function write(deps: RunnerDeps, taskId: string, delegation: Ended, direct
     direction === 'apply'
       ? await planApply(git, taskId, delegation)
       : { ...(await git.planUndo(taskId)), stale: undefined };
-  if (conflicts.length > 0)
-    throw conflictIn(
-      conflicts.map((path) => deps.core.redact(path)),
-      direction,
-    );
+  if (conflicts.length > 0) throw conflictIn(conflicts, direction);
   await retryCommit(deps, () =>
     transact(deps.core, KEYS.delegation(taskId), (tx) =>
       amendDelegation(tx, taskId, { writing: { direction, stale } }),

@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
 import { HOST_NAMES } from '../../core/config/schema.ts';
 import type { Instruction, RunnerRequest } from '../../core/model/records/runner.ts';
+import type { Core } from '../../core/ports/core.ts';
 import { dropRequest, type HostSurvey, type RunnerAnswers } from '../../core/services/runner-rpc.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../../core/state/keys.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
-import { BridgeError, messageOf, problemOf } from '../../core/util/errors.ts';
+import { BridgeError, messageOf, type Problem, problemOf } from '../../core/util/errors.ts';
 import { probe } from '../admission.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { retryCommit } from '../retry-commit.ts';
@@ -21,6 +22,13 @@ export interface RequestDispatcher {
   drain(): Promise<void>;
 }
 
+/** A refusal may name a worker's files, or quote its output. */
+const redacted = (core: Core, problem: Problem): Problem => ({
+  ...problem,
+  message: core.redact(problem.message),
+  ...(problem.paths && { paths: problem.paths.map((path) => core.redact(path)) }),
+});
+
 export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispatcher {
   const { core } = deps;
   const taken = new Map<string, Promise<void>>();
@@ -31,7 +39,7 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
       .locks(`order ${subject ?? id}`, () => perform(deps, settle, instruction))
       .then(
         (value) => ({ value }),
-        (error) => ({ problem: problemOf(error, 'host_unavailable') }),
+        (error) => ({ problem: redacted(core, problemOf(error, 'host_unavailable')) }),
       );
     if ('problem' in answer)
       core.log.warn({ order: instruction.kind, session: subject, code: answer.problem.code }, 'refused');
