@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import type { Launch } from '../../core/ports/run.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { WORKER_RULES } from '../../core/views/prompts.ts';
+import { andAbove } from '../config/directories.ts';
 
 /** Config files name this variable, so that they hold no secret. */
 export const GATEWAY_TOKEN = 'BRIDGE_GATEWAY_TOKEN';
@@ -30,8 +31,11 @@ export async function writePrivateFiles(files: Record<string, string>): Promise<
 const isRepository = (folder: string): boolean => existsSync(join(folder, '.git'));
 
 /** The folder and those above it, as far as its repository's root, or else the file system's. */
-export const upToRepository = (folder: string): string[] =>
-  isRepository(folder) || dirname(folder) === folder ? [folder] : [folder, ...upToRepository(dirname(folder))];
+export function upToRepository(folder: string): string[] {
+  const upwards = andAbove(folder);
+  const root = upwards.findIndex(isRepository);
+  return root < 0 ? upwards : upwards.slice(0, root + 1);
+}
 
 /** Each AGENTS.md from the repository's root down to the folder. Agents ignore them along with the project's config. */
 export function projectInstructions(folder: string): string[] {
