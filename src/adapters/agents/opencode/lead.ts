@@ -32,7 +32,8 @@ export const opencodeLead: Lead = {
   entry: (server) => `// In opencode.json\n${JSON.stringify({ mcp: { bridged: openCodeEntry(server) } })}`,
   install(server, { folder }) {
     const path = join(folder, existsSync(join(folder, 'opencode.jsonc')) ? 'opencode.jsonc' : 'opencode.json');
-    const text = readOr(path, '').trim() ? readOr(path, '') : '{}\n';
+    const saved = readOr(path, '');
+    const text = saved.trim() ? saved : '{}\n';
     const errors: Jsonc.ParseError[] = [];
     const earlier: Entry | undefined = jsonc.parse(text, errors, { allowTrailingComma: true })?.mcp?.bridged;
     if (errors.length) throw new Error(`${path} is not valid JSON, and was left as it is.`);
