@@ -8,10 +8,12 @@ export interface AgentNames {}
 /** The web page is compiled without that list, so it sees one stand-in name. */
 export type AgentName = keyof AgentNames extends never ? 'agent' : keyof AgentNames;
 
-export type ModelApi = 'messages' | 'responses' | 'chat';
+export const MODEL_APIS = ['chat', 'messages', 'responses'] as const;
+
+export type ModelApi = (typeof MODEL_APIS)[number];
 
 export interface AgentFacts {
-  /** What its gateway must speak. An agent with `any` may also call no model, with `base_url: none`. */
+  /** The API that it calls. An agent with `any` may also call no model, and uses the proxy only if its tier says so. */
   api: ModelApi | 'any';
   headlessOnly?: true;
   /** It has no program of its own, so the tier must name one. */

@@ -1,4 +1,5 @@
 import { BridgeError } from '../util/errors.ts';
+import type { GatewaySettings } from './gateway.ts';
 import type { Config, HostName, Tier } from './schema.ts';
 
 export const allTiers = (config: Config): Tier[] =>
@@ -8,12 +9,28 @@ export const tierNamed = (config: Config, name: string): Tier | undefined =>
   Object.hasOwn(config.tiers, name) ? { ...(config.tiers[name] as Omit<Tier, 'name'>), name } : undefined;
 
 /** Who is paid for a tier's work, and for which model. */
-export function providerOf({ base_url = '', model }: Tier): { gateway?: string; model?: string } {
+export function providerOf({ base_url = '', model }: Pick<Tier, 'base_url' | 'model'>): {
+  gateway?: string;
+  model?: string;
+} {
   return { gateway: URL.canParse(base_url) ? new URL(base_url).host : undefined, model };
 }
 
 export const hostOf = (config: Config, tier: Tier): HostName | 'auto' =>
   config.agents[tier.agent].headlessOnly ? 'headless' : (tier.host ?? config.worker.host);
+
+/** Whether the model calls of the tier's workers go through the proxy. */
+export const isProxied = (config: Config, tier: Tier): boolean =>
+  hostOf(config, tier) !== 'attached' && (config.agents[tier.agent].api !== 'any' || tier.proxy === true);
+
+/** The tier's own gateway, and then its fallbacks. One that names no model is asked for the tier's. */
+export function gatewaysOf(tier: Tier): GatewaySettings[] {
+  const { base_url = '', token_env, model, api, price, headers, headers_env, fallback = [] } = tier;
+  return [
+    { base_url, token_env, model, api, price, headers, headers_env },
+    ...fallback.map((one) => ({ model, ...one })),
+  ];
+}
 
 export function defaultTierName(config: Config): string | undefined {
   const names = Object.keys(config.tiers);

@@ -1,5 +1,5 @@
 // The rules between keys. Each judges the values in force, whether a tier sets them or inherits them.
-import { allTiers, hostOf } from './lookup.ts';
+import { allTiers, gatewaysOf, hostOf, isProxied } from './lookup.ts';
 import type { Config, Tier } from './schema.ts';
 
 export interface BrokenRule {
@@ -22,11 +22,32 @@ function tierErrors(config: Config, tier: Tier): string[] {
   return [];
 }
 
+/** A limit that nothing enforces must not look as if it held, so these are errors where there is no proxy. */
+const PROXY_KEYS = ['api', 'price', 'budget', 'max_concurrent', 'fallback', 'headers', 'headers_env'] as const;
+
+function gatewayErrors(config: Config, tier: Tier): string[] {
+  const own = config.agents[tier.agent].api;
+  if (!isProxied(config, tier)) {
+    const key = tier.proxy ? 'proxy' : PROXY_KEYS.find((one) => tier[one] !== undefined);
+    if (!key) return [];
+    return hostOf(config, tier) === 'attached'
+      ? [`${key} cannot hold for an attached worker, which makes its own model calls`]
+      : [`${key} needs proxy: true, or the ${tier.agent} program makes its own model calls`];
+  }
+  if (tier.proxy === false) return [`the ${tier.agent} agent always uses the proxy, so leave proxy: false out`];
+  if (tier.proxy && tier.base_url === 'none') return ['proxy: true needs a gateway, and base_url is none'];
+  const unfit = gatewaysOf(tier).find(({ api = 'chat' }) => own !== 'any' && api !== own && api !== 'chat');
+  const fitting = [...new Set([own, 'chat'])].join(' or ');
+  return unfit ? [`the ${tier.agent} agent cannot use api: ${unfit.api}; its gateways must speak ${fitting}`] : [];
+}
+
 export function brokenRules(config: Config): BrokenRule[] {
   const tiers = allTiers(config);
   const isUnknown = (name: string): boolean => !Object.hasOwn(config.tiers, name);
   const broken = tiers.flatMap((tier) =>
-    tierErrors(config, tier).map((message): BrokenRule => ({ path: ['tiers', tier.name], message })),
+    [...tierErrors(config, tier), ...gatewayErrors(config, tier)].map(
+      (message): BrokenRule => ({ path: ['tiers', tier.name], message }),
+    ),
   );
   if (config.default_tier !== undefined && isUnknown(config.default_tier))
     broken.push({ path: ['default_tier'], message: 'names no tier under `tiers`' });

@@ -1,17 +1,7 @@
 import * as v from 'valibot';
 import type { AgentName } from './agents.ts';
-import {
-  argv,
-  count,
-  described,
-  duration,
-  hostChoice,
-  runnerName,
-  text,
-  variable,
-  withoutLastSlash,
-  withoutNul,
-} from './fields.ts';
+import { argv, count, described, duration, hostChoice, runnerName, text, variable, withoutNul } from './fields.ts';
+import { GATEWAY_KEYS } from './gateway.ts';
 
 const verify = v.strictObject({
   command: described(argv, 'A command that must pass before a reply is accepted.'),
@@ -49,16 +39,7 @@ export const tierKeys = (agents: AgentName[]) => ({
     v.optional(argv),
     "The program and its first arguments, as a list. `custom` needs it. Default: the agent's program, found on `PATH`.",
   ),
-  // The guard validates the URL, so that one bad tier does not stop the daemon.
-  base_url: described(
-    v.optional(v.pipe(v.string(), withoutLastSlash)),
-    'The gateway or local server. It is required, unless the tier is attached. `none` is for a `custom` program that calls no model.',
-  ),
-  token_env: described(
-    v.optional(variable),
-    "The variable that holds the gateway's token. Leave it out for a server that needs none.",
-  ),
-  model: described(v.optional(text), 'The model to ask for. `opencode` needs it.'),
+  ...GATEWAY_KEYS,
   context_tokens: described(v.optional(count), "The model's window. Agents otherwise assume a very large one."),
   prompt: described(v.optional(withoutNul), "A role, added to the worker's system prompt."),
   permissions: described(

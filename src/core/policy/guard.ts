@@ -1,9 +1,21 @@
+import { type GatewaySettings, HEADER_VALUE } from '../config/gateway.ts';
+import { gatewaysOf } from '../config/lookup.ts';
 import type { Config, Tier } from '../config/schema.ts';
 import { BridgeError } from '../util/errors.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** What a worker may know: its environment before the agent adds to it, and the one gateway that it may call. */
+/** A gateway that has passed the guard, with its secrets read from the environment. */
+export interface Gateway extends Pick<GatewaySettings, 'model' | 'api' | 'price'> {
+  url: string;
+  token: string;
+  /** By lower-case name. */
+  headers: Record<string, string>;
+  /** Its token and secret headers, which must be redacted from whatever it says. */
+  secrets: string[];
+}
+
+/** A worker's environment before the agent adds to it, and the one address that it may call a model at. */
 export interface Clearance {
   env: Record<string, string>;
   gateway?: { url: string; token: string };
@@ -79,35 +91,61 @@ function checkSecret(config: Config, tier: GuardedTier, name: string, value: str
   }
 }
 
-function clearGateway(config: Config, tier: Tier, env: Environment): Clearance['gateway'] {
+/** Reads a secret that a gateway is sent. `key` is the config key that names the variable. */
+function secretIn(config: Config, tier: GuardedTier, key: string, variable: string, env: Environment): string {
+  const value = env[variable]?.trim();
+  if (!value) {
+    const hint = `Export ${variable} and restart bridged, or leave ${key} out for a server that needs no token.`;
+    throw refusal(tier, `its ${key}, ${variable}, is unset or empty`, hint);
+  }
+  if (!HEADER_VALUE.test(value))
+    throw refusal(tier, `its ${key}, ${variable}, is not one line of ASCII`, `Copy the secret into ${variable} again.`);
+  checkSecret(config, tier, variable, value, env);
+  return value;
+}
+
+/** Throws `subscription_boundary` unless each gateway is allowed, and has its secrets. The first is the tier's own. */
+export function clearGateways(
+  config: Config,
+  tier: GuardedTier,
+  gateways: GatewaySettings[],
+  env: Environment,
+): Gateway[] {
+  return gateways.map(({ base_url, token_env, model, api, price, headers = {}, headers_env = {} }, at) => {
+    const key = (name: string): string => (at === 0 ? name : `fallback's ${name}`);
+    const url = checkUrl(config, tier, key('base_url'), base_url).href.replace(/\/+$/, '');
+    const token = token_env && secretIn(config, tier, key('token_env'), token_env, env);
+    for (const [name, value] of Object.entries(headers)) checkSecret(config, tier, `its header ${name}`, value, env);
+    const secretHeaders = Object.entries(headers_env).map(
+      ([name, variable]) => [name, secretIn(config, tier, key('headers_env'), variable, env)] as const,
+    );
+    const all = [...Object.entries(headers), ...secretHeaders].map(([name, value]) => [name.toLowerCase(), value]);
+    const secrets = [token ?? [], secretHeaders.map(([, value]) => value)].flat();
+    return { url, token: token ?? PLACEHOLDER_TOKEN, model, api, price, headers: Object.fromEntries(all), secrets };
+  });
+}
+
+function gatewaysFor(config: Config, tier: Tier, env: Environment): Gateway[] {
   if (tier.base_url === 'none') {
-    if (config.agents[tier.agent].api === 'any') return undefined;
+    if (config.agents[tier.agent].api === 'any') return [];
     throw refusal(tier, 'base_url: none is only for custom programs that call no model', "Name the tier's gateway.");
   }
   if (!tier.base_url) {
     const hint = 'Name its gateway, or write base_url: none for a custom program that calls no model.';
     throw refusal(tier, 'it has no base_url, so its agent would use the subscription', hint);
   }
-  const url = checkUrl(config, tier, 'base_url', tier.base_url).href.replace(/\/+$/, '');
-
   const lead = leadBaseUrlVariable(env);
   if (lead && config.guard.primary === 'strict') {
     const cause = `${lead} is set where bridged was started, so a lead started there has left its subscription`;
     throw refusal(tier, cause, `Unset ${lead} and restart bridged, or set guard.primary: warn.`);
   }
-  if (!tier.token_env) return { url, token: PLACEHOLDER_TOKEN };
-  const token = env[tier.token_env]?.trim();
-  if (!token) {
-    const hint = `Export ${tier.token_env} and restart bridged, or leave token_env out for a server that needs no token.`;
-    throw refusal(tier, `its token_env, ${tier.token_env}, is unset or empty`, hint);
-  }
-  checkSecret(config, tier, tier.token_env, token, env);
-  return { url, token };
+  return clearGateways(config, tier, gatewaysOf(tier), env);
 }
 
-/** Throws `subscription_boundary` unless a worker of this tier can reach only an allowed gateway, with its own token. */
+/** Throws `subscription_boundary` unless a worker of this tier can reach only allowed gateways, with their own tokens. */
 export function guard(config: Config, tier: Tier, env: Environment): Clearance {
-  return { gateway: clearGateway(config, tier, env), env: workerEnv(config, tier, env) };
+  const [own] = gatewaysFor(config, tier, env);
+  return { gateway: own && { url: own.url, token: own.token }, env: workerEnv(config, tier, env) };
 }
 
 const reservedIn = ({ agents }: Config, tier: GuardedTier): RegExp[] => [

@@ -1,4 +1,5 @@
-import { allTiers } from '../config/lookup.ts';
+import type { GatewaySettings } from '../config/gateway.ts';
+import { allTiers, gatewaysOf } from '../config/lookup.ts';
 import type { Config } from '../config/schema.ts';
 import type { Rules } from '../model/records/rules.ts';
 import { withoutWhitespace } from '../util/text.ts';
@@ -9,18 +10,28 @@ const MIN_LENGTH = 8;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
 
+const secretVariablesOf = ({ token_env, headers_env = {} }: GatewaySettings): string[] =>
+  [token_env ?? [], Object.values(headers_env)].flat();
+
+const gatewayVariablesOf = (config: Config): string[] =>
+  allTiers(config).flatMap(gatewaysOf).flatMap(secretVariablesOf);
+
 function isSecret(config: Config, name: string, value = ''): boolean {
   return (
     SECRET_NAME.test(name) ||
     URL_WITH_PASSWORD.test(value) ||
     name === config.storage.password_env ||
-    allTiers(config).some((tier) => tier.token_env === name)
+    gatewayVariablesOf(config).includes(name)
   );
 }
 
 /** The daemon's variables that the config asks for by name. */
 export const variablesOf = (config: Config): string[] =>
-  [...allTiers(config).map((tier) => [tier.token_env ?? [], tier.pass_env]), config.storage.password_env ?? []].flat(2);
+  [
+    gatewayVariablesOf(config),
+    allTiers(config).flatMap((tier) => tier.pass_env),
+    config.storage.password_env ?? [],
+  ].flat();
 
 /** The values that must never be quoted. `earlier` adds those of tiers that may have left the config. */
 export function secretsOf(config: Config, env: Environment, earlier: Rules[] = []): string[] {
