@@ -5,18 +5,13 @@ import type { Clearance } from '../core/policy/guard.ts';
 import { redact } from '../core/policy/secrets.ts';
 import { messageOf } from '../core/util/errors.ts';
 import { truncate } from '../core/util/text.ts';
+import { anthropicBase, openAiBase } from './proxy/urls.ts';
 
 export type Gateway = NonNullable<Clearance['gateway']>;
 
 /** A local server may have to load the model first. */
 const DEADLINE_MS = 60_000;
 const HELLO = [{ role: 'user', content: 'Hi' }];
-
-/** A URL with no path means the usual one. */
-export const openAiBase = (url: string): string => (new URL(url).pathname === '/' ? `${url}/v1` : url);
-
-/** Clients of this API add the /v1 themselves. */
-export const anthropicBase = (url: string): string => url.replace(/\/v1$/, '');
 
 export const MODEL_APIS: Record<ModelApi, { name: string; url(base: string): string; body: object; sign: RegExp }> = {
   messages: {

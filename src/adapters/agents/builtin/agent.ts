@@ -1,6 +1,6 @@
 import type { Tier } from '../../../core/config/schema.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
-import { openAiBase } from '../../gateway.ts';
+import { openAiBase } from '../../proxy/urls.ts';
 import { gatewayOf } from '../setup.ts';
 
 /** How the daemon tells the builtin agent's process about its tier. The gateway's token has a variable of its own. */

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
-import { anthropicBase } from '../../gateway.ts';
+import { anthropicBase } from '../../proxy/urls.ts';
 import { gatewayOf, systemPrompt } from '../setup.ts';
 import { transcriptMeter } from '../transcripts.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { sha256 } from '../../../core/util/hashing.ts';
-import { openAiBase } from '../../gateway.ts';
+import { openAiBase } from '../../proxy/urls.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';

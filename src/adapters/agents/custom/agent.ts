@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Agent } from '../../../core/ports/agent.ts';
-import { anthropicBase, openAiBase } from '../../gateway.ts';
+import { anthropicBase, openAiBase } from '../../proxy/urls.ts';
 
 /** Any program: one that reads lines in a terminal, or one that speaks ACP. */
 export const customAgent: Agent = {

@@ -5,7 +5,7 @@ import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
 import { newToken } from '../../../core/util/hashing.ts';
-import { openAiBase } from '../../gateway.ts';
+import { openAiBase } from '../../proxy/urls.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
 import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
