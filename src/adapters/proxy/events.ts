@@ -1,6 +1,6 @@
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../../core/util/errors.ts';
-import { GatewayError, wordsOf } from './failure.ts';
+import { brokenAnswer, GatewayError, wordsOf } from './failure.ts';
 import { jsonIn } from './json.ts';
 
 export interface ServerEvent {
@@ -10,10 +10,8 @@ export interface ServerEvent {
 
 const MOST_CHARS = 32 * 1024 * 1024;
 
-const broken = (words: string): GatewayError => new GatewayError({ kind: 'gateway_error', words });
-
 function checkSize(chars: number): void {
-  if (chars > MOST_CHARS) throw broken('The gateway sent an event or a JSON body of more than 32 MiB.');
+  if (chars > MOST_CHARS) throw brokenAnswer('The gateway sent an event or a JSON body of more than 32 MiB.');
 }
 
 async function* readText({ body }: Response): AsyncGenerator<string> {
@@ -25,7 +23,9 @@ async function* readText({ body }: Response): AsyncGenerator<string> {
       yield decoder.decode(read.value, { stream: true });
     }
   } catch (error) {
-    throw broken(`The connection dropped during the answer: ${messageOf((error as Error | null)?.cause ?? error)}`);
+    throw brokenAnswer(
+      `The connection dropped during the answer: ${messageOf((error as Error | null)?.cause ?? error)}`,
+    );
   } finally {
     reader.cancel().catch(() => {});
   }
@@ -41,9 +41,11 @@ export async function* readEvents(response: Response): AsyncGenerator<ServerEven
   let hasEvents = false;
 
   function takeJson(): void {
-    if (/^\s*[{[]/.test(otherLines) && jsonIn(otherLines)) ready.push({ event: 'json', data: otherLines.trim() });
-    else if (/^\s*[{[]/.test(otherLines)) throw broken('The gateway sent JSON that is cut short or malformed.');
+    const data = otherLines.trim();
     otherLines = '';
+    if (!/^[{[]/.test(data)) return;
+    if (!jsonIn(data)) throw brokenAnswer('The gateway sent JSON that is cut short or malformed.');
+    ready.push({ event: 'json', data });
   }
 
   const parser = createParser({

@@ -1,6 +1,6 @@
 import { isJsonObject } from '../../core/util/json.ts';
 import { truncate } from '../../core/util/text.ts';
-import { asObject, asText, jsonIn } from './json.ts';
+import { asObject, asText, jsonIn, objectsIn } from './json.ts';
 import * as known from './providers.ts';
 import type { Json } from './translation.ts';
 
@@ -38,12 +38,18 @@ export class GatewayError extends Error {
   }
 }
 
+export const brokenAnswer = (words: string): GatewayError => new GatewayError({ kind: 'gateway_error', words });
+
 const MOST_WORDS = 8000;
 const MOST_PAGE_CHARS = 100_000;
 const MOST_DEPTH = 8;
 /** The fields in which servers wrap an error, the most exact first. */
 const WRAPPERS = ['metadata', 'raw', 'error', 'response', 'x_groq', 'message', 'detail', 'msg'];
 const CODES = ['type', 'code', 'status', 'n_ctx'];
+
+/** Pydantic names the field apart from what is wrong with it. */
+const complaintOf = ({ loc, msg }: Json): string =>
+  `${[loc].flat().map(asText).filter(Boolean).join('.')}: ${asText(msg)}`;
 
 /** An error's objects and texts. Other fields are left out, since some servers quote the prompt in them. */
 function partsOf(value: unknown, depth = 0): (Json | string)[] {
@@ -53,10 +59,9 @@ function partsOf(value: unknown, depth = 0): (Json | string)[] {
     const json = jsonIn(value);
     return typeof json === 'object' ? inside([json]) : [value.trim()].filter(Boolean);
   }
-  if (Array.isArray(value)) return inside(value);
+  if (Array.isArray(value))
+    return asObject(value[0]).loc ? [objectsIn(value).map(complaintOf).join('; ')] : inside(value);
   if (!isJsonObject(value)) return [];
-  // Pydantic names the field apart from the complaint.
-  if (Array.isArray(value.loc)) return [`${value.loc.map(asText).filter(Boolean).join('.')}: ${asText(value.msg)}`];
   // Beside a message, a text in `error` is only the status's name.
   const wrappers = WRAPPERS.filter((name) => !(name === 'error' && asText(value.error) && value.message));
   return [...inside(wrappers.map((name) => value[name])), value];

@@ -62,7 +62,7 @@ const QUIRKS: Quirk[] = [
   },
   {
     name: 'max_tokens',
-    isAskedFor: refuses('max_completion_tokens'),
+    isAskedFor: says(/(?<!use .?)max_completion_tokens/i, UNSUPPORTED),
     mend: renaming('max_completion_tokens', 'max_tokens'),
   },
   {
@@ -150,7 +150,7 @@ export function withQuirks(request: ChatRequest, url: string, learned: ReadonlyS
 export function quirkFor(failure: Failure, sent: ChatRequest): string | undefined {
   if (!['refused', 'overflow', 'gateway_error'].includes(failure.kind)) return undefined;
   // A quirk is kept, so a passing error must not teach one by a stray word.
-  if (failure.kind === 'gateway_error' && !UNSUPPORTED.test(failure.words)) return undefined;
+  if (failure.kind === 'gateway_error' && !/unsupported|not support/i.test(failure.words)) return undefined;
   return QUIRKS.find(
     ({ name, isAskedFor, mend }) =>
       (failure.kind !== 'overflow' || name === 'no_output_limit') &&

@@ -2,7 +2,7 @@
 
 import { isJsonObject } from '../../../core/util/json.ts';
 import { readEvents, type ServerEvent } from '../events.ts';
-import { failureOf, GatewayError, wordsOf } from '../failure.ts';
+import { brokenAnswer, failureOf, GatewayError } from '../failure.ts';
 import { asObject, asText, jsonIn, objectsIn, without, withoutEmpty } from '../json.ts';
 import type { Json } from '../translation.ts';
 import { addPiece, type DraftCall, newCallId } from './calls.ts';
@@ -23,8 +23,9 @@ const FINISH_REASONS: [RegExp, FinishReason][] = [
 ];
 const READ_FIELDS = ['role', 'content', 'refusal', 'tool_calls', 'function_call', ...REASONING_TEXTS];
 
-const broken = (words: string): GatewayError => new GatewayError({ kind: 'gateway_error', words });
 const failed = (error: unknown): GatewayError => new GatewayError(failureOf(undefined, JSON.stringify(error)));
+const notChat = (words = ''): GatewayError =>
+  new GatewayError({ kind: 'no_route', words: `The answer is not in the Chat Completions API. ${words}`.trim() });
 const isError = (error: unknown): boolean => Boolean(error) && Object.keys(withoutEmpty(Object(error))).length > 0;
 
 /** Returns undefined for an event that only keeps the connection open. */
@@ -33,18 +34,15 @@ function bodyOf({ event, data }: ServerEvent): Json | undefined {
   if (/^(ping|keep-?alive|)$/i.test(data.trim()) || event === 'ping') return undefined;
   const value = jsonIn(data);
   const [body] = objectsIn(value);
-  if (!body && event !== 'json') throw broken(`The gateway sent a chunk that is cut short or malformed.`);
-  const { error, x_groq, object, type, success, choices } = body ?? {};
+  if (!body && event !== 'json') throw brokenAnswer('The gateway sent a chunk that is cut short or malformed.');
+  const { error, x_groq, object, type, success, choices, message, detail } = body ?? {};
   if ([error, asObject(x_groq).error].some(isError) || [object, type].includes('error') || success === false) {
     throw failed(value);
   }
-  if (event === 'json' && choices === undefined) {
-    const failure = failureOf(undefined, data);
-    if (failure.kind !== 'gateway_error') throw new GatewayError(failure);
-    // Another API's answer may hold a model's text, which is not for an error message.
-    const words = body?.detail || body?.msg || asText(body?.message) ? `: ${wordsOf(data)}` : '.';
-    throw new GatewayError({ kind: 'no_route', words: `The answer is not a Chat Completions answer${words}` });
-  }
+  if (choices !== undefined) return body;
+  const failure = asText(message) || detail ? failureOf(undefined, data) : undefined;
+  if (failure && (event !== 'json' || failure.kind !== 'gateway_error')) throw new GatewayError(failure);
+  if (event === 'json') throw notChat(failure?.words);
   return body;
 }
 
@@ -61,7 +59,7 @@ const reasoningOf = (delta: Json): string =>
   REASONING_TEXTS.map((name) => asText(delta[name])).find(Boolean) ??
   [
     ...objectsIn(delta.reasoning_details).map(({ text, summary }) => asText(text ?? summary)),
-    ...[...objectsIn(delta.thinking_blocks), ...partsOf(delta.content)].map(({ thinking }) => textOf(thinking)),
+    ...partsOf(delta.content).map(({ thinking }) => textOf(thinking)),
   ].join('');
 
 function callPieces({ tool_calls, function_call }: Json, isWhole: boolean): Json[] {
@@ -130,9 +128,10 @@ export async function* readChunks(
     if (reasoning_content || content) yield chunkOf({ reasoning_content, content });
   }
 
-  if (!hasChoice) throw broken('The gateway ended its answer with nothing in it.');
+  // The events of the other APIs have a type.
+  if (!hasChoice) throw bodyFields.type ? notChat() : brokenAnswer('The gateway ended its answer with nothing in it.');
   if (!finish && (!isDone || drafts.some((call) => objectText(call.arguments) === undefined))) {
-    throw broken('The gateway ended its answer before the model had finished.');
+    throw brokenAnswer('The gateway ended its answer before the model had finished.');
   }
   const thought = splitThink('', true);
   let content = holder.add(thought.content);

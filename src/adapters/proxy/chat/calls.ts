@@ -1,6 +1,7 @@
 // Puts tool calls together from a stream's deltas.
 
 import { randomInt } from 'node:crypto';
+import { brokenAnswer } from '../failure.ts';
 import { asObject, asText, withoutEmpty } from '../json.ts';
 import type { Json } from '../translation.ts';
 import { isObjectText } from './message.ts';
@@ -13,6 +14,8 @@ export interface DraftCall {
   extra?: Json;
 }
 
+/** A call is held until the answer ends, so one that never ends must not fill the memory. */
+const MOST_ARGUMENTS = 32 * 1024 * 1024;
 const ID_CHARS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
 
 /** Nine letters and digits, which is all that Mistral accepts. */
@@ -56,4 +59,5 @@ export function addPiece(calls: DraftCall[], delta: Json, offered: string[]): vo
   call.name ||= piece.name;
   call.arguments += piece.arguments;
   call.extra = { ...call.extra, ...piece.extra };
+  if (call.arguments.length > MOST_ARGUMENTS) throw brokenAnswer('The gateway sent a tool call of more than 32 MiB.');
 }

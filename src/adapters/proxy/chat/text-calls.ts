@@ -18,6 +18,7 @@ const TAG_STARTS = ['<tool_call>{', '<tool_call><function=', '<function='];
 const JSON_STARTS = ['', '[', '```', '```[', '```json', '```json['].flatMap((before) =>
   ['{"name":', '{"arguments":', '{"parameters":', '{"type":"function"'].map((start) => before + start),
 );
+const STARTS = [...TAG_STARTS, ...JSON_STARTS];
 
 const headOf = (text: string): string => withoutWhitespace(text.slice(0, HEAD_CHARS));
 const begins = (text: string, starts: string[]): boolean => starts.some((start) => headOf(text).startsWith(start));
@@ -99,7 +100,7 @@ export function callHolder(tools: ChatTool[]): CallHolder {
 
   /** Where the text that may be a call starts. */
   function startOfCall(): number {
-    if (isAtStart && mayBegin(held, [...JSON_STARTS, ...TAG_STARTS]) && !isRuledOut()) return 0;
+    if (isAtStart && mayBegin(held, STARTS)) return 0;
     isAtStart = false;
     for (const { index } of held.matchAll(/<(?=[tf]|$)/g)) if (mayBegin(held.slice(index), TAG_STARTS)) return index;
     return held.length;
@@ -117,7 +118,7 @@ export function callHolder(tools: ChatTool[]): CallHolder {
       held += piece;
       if (isOff) return release(held.length);
       const text = isLong ? '' : release(startOfCall());
-      // After one tag that is no clear call, running the later ones would do only part of what the model meant.
+      // After one that is no clear call, running the later ones would do only part of what the model meant.
       isOff = isRuledOut();
       return isOff ? text + release(held.length) : text;
     },

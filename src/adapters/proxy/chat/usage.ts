@@ -13,11 +13,12 @@ export function readUsage(given: unknown): ChatUsage | undefined {
   const cached = [cached_tokens, usage.prompt_cache_hit_tokens, usage.cached_tokens].find(
     (count) => isCount(count) && count <= prompt,
   ) as number | undefined;
-  const { cost } = usage;
+  const { cost, total_tokens: total } = usage;
   return {
     ...without(usage, ['prompt_tokens_details', 'cost']),
     prompt_tokens: prompt,
-    completion_tokens: completion,
+    // Gemini bills its thinking as output, but counts it only in the total.
+    completion_tokens: isCount(total) ? Math.max(completion, total - prompt) : completion,
     ...(cached !== undefined && { prompt_tokens_details: { ...details, cached_tokens: cached } }),
     ...(typeof cost === 'number' && Number.isFinite(cost) && cost >= 0 && { cost }),
   };
