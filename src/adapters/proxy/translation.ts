@@ -2,6 +2,9 @@ import type { ChatRequest, Chunk } from './chat/types.ts';
 
 export type Json = Record<string, unknown>;
 
+/** Marks translated reasoning, which a gateway that speaks the worker's own API would refuse as forged. */
+export const TRANSLATED = 'bridged';
+
 /** One call of a worker, as a Chat Completions server is asked it, and the way back for the answer. */
 export interface Translation {
   request: ChatRequest;

@@ -9,6 +9,7 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 export interface Gateway extends Pick<GatewaySettings, 'model' | 'api' | 'price'> {
   url: string;
   token: string;
+  tokenEnv?: string;
   /** By lower-case name. */
   headers: Record<string, string>;
   /** Its token and secret headers, which must be redacted from whatever it says. */
@@ -34,6 +35,7 @@ const RESERVED = [
   /^(BRIDGED_TOKEN|BRIDGE_(URL|TOKEN|GATEWAY_TOKEN|RUN))$/,
 ];
 const ROUTES_TRAFFIC = /(_BASE_URL|_API_BASE|^(HTTPS?|ALL)_PROXY)$/i;
+const PROXY_VARIABLE = /^(HTTPS?|ALL)_PROXY$/i;
 const SUBSCRIPTION_TOKEN = /sk-ant-o[ar]t/;
 /** A shorter secret could be a part of a value by chance. */
 const MIN_CONTAINED_LENGTH = 8;
@@ -42,6 +44,12 @@ const PLACEHOLDER_TOKEN = 'bridged-no-token';
 
 export const isLoopback = (hostname: string): boolean =>
   hostname === 'localhost' || hostname === '[::1]' || /^127(\.\d+){3}$/.test(hostname);
+
+const PRIVATE_HOST =
+  /^(10|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+$|^\[f[cd][\da-f]{2}:|^[^.[]+$|\.(local|lan|internal|home\.arpa)$/;
+
+/** On this machine, or by its name or address on a private network. */
+export const isLocal = (hostname: string): boolean => isLoopback(hostname) || PRIVATE_HOST.test(hostname);
 
 export function inheritedEnv(env: Environment): Record<string, string> {
   const kept = Object.entries(env).filter(([name, value]) => value !== undefined && INHERITED.test(name));
@@ -121,7 +129,16 @@ export function clearGateways(
     );
     const all = [...Object.entries(headers), ...secretHeaders].map(([name, value]) => [name.toLowerCase(), value]);
     const secrets = [token ?? [], secretHeaders.map(([, value]) => value)].flat();
-    return { url, token: token ?? PLACEHOLDER_TOKEN, model, api, price, headers: Object.fromEntries(all), secrets };
+    return {
+      url,
+      token: token ?? PLACEHOLDER_TOKEN,
+      tokenEnv: token_env,
+      model,
+      api,
+      price,
+      headers: Object.fromEntries(all),
+      secrets,
+    };
   });
 }
 
@@ -168,4 +185,21 @@ export function workerEnv(config: Config, tier: GuardedTier, env: Environment): 
     cleared[name] = value;
   }
   return cleared;
+}
+
+/** The environment that calls to the tier's gateways follow: the daemon's, under the tier's own, in either case of a name. */
+export function gatewayEnv(config: Config, tier: GuardedTier, env: Environment): Environment {
+  const own = workerEnv(config, tier, env);
+  const names = new Set(Object.keys(own).map((name) => name.toUpperCase()));
+  return { ...Object.fromEntries(Object.entries(env).filter(([name]) => !names.has(name.toUpperCase()))), ...own };
+}
+
+/** The worker gets the proxy in its gateway's place, and must not reach that, or the daemon, through a company's proxy. */
+export function throughProxy({ env }: Clearance, url: string, token: string): Clearance {
+  const hasProxy = Object.keys(env).some((name) => PROXY_VARIABLE.test(name));
+  const direct = [env.no_proxy ?? env.NO_PROXY, '127.0.0.1', 'localhost'].filter(Boolean).join(',');
+  return {
+    gateway: { url, token },
+    env: hasProxy && !direct.startsWith('*,') ? { ...env, NO_PROXY: direct, no_proxy: direct } : env,
+  };
 }

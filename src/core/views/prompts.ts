@@ -41,6 +41,9 @@ export function findLine(typed: string): TypedLine | undefined {
   return { taskId, generation, alone: forms.some((form) => withoutWhitespace(form) === text) };
 }
 
+/** Whether a message of a conversation holds one of bridged's prompts. */
+export const hasPrompt = (message: string): boolean => /^\[bridged\] task [\w-]{36}/m.test(message);
+
 export const reminderOf = (taskId: string): string =>
   `[bridged] task ${taskId} is still open, and only bridge_reply ends it. Finish the work and call bridge_reply with this task_id, or with status "failed" and the reason. If you have called it already, call it again.`;
 

@@ -1,6 +1,7 @@
 // Makes any history into one that the strictest chat template accepts.
 
 import { sha256 } from '../../../core/util/hashing.ts';
+import { hasPrompt } from '../../../core/views/prompts.ts';
 import { asObject, asText, objectsIn, without } from '../json.ts';
 import type { Json } from '../translation.ts';
 import { isText, objectText, partsOf, plainContent, textOf } from './message.ts';
@@ -8,6 +9,7 @@ import type { ChatMessage, ContentPart, ToolCall } from './types.ts';
 
 const CONTINUE: ChatMessage = { role: 'user', content: 'Continue.' };
 const AFTER_RESULTS: ChatMessage = { role: 'assistant', content: 'I have the results.' };
+const AFTER_PROMPT: ChatMessage = { role: 'assistant', content: 'I stopped there.' };
 const NO_RESULT = 'This call was interrupted, and has no result.';
 const FROM_USER = '[The tool result ends here. A message from the user follows.]';
 const ORPHAN = '[The result of an earlier tool call follows.]';
@@ -109,6 +111,8 @@ const imagesIn = (messages: (ChatMessage | undefined)[]): ChatMessage => ({
   content: messages.flatMap((message) => partsOf(message?.content)).filter((part) => !isText(part)),
 });
 
+const isPrompt = ({ role, content }: ChatMessage): boolean => role === 'user' && hasPrompt(textOf(content, '\n'));
+
 export function strictHistory(messages: ChatMessage[]): ChatMessage[] {
   // Only the leading ones are gathered: moving a later one up would change the prefix that the server has cached.
   const start = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
@@ -131,7 +135,15 @@ export function strictHistory(messages: ChatMessage[]): ChatMessage[] {
 
   for (const turn of turnsOf(messages.slice(system.length))) {
     if (turn.role === 'user') {
-      fromUser = fromUser.concat(turn.messages);
+      for (const message of turn.messages) {
+        // A new prompt gets a message of its own. A model would distrust it in a tool's result, and mix it up with an earlier task.
+        if (isPrompt(message) && (history.at(-1)?.role === 'tool' || fromUser.some(isPrompt))) {
+          endUserTurn();
+          history.push({ ...AFTER_PROMPT });
+          fromUser = [];
+        }
+        fromUser.push(message);
+      }
       continue;
     }
     endUserTurn();

@@ -32,6 +32,9 @@ interface Entry {
 /** The oldest answers are forgotten beyond this, which is more than a context window holds. */
 const MOST_BYTES = 8 * 1024 * 1024;
 const MOST_FILE_BYTES = 2 * MOST_BYTES;
+/** A text is known by its start, so that a long one need not be held. */
+const KEY_CHARS = 1000;
+const KEPT_CHARS = 16 * KEY_CHARS;
 const { O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_TRUNC, O_WRONLY } = constants;
 
 /** The worker can reach the file, so a link is not followed and a pipe is not waited for. */
@@ -52,7 +55,7 @@ function keysOf({ tool_calls, content }: Json): string[] {
   const ids = objectsIn(tool_calls).map(({ id }) => asText(id));
   if (ids.length > 0) return ids;
   // Agents trim a text, and join its parts in their own ways.
-  const text = withoutWhitespace(textOf(content));
+  const text = withoutWhitespace(textOf(content).trimStart().slice(0, KEPT_CHARS)).slice(0, KEY_CHARS);
   return text ? [`text:${sha256(text)}`] : [];
 }
 
@@ -127,7 +130,8 @@ export function reasoningLog(file?: string): ReasoningLog {
       let message: Json = {};
       for await (const chunk of chunks) {
         const [{ delta, finish_reason }] = chunk.choices;
-        message = addDelta(message, without(delta, ['reasoning_content']));
+        const isLong = asText(message.content).length > KEPT_CHARS;
+        message = addDelta(message, without(delta, isLong ? ['reasoning_content', 'content'] : ['reasoning_content']));
         const keys = finish_reason ? keysOf(message) : [];
         if (keys.length > 0) {
           const lists = fieldsWhere(message, (name) => REASONING_LISTS.includes(name));

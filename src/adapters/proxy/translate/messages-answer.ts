@@ -1,10 +1,10 @@
 import type { FinishReason, ToolCall } from '../chat/types.ts';
-import type { Json, Translation } from '../translation.ts';
+import { type Json, TRANSLATED, type Translation } from '../translation.ts';
 import { argumentsOf, newId, stepsOf, type TextKind, type Tokens } from './steps.ts';
 import type { ToolName } from './tool-names.ts';
 
 const blockOf = (kind: TextKind, text: string): Json =>
-  kind === 'text' ? { type: 'text', text } : { type: 'thinking', thinking: text, signature: '' };
+  kind === 'text' ? { type: 'text', text } : { type: 'thinking', thinking: text, signature: TRANSLATED };
 
 const deltaOf = (kind: TextKind, text: string): Json =>
   kind === 'text' ? { type: 'text_delta', text } : { type: 'thinking_delta', thinking: text };
@@ -61,6 +61,8 @@ export function messagesAnswer(model: string | undefined, tools: Map<string, Too
           const { type, index, kind, text } = step;
           if (type === 'open') yield { type: 'content_block_start', index, content_block: blockOf(kind, '') };
           if (type === 'delta') yield { type: 'content_block_delta', index, delta: deltaOf(kind, text) };
+          if (type === 'close' && kind !== 'text')
+            yield { type: 'content_block_delta', index, delta: { type: 'signature_delta', signature: TRANSLATED } };
           if (type === 'close') yield { type: 'content_block_stop', index };
         }
       }

@@ -1,5 +1,5 @@
 import type { Chunk, FinishReason, ToolCall } from '../chat/types.ts';
-import type { Json, Translation } from '../translation.ts';
+import { type Json, TRANSLATED, type Translation } from '../translation.ts';
 import type { Tool } from './responses-tools.ts';
 import { argumentsOf, newId, type Step, stepsOf, type Tokens } from './steps.ts';
 
@@ -15,7 +15,7 @@ const KINDS = {
     more: { logprobs: [] },
   },
   reasoning: {
-    idPrefix: 'rs',
+    idPrefix: `rs_${TRANSLATED}`,
     item: (summary: Json[]) => ({ type: 'reasoning', summary }),
     part: (text: string) => ({ type: 'summary_text', text }),
     partEvent: 'response.reasoning_summary_part',

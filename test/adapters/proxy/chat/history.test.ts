@@ -133,3 +133,23 @@ test.each([
 ])('the strict checker refuses %j', (fields, complaint) => {
   expect(strictChatComplaint({ ...REQUEST, ...fields })).toMatch(complaint);
 });
+
+test("a new task's prompt is a message of its own, after a tool's result and after a task that got no answer", () => {
+  const prompt = () => ({ role: 'user', content: `[bridged] task ${crypto.randomUUID()}: do it` });
+  const [first, second, third] = [prompt(), prompt(), prompt()];
+  const replied = {
+    role: 'assistant',
+    tool_calls: [{ id: 'a', type: 'function', function: { name: 'f', arguments: '{}' } }],
+  };
+  const result = { role: 'tool', tool_call_id: 'a', content: 'ok' };
+  const between = { role: 'assistant', content: expect.any(String) };
+  expect(strictHistory([first, replied, result, second, third])).toEqual([
+    first,
+    replied,
+    result,
+    between,
+    second,
+    between,
+    third,
+  ]);
+});

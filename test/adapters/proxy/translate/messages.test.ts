@@ -143,13 +143,18 @@ describe('a Messages answer', () => {
     ];
     const [start, ...events] = await sent(translate().stream(answer(deltas, 'tool_calls')));
     expect(start).toMatchObject({ type: 'message_start', message: { role: 'assistant', model: 'coder', content: [] } });
-    const block = (index, content_block, delta) => [
+    const block = (index, content_block, ...deltas) => [
       { type: 'content_block_start', index, content_block },
-      { type: 'content_block_delta', index, delta },
+      ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
       { type: 'content_block_stop', index },
     ];
     expect(events).toEqual([
-      ...block(0, { type: 'thinking', thinking: '', signature: '' }, { type: 'thinking_delta', thinking: 'Hmm.' }),
+      ...block(
+        0,
+        { type: 'thinking', thinking: '', signature: 'bridged' },
+        { type: 'thinking_delta', thinking: 'Hmm.' },
+        { type: 'signature_delta', signature: 'bridged' },
+      ),
       ...block(1, text(''), { type: 'text_delta', text: 'Hi' }),
       ...block(
         2,

@@ -28,7 +28,8 @@ const messages = {
       else if (type === 'content_block_stop') {
         content.push(open);
         open = undefined;
-      } else if (open.type === 'tool_use') open.input = JSON.parse(delta.partial_json);
+      } else if (delta.type === 'signature_delta') open.signature = delta.signature;
+      else if (open.type === 'tool_use') open.input = JSON.parse(delta.partial_json);
       else open[open.type] += delta[open.type];
     }
     expect(open).toBeUndefined();

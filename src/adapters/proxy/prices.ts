@@ -1,0 +1,52 @@
+import type { PriceCalculation } from '@pydantic/genai-prices';
+import type { Price } from '../../core/config/gateway.ts';
+import { type Gateway, isLocal } from '../../core/policy/guard.ts';
+import type { Tokens } from './answer.ts';
+import { reportsCost } from './providers.ts';
+import { modelOf } from './request.ts';
+
+type Priced = Pick<Gateway, 'url' | 'model' | 'price'>;
+
+/** A local gateway with such a model runs it itself, so what a provider would charge does not apply. */
+const OPEN_WEIGHTS = /oss|llama|qwen|gemma|gguf|:|\db\b/i;
+
+/** Looks the model up at the gateway's provider or, for a gateway that the table does not know, at the model's maker. */
+async function listed(gateway: Priced, tokens: Tokens, now: number): Promise<PriceCalculation | undefined> {
+  const model = modelOf(gateway);
+  if (!model || (isLocal(new URL(gateway.url).hostname) && OPEN_WEIGHTS.test(model))) return undefined;
+  // Loaded on first use, since the table takes 50 ms and 18 MB.
+  const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
+  const provider = findProvider({ providerApiUrl: gateway.url });
+  const usage = {
+    input_tokens: tokens.input,
+    output_tokens: tokens.output,
+    cache_read_tokens: tokens.cached,
+    cache_write_tokens: tokens.cacheWritten,
+  };
+  const name = provider ? model : model.replace(/^.*\//, '');
+  return calcPrice(usage, name, { providerId: provider?.id, timestamp: new Date(now) }) ?? undefined;
+}
+
+const lookUp = (gateway: Priced): Promise<PriceCalculation | undefined> =>
+  listed(gateway, { input: 1, output: 1 }, Date.now());
+
+export const hasPrice = async (gateway: Priced): Promise<boolean> =>
+  gateway.price !== undefined || reportsCost(gateway.url) || (await lookUp(gateway)) !== undefined;
+
+/** The window of a hosted model, if the price table has it. */
+export const listedWindow = async (gateway: Priced): Promise<number | undefined> =>
+  (await lookUp(gateway))?.model.context_window;
+
+const atPrice = ({ input, cached_input = input, output }: Price, { cached = 0, ...tokens }: Tokens): number =>
+  ((tokens.input - cached) * input + cached * cached_input + tokens.output * output) / 1e6;
+
+/** One call's cost in dollars: by the tier's price, else the gateway's own report, else the table. */
+export async function costOf(
+  gateway: Priced,
+  tokens: Tokens,
+  reported: number | undefined,
+  now: number,
+): Promise<number | undefined> {
+  if (gateway.price) return atPrice(gateway.price, tokens);
+  return reported ?? (await listed(gateway, tokens, now))?.total_price;
+}
