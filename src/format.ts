@@ -1,6 +1,6 @@
 // Formatting that the command line and the web page share.
-import { someOf } from './core/util/text.ts';
-import type { TaskView, UsageView } from './core/views/schemas.ts';
+import { dollars, someOf } from './core/util/text.ts';
+import type { DayView, TaskView, UsageView } from './core/views/schemas.ts';
 
 function duration(seconds: number): string {
   const whole = Math.max(0, Math.floor(seconds));
@@ -17,13 +17,17 @@ export const counted = (count: number, noun: string): string =>
 
 export const providerLine = ({ model, gateway }: UsageView): string => [model, gateway].filter(Boolean).join(' at ');
 
+const costOf = ({ cost_usd }: Pick<UsageView, 'cost_usd'>): string => (cost_usd === undefined ? '' : dollars(cost_usd));
+
 export function usageLine(usage: UsageView): string {
-  const { turns, input_tokens: sent, output_tokens: received, seconds } = usage;
+  const { turns, input_tokens: sent, output_tokens: received, cached_tokens: cached, seconds } = usage;
   return [
     providerLine(usage),
     turns && counted(turns, 'turn'),
-    sent && `${counted(sent, 'token')} in`,
+    sent && `${counted(sent, 'token')} in${cached ? ` (${cached.toLocaleString('en')} cached)` : ''}`,
     received && `${counted(received, 'token')} out`,
+    costOf(usage),
+    usage.estimated && 'partly estimated',
     seconds !== undefined && duration(seconds),
   ]
     .filter(Boolean)
@@ -54,12 +58,27 @@ export function changesLine(task: TaskView): string {
   }
 }
 
-export const USAGE_COLUMNS = ['Tier', 'Provider', 'Tasks', 'Turns', 'Tokens in', 'Tokens out', 'Time'];
+export const USAGE_COLUMNS = ['Tier', 'Provider', 'Tasks', 'Turns', 'Tokens in', 'Tokens out', 'Time', 'Cost'];
 
 export function usageRow(total: UsageView & { tier: string; tasks: number }): string[] {
   const counts = [total.tasks, total.turns, total.input_tokens, total.output_tokens];
   const time = total.seconds === undefined ? '' : duration(total.seconds);
-  return [total.tier, providerLine(total), ...counts.map((count) => count?.toLocaleString('en') ?? ''), time];
+  return [
+    total.tier,
+    providerLine(total),
+    ...counts.map((count) => count?.toLocaleString('en') ?? ''),
+    time,
+    costOf(total),
+  ];
+}
+
+export function dayLine({ tier, tokens, cost_usd, day_tokens, day_usd }: DayView): string {
+  const spent = day_usd === undefined ? costOf({ cost_usd }) : `${dollars(cost_usd ?? 0)} of ${dollars(day_usd)}`;
+  const used =
+    day_tokens === undefined
+      ? counted(tokens, 'token')
+      : `${tokens.toLocaleString('en')} of ${counted(day_tokens, 'token')}`;
+  return `Today (UTC), ${tier}: ${[spent, used].filter(Boolean).join(', ')}.`;
 }
 
 /** Each task after its parent, with how deep it is. */

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { Client } from '../client.ts';
 import { BridgeError } from '../core/util/errors.ts';
-import { asTree, elapsed, USAGE_COLUMNS, usageRow } from '../format.ts';
+import { asTree, dayLine, elapsed, USAGE_COLUMNS, usageRow } from '../format.ts';
 import { command } from './command.ts';
 import { connect } from './connection.ts';
 import { exitCodeOf } from './follow.ts';
@@ -12,20 +12,22 @@ import { showSessions } from './workers.ts';
 
 async function overview(client: Client, json: boolean | undefined): Promise<void> {
   const [outstanding, usage] = await Promise.all([client.tasks(), client.usage()]);
-  if (json) return printJson({ ...outstanding, usage: usage.tiers });
+  if (json) return printJson({ ...outstanding, usage: usage.tiers, today: usage.today });
   const rows = asTree(outstanding.tasks).map(({ task, depth }) => [
     '  '.repeat(depth) + shortId(task.task_id),
     task.tier,
     task.phase,
     elapsed(task, Date.now()),
-    task.question ? `asks: ${task.question.text}` : (task.title ?? ''),
+    task.question ? `asks: ${task.question.text}` : task.delay ? `waits: ${task.delay.message}` : (task.title ?? ''),
   ]);
   if (rows.length) printTable(['Task', 'Tier', 'Phase', 'Time', 'About'], rows);
   else print('Nothing is unfinished or unread.');
   if (outstanding.next_offset) print('There are more.');
-  if (usage.tiers.length === 0) return;
-  print('');
-  printTable(USAGE_COLUMNS, usage.tiers.map(usageRow));
+  if (usage.tiers.length > 0) {
+    print('');
+    printTable(USAGE_COLUMNS, usage.tiers.map(usageRow));
+  }
+  if (usage.today) print(['', ...usage.today.map(dayLine)].join('\n'));
 }
 
 export const statusCommand = (): Command =>

@@ -13,6 +13,7 @@ import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
 import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal/host.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
+import { hasPrice } from '../adapters/proxy/prices.ts';
 import type { Machine } from '../cli/wiring.ts';
 import type { Config } from '../core/config/schema.ts';
 import { rulesOf } from '../core/policy/rules.ts';
@@ -40,7 +41,7 @@ export function adaptersFor(
   owner: string,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'worktreesDir'> {
+): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'hasPrice' | 'worktreesDir'> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
@@ -56,6 +57,7 @@ export function adaptersFor(
     agents,
     git: gitFor(project, stateDirOf(project, config), owner),
     commands: childCommands,
+    hasPrice,
     worktreesDir: join(stateDirOf(project, config), 'worktrees'),
   };
 }

@@ -6,6 +6,7 @@ import { systemClock } from '../adapters/clock.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
+import { openProxy } from '../adapters/proxy/server/proxy.ts';
 import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
@@ -31,7 +32,7 @@ import { startRunner } from '../runner/runner.ts';
 import { adaptersFor } from './adapters.ts';
 import { listenOnBun } from './bun-listen.ts';
 import { claimantOf } from './claimant.ts';
-import { listenOnSomePort } from './listen.ts';
+import { type Listener, listenOnSomePort } from './listen.ts';
 import { listenOnNode } from './node-listen.ts';
 import { pageFiles } from './page.ts';
 import { inState, openStore } from './store.ts';
@@ -177,11 +178,25 @@ async function openSocket({
   }
 }
 
-async function run(
-  { core, project, stateDir, onStop }: Startup,
-  lease: Lease,
-  url: string,
-): Promise<Pick<Daemon, 'superseded'>> {
+/** On loopback alone, and on its last port if it can, because terminal workers still call that. */
+async function serveProxy(
+  { project, stateDir, onStop }: Startup,
+  { core, name }: Lease,
+  workersDir: string,
+): Promise<string> {
+  const proxy = openProxy({ core, runner: name, env: project.env, workersDir });
+  const addressFile = join(stateDir, `proxy-${name}.json`);
+  const listenAt = (port: number): Promise<Listener> => listen(proxy.fetch, '127.0.0.1', port);
+  const listener = await listenAt(lastAddress(addressFile)?.port ?? 0).catch(() => listenAt(0));
+  onStop(listener.close);
+  onStop(proxy.close);
+  const url = `http://127.0.0.1:${listener.port}`;
+  rememberAddress(addressFile, { url, port: listener.port, pid: process.pid });
+  return url;
+}
+
+async function run(startup: Startup, lease: Lease, url: string): Promise<Pick<Daemon, 'superseded'>> {
+  const { core, project, stateDir, onStop } = startup;
   const { config, clock } = core;
   let onLeaseLost = (): void => {};
   const superseded = new Promise<void>((resolve) => {
@@ -189,14 +204,17 @@ async function run(
   });
   const giveUp = new AbortController();
   setMaxListeners(0, giveUp.signal);
+  const workersDir = join(stateDir, 'workers');
+  const proxyUrl = await serveProxy(startup, lease, workersDir);
   const runner = await startRunner({
     lease,
     onLeaseLost,
     url,
+    proxyUrl,
     env: project.env,
     ...adaptersFor(config, project, lease.name, clock, giveUp.signal),
     projectFolder: project.folder,
-    workersDir: join(stateDir, 'workers'),
+    workersDir,
   });
   onStop(() => {
     // What a hung host leaves undone is finished by the next start, unless the store ends with this one.

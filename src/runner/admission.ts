@@ -1,7 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import which from 'which';
-import { hostOf } from '../core/config/lookup.ts';
+import { gatewaysOf, hostOf } from '../core/config/lookup.ts';
 import type { HostName, Tier } from '../core/config/schema.ts';
 import type { HostHealth } from '../core/model/records/runner.ts';
 import { type Clearance, guard } from '../core/policy/guard.ts';
@@ -13,7 +13,7 @@ import type { RunnerDeps } from './deps.ts';
 
 const AUTO_HOSTS: HostName[] = ['herdr', 'tmux'];
 
-export type AdmissionDeps = Pick<RunnerDeps, 'hosts' | 'agents' | 'env' | 'projectFolder'> & {
+export type AdmissionDeps = Pick<RunnerDeps, 'hosts' | 'agents' | 'hasPrice' | 'env' | 'projectFolder'> & {
   core: Pick<Core, 'config'>;
 };
 
@@ -28,12 +28,23 @@ export interface Admission {
 /** Everything that can refuse a worker before anything is made for it. The guard comes first. */
 export async function admit(deps: AdmissionDeps, tier: Tier, folder: string | undefined): Promise<Admission> {
   const clearance = guard(deps.core.config, tier, deps.env);
+  await requirePrices(deps, tier);
   const cwd = await existingFolder(resolve(deps.projectFolder, folder ?? '.'));
   const host = await chooseHost(deps, tier);
   const { launcher } = deps.hosts[host];
   if (!launcher)
     throw new BridgeError('conflict', `Tier "${tier.name}" is attached, so bridged cannot start its workers.`);
   return { host, launcher, cwd, clearance, command: await findCommand(deps, tier, launcher.mode, clearance) };
+}
+
+/** A budget in dollars would never be reached by calls that have no price. */
+async function requirePrices({ hasPrice }: AdmissionDeps, tier: Tier): Promise<void> {
+  if ((tier.budget?.task_usd ?? tier.budget?.day_usd) === undefined) return;
+  for (const { base_url: url, model, price } of gatewaysOf(tier)) {
+    if (await hasPrice({ url, model, price })) continue;
+    const message = `Tier "${tier.name}" has a budget in dollars, and the price of ${model ?? "its agent's default model"} at ${new URL(url).host} is not known.`;
+    throw new BridgeError('invalid_request', message, 'Set `price`, or give the budget in tokens.');
+  }
 }
 
 export async function existingFolder(path: string, field = 'cwd'): Promise<string> {

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { AgentName, HostName } from '../core/config/schema.ts';
 import type { Worker } from '../core/model/records/worker.ts';
-import type { Environment } from '../core/policy/guard.ts';
+import type { Environment, Gateway } from '../core/policy/guard.ts';
 import type { Agent } from '../core/ports/agent.ts';
 import type { Commands } from '../core/ports/commands.ts';
 import type { Core } from '../core/ports/core.ts';
@@ -16,6 +16,7 @@ export interface RunnerDeps {
   hosts: Record<HostName, Host>;
   agents: Record<AgentName, Agent>;
   commands: Commands;
+  hasPrice(gateway: Pick<Gateway, 'url' | 'model' | 'price'>): Promise<boolean>;
   /** Aborting the signal kills the git processes of the calls that are under way. */
   git(signal?: AbortSignal): Git;
   worktreesDir: string;
@@ -25,6 +26,8 @@ export interface RunnerDeps {
   workersDir: string;
   /** Where workers reach the daemon. */
   url: string;
+  /** Where workers reach the model proxy. */
+  proxyUrl: string;
   /** Aborted when the runner begins to stop. */
   stopped: AbortSignal;
 }

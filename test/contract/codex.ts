@@ -42,10 +42,7 @@ export const codex = {
   instructions: 'AGENTS.md',
   // Codex keeps back a twentieth.
   window: { file: '*.jsonl', shows: '"model_context_window":60800' },
-  mcpTools: ({ tools }) =>
-    tools
-      .filter(({ name }) => name?.startsWith('mcp__'))
-      .flatMap((space) => space.tools.map(({ name }) => `${space.name}__${name}`)),
+  mcpTools: ({ tools }) => tools.map(({ name }) => name).filter((name) => name?.startsWith('mcp__')),
   sessionHeader: 'session-id',
   transcript: (id) => `*${id}.jsonl`,
   dialog: { prompt: /›.\/model/, title: 'Select Model' },

@@ -8,8 +8,11 @@ import { BridgeError } from '../../core/util/errors.ts';
 import { WORKER_RULES } from '../../core/views/prompts.ts';
 import { andAbove } from '../config/directories.ts';
 
-/** Config files name this variable, so that they hold no secret. */
-export const GATEWAY_TOKEN = 'BRIDGE_GATEWAY_TOKEN';
+const MAX_OUTPUT_TOKENS = 32_000;
+
+/** Some servers need the prompt plus the output limit to fit the window. */
+export const outputLimitFor = (contextTokens: number): number =>
+  Math.min(MAX_OUTPUT_TOKENS, Math.floor(contextTokens / 4));
 
 /** The timeout of a permission hook, which waits for a person. It is about the longest that a timer allows. */
 export const PERMISSION_TIMEOUT_S = 2_000_000;

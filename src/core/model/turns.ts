@@ -1,6 +1,7 @@
 // A turn is a prompt and all that the agent does in answer to it. These transitions begin and end one.
 
 import { truncate } from '../util/text.ts';
+import { faultFailure } from './answers.ts';
 import { ownQuestions, withoutQuestions } from './questions.ts';
 import type { ActiveTask, EndedTask, FinalState, QueuedTask, Reply, Task } from './records/task.ts';
 import {
@@ -56,7 +57,9 @@ function sendPrompt(pair: WorkerWithTask, ctx: TransitionContext, isNews?: true)
 
 /** `next` is the task at the head of the queue. */
 export function deliver(pair: WorkerWithTask, next: QueuedTask, ctx: TransitionContext): WorkerWithTask {
-  const taken = withWorker(countMessage(pair), { current: next.id, queue: pair.worker.queue.slice(1) });
+  const { proxy } = pair.worker.run ?? {};
+  const routed = proxy ? withRun(pair, { proxy: { ...proxy, lastTask: next.id } }) : pair;
+  const taken = withWorker(countMessage(routed), { current: next.id, queue: pair.worker.queue.slice(1) });
   const warning = pair.worker.worktree?.warning ?? next.warning;
   const task = activate({ ...next, warning }, pair.worker.run?.provider, ctx.now);
   return sendPrompt({ ...taken, task }, ctx);
@@ -69,7 +72,8 @@ const countNudge = (pair: WorkerWithTask, task: ActiveTask): WorkerWithTask => (
 
 const hasNudgesLeft = (task: ActiveTask): boolean => task.progress.nudges < MAX_NUDGES;
 
-function noReply({ progress: { lastMessage } }: ActiveTask): FinalState {
+function noReply({ progress: { lastMessage, fault } }: ActiveTask): FinalState {
+  if (fault) return faultFailure(fault);
   const message = `The worker ended its turn without calling bridge_reply, and ${MAX_NUDGES} reminders did not help.`;
   const quote = lastMessage ? ` It said: ${truncate(lastMessage, 500)}` : '';
   return failure('no_reply', message + quote, lastMessage);
@@ -202,10 +206,13 @@ export function endTurn(pair: WorkerWithTask, end: TurnEnd, ctx: TransitionConte
   const resting = { ...idle, task };
   // The worker has replied in this turn, so how the turn ended does not affect the task.
   if (task.review || (run.repliedAt !== undefined && hasUpdates(task))) return { pair: resting };
-  if (end.error !== undefined) return { pair: endTask(resting, failure('model_error', end.error), ctx) };
+  const { fault } = task.progress;
+  // An agent may give up its turn over a bad answer, and then do better: Codex compacts only at its next prompt.
+  if (end.error !== undefined && !(fault && hasNudgesLeft(task)))
+    return { pair: endTask(resting, fault ? faultFailure(fault, end.error) : failure('model_error', end.error), ctx) };
   if (end.outOfTurns) return { pair: endTask(resting, outOfModelCalls(task), ctx) };
   if (hasUpdates(task) || isOnHold(task)) return { pair: resting };
-  if (turn.ours && end.lastMessage && task.rules.reply === 'final_message') {
+  if (turn.ours && !fault && end.lastMessage?.trim() && task.rules.reply === 'final_message') {
     const reply: Reply = { result: end.lastMessage, status: 'done' };
     return { pair: acceptReply(resting, reply, ctx), reply };
   }
@@ -219,6 +226,12 @@ export function observeIdle(pair: WorkerWithTask, since: number, ctx: Transition
   const { run } = pair.worker;
   if (run?.interruptedAt !== undefined && run.interruptedAt < since) return withRun(pair, IDLE);
   return run?.turn && run.turn.since < since ? endTurn(pair, {}, ctx).pair : pair;
+}
+
+/** The call that a task was waiting on ended with the daemon. */
+export function withoutDelay(pair: WorkerWithTask): WorkerWithTask {
+  const task = currentTask(pair);
+  return task?.progress.delay ? { ...pair, task: withProgress(task, { delay: undefined }) } : pair;
 }
 
 /** A reply may have been rejected while the daemon was down, so the task gets at least one more nudge. */

@@ -1,7 +1,12 @@
+import { allTiers } from '../config/lookup.ts';
 import { stateOf } from '../model/worker.ts';
+import { hasDayLimit } from '../policy/budgets.ts';
+import type { Core } from '../ports/core.ts';
+import { spentToday } from '../state/budgets.ts';
 import { readerOf } from '../state/transaction.ts';
 import { byTier, readAccounts } from '../state/usage.ts';
 import { allWorkers } from '../state/worker-index.ts';
+import type { DayView } from '../views/schemas.ts';
 import { OWNER, operation } from './operation.ts';
 
 /** This process's own counts, and what the store shows now. */
@@ -13,6 +18,7 @@ export const readMetrics = operation(OWNER, {}, async ({ core }) => {
     ...core.metrics,
     states,
     totals: byTier(await readAccounts(readerOf(core))),
+    today: (await readToday(core)) ?? [],
     openWaits: core.waits.open(),
     queues: Object.fromEntries(workers.map(({ name, queue }) => [name, queue.length])),
     unfinished: {
@@ -22,6 +28,17 @@ export const readMetrics = operation(OWNER, {}, async ({ core }) => {
   };
 });
 
+async function readToday(core: Core): Promise<DayView[] | undefined> {
+  const now = core.clock.now();
+  const days = allTiers(core.config).map(async ({ name: tier, budget }) => {
+    const { day, tokens, usd } = await spentToday(readerOf(core), tier, now);
+    const { day_tokens, day_usd } = budget ?? {};
+    return tokens > 0 || hasDayLimit(budget) ? [{ tier, day, tokens, cost_usd: usd, day_tokens, day_usd }] : [];
+  });
+  const today = (await Promise.all(days)).flat();
+  return today.length > 0 ? today : undefined;
+}
+
 export const usage = operation(OWNER, {}, async ({ core }) => ({
   tiers: (await readAccounts(readerOf(core))).map(({ amounts: { tasks = 0, ms, ...spent }, ...payer }) => ({
     ...payer,
@@ -29,4 +46,5 @@ export const usage = operation(OWNER, {}, async ({ core }) => ({
     ...spent,
     seconds: ms && ms / 1000,
   })),
+  ...(await readToday(core).then((today) => today && { today })),
 }));

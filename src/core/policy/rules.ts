@@ -11,7 +11,20 @@ import { withoutSecrets } from './secrets.ts';
 export function rulesOf(config: Config, tier: Tier): Rules {
   const { name, permissions, allow_commands, reply, max_turns, isolation, setup, verify, pass_env, token_env } = tier;
   const env = setup || verify ? (withoutSecrets(config, tier.env) as Rules['env']) : {};
-  return { name, permissions, allow_commands, reply, max_turns, isolation, setup, verify, env, pass_env, token_env };
+  return {
+    name,
+    permissions,
+    allow_commands,
+    reply,
+    max_turns,
+    isolation,
+    setup,
+    verify,
+    env,
+    pass_env,
+    token_env,
+    budget: tier.budget,
+  };
 }
 
 /** The rules for a worker's next task. If its tier has left the config, the worker's last rules still apply. */

@@ -23,7 +23,7 @@ export interface Agent {
   command?: string[];
   /** Writes the agent's config into the run's folder. */
   prepare(launch: Launch, mode: Mode): Promise<Program>;
-  /** For an agent that keeps a transcript in the run's folder. Each call returns the tasks whose cost has grown. */
+  /** @deprecated It is never called, since the model proxy counts usage. */
   meter?(dir: string): () => Promise<Map<string, Spent>>;
   terminal: {
     interruptKey: 'escape' | 'ctrl+c';

@@ -1,6 +1,6 @@
 import type { Tier } from '../config/schema.ts';
 import type { Note } from '../model/records/activity.ts';
-import type { Spent } from '../model/records/task.ts';
+import type { ReportedUsage } from '../model/records/task.ts';
 import type { Place, Run, Worker } from '../model/records/worker.ts';
 import type { TurnEnd } from '../model/turns.ts';
 import type { Clearance } from '../policy/guard.ts';
@@ -40,6 +40,6 @@ export type Signal =
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'moved'; place: Place }
   | { kind: 'said'; text: string }
-  | { kind: 'spent'; taskId: string; spent: Spent }
+  | { kind: 'spent'; taskId: string; spent: ReportedUsage }
   | { kind: 'seen_idle'; since: number }
   | { kind: 'exited'; reason: string };

@@ -3,6 +3,7 @@ import { isExpired } from '../model/task.ts';
 import { withWorker } from '../model/worker.ts';
 import { currentRules } from '../policy/rules.ts';
 import type { Core } from '../ports/core.ts';
+import { spentDay } from '../state/budgets.ts';
 import { KEYS } from '../state/keys.ts';
 import { loadPair, savePair, saveTask } from '../state/registry.ts';
 import { type Reader, readerOf, type Tx, transact } from '../state/transaction.ts';
@@ -101,6 +102,9 @@ export async function enqueue(
     const hint = 'Wait for some of them, or spawn another worker.';
     throw new BridgeError('queue_full', `${worker.queue.length} tasks are queued for ${name} already.`, hint);
   }
+  const spent = await spentDay(core, tx, worker.tier);
+  if (spent)
+    throw new BridgeError('budget_exceeded', spent, 'Use another tier, or raise the budget and restart bridged.');
   const rules = currentRules(core.config, worker);
   const maxModelCalls = Math.min(maxTurns ?? Infinity, rules.max_turns ?? Infinity);
   const task: Task = {
@@ -116,6 +120,7 @@ export async function enqueue(
     request: {
       timeoutMs: Math.round(timeoutS * 1000),
       maxModelCalls: Number.isFinite(maxModelCalls) ? maxModelCalls : undefined,
+      budget: rules.budget,
       async: async || undefined,
       delegated: delegated && true,
       idempotencyHash: idempotency?.hash,

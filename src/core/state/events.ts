@@ -18,7 +18,7 @@ export const outputTopic = (taskId: string): string => `output ${taskId}`;
 
 export function announceTask(tx: Tx, before: Task | undefined, after: Task): void {
   const summary = (task: Task): string =>
-    [shownPhaseOf(task).phase, questionsOf(task)[0]?.id, task.end?.hasLateReply].join();
+    [shownPhaseOf(task).phase, questionsOf(task)[0]?.id, task.end?.hasLateReply, task.progress?.delay?.reason].join();
   if (before && summary(before) === summary(after)) return;
   const ends = isFinal(after) && !isFinal(before);
   tx.announce({ event: 'task', data: taskSummary(after), endsAsyncTask: (ends && after.request.async) || undefined });

@@ -3,7 +3,7 @@
 import type { Activity, Entry } from '../model/records/activity.ts';
 import type { Delegation } from '../model/records/delegation.ts';
 import { LOCAL, type RunnerLease, type RunnerRequest } from '../model/records/runner.ts';
-import type { Answer, Reply, Spent, Task } from '../model/records/task.ts';
+import type { Answer, Charged, Reply, Spent, Task } from '../model/records/task.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
 
 export const STORE_FORMAT = 2;
@@ -48,6 +48,7 @@ export const KEYS = {
   activity: prefixed<Activity>('activity'),
   activityPage: prefixed<{ entries: Entry[] }>('activity-page'),
   totals: prefixed<Totals>('totals'),
+  day: prefixed<Day>('day'),
   uiToken: prefixed<UiToken>('pass'),
   idempotency: prefixed<{ taskId: string; fingerprint: string }>('request'),
   worker: prefixed<Worker>('worker'),
@@ -84,6 +85,9 @@ export const readTimedEntry = (entry: string): { time: number; id: string } => (
 
 /** By account, which is the JSON of a tier, a gateway and a model. */
 export type Totals = Record<string, Spent & { tasks?: number; ms?: number }>;
+
+/** What the proxy has counted for a tier on the latest UTC day with a call, such as 2030-01-31. */
+export type Day = Charged & { day: string };
 
 /** A link to the web page, which is good once, or the session that it opened. */
 export interface UiToken {

@@ -17,7 +17,7 @@ import { INDEXES, KEYS, timedEntry } from './keys.ts';
 import { scheduleSentinel } from './sentinels.ts';
 import { propagateTaskChange } from './task-tree.ts';
 import { type Reader, type Tx, transact, transitionContext } from './transaction.ts';
-import { addToTotals } from './usage.ts';
+import { addEndedTask } from './usage.ts';
 
 export async function requireTask(reader: Reader, id: string, now: number): Promise<Task> {
   const task = await reader.get(KEYS.task(id));
@@ -43,13 +43,13 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
   indexTask(tx, before, after);
   announceTask(tx, before, after);
   notePhase(tx, before, after);
-  addToTotals(tx, before, after);
   propagateTaskChange(tx, { amendTask, cancelTask }, before, after);
   if (before?.phase === after.phase) return;
   const fields = { task_id: after.id, session: after.session, phase: after.phase, code: after.error?.code };
   tx.afterCommit(() => tx.core.log[isFinal(after) ? 'info' : 'debug'](fields, 'task'));
   if (!before || isFinal(after)) indexHistory(tx, after, true);
   if (!isFinal(after)) return;
+  addEndedTask(tx, after);
   tx.later(() => scheduleSentinel(tx, after, true));
   tx.afterCommit(() => countEnded(tx.core.metrics, after));
 }

@@ -1,15 +1,16 @@
 // Saves what a worker reports: that it has its task, what it says and spends, and that its turn has ended.
 
+import { soundMessage } from '../model/answers.ts';
 import type { Note } from '../model/records/activity.ts';
-import type { Spent } from '../model/records/task.ts';
+import type { ReportedUsage, Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
 import { confirmDelivery, endTurn, type TurnEnd, type TurnOutcome } from '../model/turns.ts';
 import type { WorkerWithTask } from '../model/worker.ts';
 import { appendActivity } from './activity.ts';
+import { chargeTask } from './charges.ts';
 import { KEYS } from './keys.ts';
-import { savePair, saveTask } from './registry.ts';
+import { savePair } from './registry.ts';
 import { type Tx, transitionContext } from './transaction.ts';
-import { withSpent } from './usage.ts';
 
 /** A quick worker can act on its task before any signal confirms the delivery. Watchers still see `running` first. */
 export async function saveDelivery(tx: Tx, pair: WorkerWithTask): Promise<WorkerWithTask> {
@@ -22,7 +23,16 @@ export async function saveDelivery(tx: Tx, pair: WorkerWithTask): Promise<Worker
 export interface Report {
   taskId: string;
   notes?: Note[];
-  spent?: Spent;
+  spent?: ReportedUsage;
+}
+
+/** Charges what has grown, so a repeat changes nothing. Agents report zero for unknown counts. */
+async function saveUsage(tx: Tx, { id, tier, workerId, work }: Task, report: ReportedUsage): Promise<void> {
+  const growth = Object.entries(report)
+    .map(([field, count]) => [field, count - (work?.spent?.[field as keyof ReportedUsage] ?? 0)] as const)
+    .filter(([, more]) => more > 0);
+  if (work && growth.length > 0)
+    await chargeTask(tx, { tier, workerId, taskId: id, provider: work.provider }, Object.fromEntries(growth));
 }
 
 export async function saveReport(
@@ -33,7 +43,8 @@ export async function saveReport(
 ): Promise<void> {
   const task = await tx.get(KEYS.task(taskId));
   if (task?.workerId !== worker.id) return;
-  if (spent) saveTask(tx, task, withSpent(task, spent));
+  // The proxy is the one source of usage for the workers that call it.
+  if (spent && !worker.run?.proxy) await saveUsage(tx, task, spent);
   const redact = (text: string): string => tx.core.redact(text, token);
   const redacted = notes?.map((note) => ({
     ...note,
@@ -47,7 +58,7 @@ export async function saveReport(
 /** Applies the end of a turn, and stores the last message if the tier takes that as the reply. */
 export function saveTurnEnd(tx: Tx, pair: WorkerWithTask, end: TurnEnd, token: string | undefined): TurnOutcome {
   const redact = (text: string | undefined): string | undefined => text && tx.core.redact(text, token);
-  const redacted = { ...end, lastMessage: redact(end.lastMessage), error: redact(end.error) };
+  const redacted = { ...end, lastMessage: redact(soundMessage(pair, end.lastMessage)), error: redact(end.error) };
   const outcome = endTurn(pair, redacted, transitionContext(tx));
   if (outcome.reply && outcome.pair.task) tx.put(KEYS.reply(outcome.pair.task.id), outcome.reply);
   return outcome;

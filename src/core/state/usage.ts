@@ -1,38 +1,51 @@
 // Totals, which outlive the tasks. A tier that is moved to another gateway or model begins a new one.
 
-import type { Provider, Spent, Task } from '../model/records/task.ts';
-import { withWork } from '../model/task.ts';
+import type { EndedTask, Provider } from '../model/records/task.ts';
+import { addDollars } from '../policy/budgets.ts';
 import { KEYS, type Totals } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 /** With one record, every task that ends would make every other's commit retry. */
 const SHARDS = 32;
-const FIELDS = ['tasks', 'ms', 'turns', 'input_tokens', 'output_tokens'] as const;
+const FIELDS = ['tasks', 'ms', 'turns', 'input_tokens', 'output_tokens', 'cached_tokens'] as const;
 
 type Amounts = Totals[string];
 
-const shardOf = ({ workerId }: Task): string =>
+const shardOf = (workerId: string): string =>
   String([...workerId].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % SHARDS);
 
 /** What is unknown on both sides stays unknown. */
-export function sum(a: Amounts = {}, b: Amounts = {}, sign = 1): Amounts {
+export function sum(a: Amounts = {}, b: Amounts = {}): Amounts {
   const known = FIELDS.filter((field) => (a[field] ?? b[field]) !== undefined);
-  return Object.fromEntries(known.map((field) => [field, (a[field] ?? 0) + sign * (b[field] ?? 0)]));
+  const cost_usd = addDollars(a.cost_usd, b.cost_usd);
+  return {
+    ...Object.fromEntries(known.map((field) => [field, (a[field] ?? 0) + (b[field] ?? 0)])),
+    ...(cost_usd !== undefined && { cost_usd }),
+    ...((a.estimated || b.estimated) && { estimated: true }),
+  };
 }
 
-function amountsOf({ work, end }: Task): Amounts {
-  return { ...work?.spent, ...(work && end && { tasks: 1, ms: Math.max(0, end.at - work.deliveredAt) }) };
-}
-
-export function addToTotals(tx: Tx, before: Task | undefined, after: Task): void {
-  const growth = sum(amountsOf(after), before && amountsOf(before), -1);
-  if (!Object.values(growth).some(Boolean)) return;
+export function addToTotals(
+  tx: Tx,
+  { tier, workerId, provider }: { tier: string; workerId: string; provider?: Provider },
+  growth: Amounts,
+): void {
   tx.later(async () => {
-    const key = KEYS.totals(shardOf(after));
+    const key = KEYS.totals(shardOf(workerId));
     const totals = new Map(Object.entries((await tx.get(key)) ?? {}));
-    const account = JSON.stringify([after.tier, after.work?.provider?.gateway, after.work?.provider?.model]);
+    const account = JSON.stringify([tier, provider?.gateway, provider?.model]);
     tx.put(key, Object.fromEntries(totals.set(account, sum(totals.get(account), growth))));
   });
+}
+
+/** Counts a task that has just ended, if it was delivered. */
+export function addEndedTask(tx: Tx, { tier, workerId, work, end }: EndedTask): void {
+  if (work)
+    addToTotals(
+      tx,
+      { tier, workerId, provider: work.provider },
+      { tasks: 1, ms: Math.max(0, end.at - work.deliveredAt) },
+    );
 }
 
 function sumBy(entries: [string, Amounts][]): [string, Amounts][] {
@@ -53,11 +66,3 @@ export async function readAccounts(reader: Reader): Promise<Account[]> {
 
 export const byTier = (accounts: Account[]): [string, Amounts][] =>
   sumBy(accounts.map(({ tier, amounts }) => [tier, amounts]));
-
-/** A report is of the whole task so far, so a repeat changes nothing. Agents report zero for unknown counts. */
-export function withSpent(task: Task, report: Spent): Task {
-  const grown = Object.entries(report).filter(
-    ([field, value]) => value > (task.work?.spent?.[field as keyof Spent] ?? 0),
-  );
-  return grown.length ? withWork(task, { spent: { ...task.work?.spent, ...Object.fromEntries(grown) } }) : task;
-}

@@ -15,6 +15,7 @@ export const HTTP_STATUS = {
   depth_exceeded: 422,
   queue_full: 429,
   at_capacity: 429,
+  budget_exceeded: 429,
   internal: 500,
   start_failed: 502,
   setup_failed: 502,
@@ -27,6 +28,7 @@ export type ErrorCode = keyof typeof HTTP_STATUS;
 /** Why a task failed. An `ErrorCode` says why a call was refused. */
 export const FAILURE_CODES = [
   'apply_conflict',
+  'budget_exceeded',
   'deadline_exceeded',
   'delivery_unconfirmed',
   'max_turns_exceeded',

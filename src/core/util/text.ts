@@ -12,3 +12,7 @@ export const someOf = (names: string[]): string =>
 /** Joins the sentences that are there. */
 export const sentences = (...all: (string | false | undefined)[]): string | undefined =>
   all.filter(Boolean).join(' ') || undefined;
+
+/** Cents from ten cents up, and two digits that count below that. */
+export const dollars = (usd: number): string =>
+  `$${usd.toLocaleString('en', usd >= 0.1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 2 })}`;

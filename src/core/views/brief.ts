@@ -1,7 +1,8 @@
 // What the owner's model reads under `mcp.answers: brief`: what happened, and what it can do next.
 
+import { addDollars } from '../policy/budgets.ts';
 import type { Problem } from '../util/errors.ts';
-import { sentences, someOf, truncate } from '../util/text.ts';
+import { dollars, sentences, someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
 import { PAGE_BYTES, type Page, pageOfText } from './paging.ts';
 import type { DiffView, SessionView, TaskList, TaskView } from './schemas.ts';
@@ -13,6 +14,7 @@ export type BriefTask = TaskView & { shortDiff?: string };
 /** What an ended task may cost beyond its worker's words and its diff, and what a failure may add. */
 const SUMMARY_CHARS = 400;
 const FAILURE_CHARS = 1500;
+const DELAY_CHARS = 200;
 /** Kept for line breaks, the labels of the body, and the line that tells how to read on. */
 const LABEL_CHARS = 90;
 /** Tasks that share a page each get at least this much of it. */
@@ -42,7 +44,9 @@ function fitted(texts: string[], most: number): string[] {
 function heading({ task_id, tier, usage, outcome, question }: TaskView): string {
   const state = question ? 'needs_input' : outcome === 'replied' ? 'done' : outcome;
   const time = usage?.seconds === undefined ? '' : `, ${Math.round(usage.seconds)} s`;
-  return `${state} ${task_id} (${clip(tier, 24)}${time}).`;
+  const usd = addDollars(usage?.cost_usd, usage?.children_cost_usd);
+  const cost = usd === undefined ? '' : `, ${dollars(usd)}`;
+  return `${state} ${task_id} (${clip(tier, 24)}${time}${cost}).`;
 }
 
 /** The command and the verdict, apart, since only the command may be shortened. */
@@ -123,6 +127,9 @@ function nextStepOf({ question, phase, outcome }: TaskView): string {
   return `It asks ${asks}. Call bridge_answer with question_id ${question.id} and \`${field}\`.`;
 }
 
+const delayOf = ({ delay }: TaskView): string | undefined =>
+  delay && `Delayed, ${delay.reason}: ${clip(delay.message, DELAY_CHARS)}`;
+
 /** The texts that are paged rather than shortened. A late reply comes last, so that it moves no offset. */
 function bodyOf(task: BriefTask): string {
   const { question, result, data, error, shortDiff, late_reply } = task;
@@ -151,7 +158,7 @@ function pageOfTask(
       ? heading(task)
       : task.finished_at
         ? lines(summaryOf(task, most), failureOf(task, FAILURE_CHARS - 1))
-        : lines(`${heading(task)} ${nextStepOf(task)}`, warningWithin(task, most));
+        : lines(`${heading(task)} ${nextStepOf(task)}`, delayOf(task), warningWithin(task, most));
   const room = Math.max(1, bytes - bytesOf(top) - LABEL_CHARS);
   const { text, next_offset } = pageOfText(bodyOf(task), { offset, limit, bytes: room });
   return { text: lines(top, text, readOn(next_offset)), isCut: next_offset !== undefined };
@@ -164,7 +171,12 @@ const isGoing = ({ finished_at, question }: TaskView): boolean => !finished_at &
 /** The tasks of one wait, on one page. `read` has the ids of those that were given as fully as a page of their own would. */
 export function briefWait(tasks: BriefTask[]): { text: string; read: string[] } {
   const going = tasks.filter(isGoing).map(({ task_id }) => task_id);
-  const still = going.length > 0 && `Still going, so call bridge_wait again: ${someOf(going)}.`;
+  const still =
+    going.length > 0 &&
+    lines(
+      `Still going, so call bridge_wait again: ${someOf(going)}.`,
+      tasks.filter(isGoing).map(delayOf).find(Boolean),
+    );
   // The shortest go first, and leave what they do not need to the others.
   const news = tasks.filter((task) => !isGoing(task)).map((task) => ({ task, size: bodyOf(task).length }));
   const shown = new Map<BriefTask, { text: string; isCut: boolean }>();
@@ -188,7 +200,12 @@ export function briefWait(tasks: BriefTask[]): { text: string; read: string[] } 
 export function briefList({ tasks, next_offset }: TaskList): string {
   if (tasks.length === 0 && next_offset === undefined) return 'Nothing is unfinished or unread.';
   const listed = tasks.map((task) =>
-    sentences(heading(task), task.error && `${task.error.code}.`, clip(oneLine(task.title ?? ''), 60)),
+    sentences(
+      heading(task),
+      task.error && `${task.error.code}.`,
+      task.delay && `${task.delay.reason}.`,
+      clip(oneLine(task.title ?? ''), 60),
+    ),
   );
   return lines(...listed, 'Read these with bridge_wait.', readOn(next_offset));
 }

@@ -4,6 +4,7 @@ import * as v from 'valibot';
 import { agentName } from '../config/agents.ts';
 import { HOST_NAMES } from '../config/schema.ts';
 import { STATUSES } from '../model/phases.ts';
+import { DELAY_REASONS } from '../model/records/task.ts';
 import { type ErrorCode, FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
 import { jsonObject } from '../util/json.ts';
 
@@ -25,6 +26,9 @@ const Usage = v.object({
   turns: number,
   input_tokens: number,
   output_tokens: number,
+  cached_tokens: v.pipe(number, v.description("The part of `input_tokens` that was read from the provider's cache.")),
+  cost_usd: number,
+  estimated: v.pipe(flag, v.description('The gateway did not report all of the tokens.')),
   seconds: number,
 });
 
@@ -39,6 +43,10 @@ export const Task = v.object({
   parent_id: text,
   question: v.optional(
     v.object({ id: v.string(), kind: v.picklist(['question', 'permission']), text: v.string(), task_id: text }),
+  ),
+  delay: v.pipe(
+    v.optional(v.object({ reason: v.picklist(DELAY_REASONS), since: time, message: v.string() })),
+    v.description('Why its model call is waiting.'),
   ),
   warning: text,
   changes: v.optional(
@@ -76,7 +84,7 @@ export const Task = v.object({
   late_reply: v.optional(
     v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
   ),
-  usage: v.optional(Usage),
+  usage: v.optional(v.object({ ...Usage.entries, children_cost_usd: number })),
   next_offset: number,
   created_at: time,
   finished_at: v.optional(time),
@@ -188,6 +196,21 @@ export const Tiers = v.object({
 
 export const TierUsage = v.object({
   tiers: v.array(v.object({ tier: v.string(), tasks: v.number(), ...Usage.entries })),
+  today: v.pipe(
+    v.optional(
+      v.array(
+        v.object({
+          tier: v.string(),
+          day: v.string(),
+          tokens: v.number(),
+          cost_usd: number,
+          day_tokens: number,
+          day_usd: number,
+        }),
+      ),
+    ),
+    v.description("This UTC day's spend and budget, for each tier that has either."),
+  ),
 });
 
 export const Activity = v.object({
@@ -233,6 +256,7 @@ export type TaskView = v.InferOutput<typeof Task>;
 export type DiffView = v.InferOutput<typeof Diff>;
 export type SessionView = v.InferOutput<typeof Session>;
 export type UsageView = v.InferOutput<typeof Usage>;
+export type DayView = NonNullable<v.InferOutput<typeof TierUsage>['today']>[number];
 export type ActivityView = v.InferOutput<typeof Activity>;
 export type TaskList = v.InferOutput<typeof Tasks>;
 export type HealthView = v.InferOutput<typeof Health>;

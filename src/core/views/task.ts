@@ -4,7 +4,7 @@ import type { Changes } from '../model/records/delegation.ts';
 import type { Reply, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
 import { sentences, truncate } from '../util/text.ts';
-import type { TaskView, UsageView } from './schemas.ts';
+import type { TaskView } from './schemas.ts';
 import { HELD } from './warnings.ts';
 
 /** The parts of a task that are stored in records of their own. */
@@ -19,14 +19,20 @@ export interface TaskParts {
 
 export const iso = (time: number): string => new Date(time).toISOString();
 
-function usageOf({ work, end }: Task): UsageView | undefined {
+function usageOf({ work, end }: Task): TaskView['usage'] {
   if (!work) return undefined;
-  const usage = { ...work.provider, ...work.spent, seconds: end && Math.max(0, end.at - work.deliveredAt) / 1000 };
+  const usage = {
+    ...work.provider,
+    ...work.spent,
+    children_cost_usd: work.spentBelow?.usd,
+    seconds: end && Math.max(0, end.at - work.deliveredAt) / 1000,
+  };
   return Object.values(usage).some((value) => value !== undefined) ? usage : undefined;
 }
 
 export function taskView(task: Task, { message, news, reply, lateReply, changes, stale }: TaskParts = {}): TaskView {
   const [question] = questionsOf(task);
+  const { delay } = task.progress ?? {};
   // A reply that is still in review is not a result yet.
   const result = isFinal(task) ? reply : undefined;
   return {
@@ -41,6 +47,7 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
       text: question.text,
       task_id: question.taskId === task.id ? undefined : question.taskId,
     },
+    delay: delay && { ...delay, since: iso(delay.since) },
     warning: sentences(task.warning, task.phase === 'done' && changes?.held && changes.state === 'pending' && HELD),
     changes,
     saving: task.end?.unsaved,

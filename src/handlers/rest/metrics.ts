@@ -26,11 +26,13 @@ const buckets = ({ counts, count, sum }: Histogram): string[] => [
 
 export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
   const seen = await invoke(c, readMetrics);
-  const byTier = (field: keyof Totals[string], unit = 1): string[] =>
+  const byTier = (field: Exclude<keyof Totals[string], 'estimated'>, unit = 1): string[] =>
     by(
       'tier',
       Object.fromEntries(seen.totals.flatMap(([tier, { [field]: n }]) => (n === undefined ? [] : [[tier, n / unit]]))),
     );
+  const today = (field: 'tokens' | 'cost_usd' | 'day_tokens' | 'day_usd'): string[] =>
+    by('tier', Object.fromEntries(seen.today.flatMap(({ tier, [field]: n }) => (n === undefined ? [] : [[tier, n]]))));
   const lines = [
     metric('subscribers', 'gauge', 'Clients that are connected.', by('door', seen.subscribers)),
     metric('dropped_clients_total', 'counter', 'Socket clients that stopped reading.', [` ${seen.droppedSubscribers}`]),
@@ -46,6 +48,17 @@ export const metricRoutes = new Hono<AppEnv>().get('/metrics', async (c) => {
     metric('tier_turns_total', 'counter', 'Model calls.', byTier('turns')),
     metric('tier_input_tokens_total', 'counter', 'Tokens sent, cached ones included.', byTier('input_tokens')),
     metric('tier_output_tokens_total', 'counter', 'Tokens received.', byTier('output_tokens')),
+    metric(
+      'tier_cached_tokens_total',
+      'counter',
+      "Tokens sent that the provider's cache had.",
+      byTier('cached_tokens'),
+    ),
+    metric('tier_cost_usd_total', 'counter', 'Dollars, where the price is known.', byTier('cost_usd')),
+    metric('tier_day_tokens', 'gauge', 'Tokens on this UTC day.', today('tokens')),
+    metric('tier_day_cost_usd', 'gauge', 'Dollars on this UTC day.', today('cost_usd')),
+    metric('tier_day_budget_tokens', 'gauge', "The tier's budget.day_tokens.", today('day_tokens')),
+    metric('tier_day_budget_usd', 'gauge', "The tier's budget.day_usd.", today('day_usd')),
   ];
   return c.body(`${lines.flat().join('\n')}\n`, 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' });
 });

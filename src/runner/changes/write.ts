@@ -7,12 +7,12 @@ import { endTask, markApplying, markReported } from '../../core/model/worker.ts'
 import { amendDelegation } from '../../core/state/delegations.ts';
 import { INDEXES, KEYS } from '../../core/state/keys.ts';
 import { amendTask, applyTransition } from '../../core/state/registry.ts';
+import { retryCommit } from '../../core/state/retry-commit.ts';
 import type { Tx } from '../../core/state/transaction.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { sentences, someOf } from '../../core/util/text.ts';
 import type { RunnerDeps } from '../deps.ts';
-import { retryCommit } from '../retry-commit.ts';
 
 export interface WriteOutcome {
   /** Files that the user changed after the plan was made. */

@@ -6,13 +6,13 @@ import type { CommitRange, Git } from '../../core/ports/git.ts';
 import { amendDelegation } from '../../core/state/delegations.ts';
 import { requireInHistory } from '../../core/state/history.ts';
 import { KEYS } from '../../core/state/keys.ts';
+import { retryCommit } from '../../core/state/retry-commit.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { someOf } from '../../core/util/text.ts';
 import { repositoryOf, withFolderLock } from '../changes/base.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
-import { retryCommit } from '../retry-commit.ts';
 import type { Settle } from './lifecycle.ts';
 import { stop } from './lifecycle.ts';
 

@@ -4,11 +4,11 @@ import type { Instruction, RunnerRequest } from '../../core/model/records/runner
 import type { Core } from '../../core/ports/core.ts';
 import { dropRequest, type HostSurvey, type RunnerAnswers } from '../../core/services/runner-rpc.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../../core/state/keys.ts';
+import { retryCommit } from '../../core/state/retry-commit.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
 import { BridgeError, messageOf, type Problem, problemOf } from '../../core/util/errors.ts';
 import { probe } from '../admission.ts';
 import type { RunnerDeps } from '../deps.ts';
-import { retryCommit } from '../retry-commit.ts';
 import { actOnChanges, diffOf } from './changes.ts';
 import { clear, ensure, type Settle, spawn, stop } from './lifecycle.ts';
 import { validateDelegation } from './validate-delegation.ts';

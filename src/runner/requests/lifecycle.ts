@@ -7,12 +7,12 @@ import { rulesOf, withCurrentRules } from '../../core/policy/rules.ts';
 import { createWorker, unknownSession } from '../../core/services/sessions.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker } from '../../core/state/registry.ts';
+import { retryCommit } from '../../core/state/retry-commit.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
 import { waitFor } from '../../core/state/waits.ts';
 import { BridgeError, errorFrom } from '../../core/util/errors.ts';
 import { admit, existingFolder } from '../admission.ts';
 import type { RunnerDeps } from '../deps.ts';
-import { retryCommit } from '../retry-commit.ts';
 
 /** Long enough to catch a program that fails as it starts. A slower one is reported as `starting`. */
 const READY_MS = 5000;

@@ -6,10 +6,10 @@ import type { CheckResult } from '../../core/model/verification.ts';
 import { withWorker } from '../../core/model/worker.ts';
 import type { SavedWork } from '../../core/state/delegations.ts';
 import { changeWorker } from '../../core/state/registry.ts';
+import { retryCommit } from '../../core/state/retry-commit.ts';
 import { sentences } from '../../core/util/text.ts';
 import { runCheck } from '../changes/folder-commands.ts';
 import type { RunnerDeps } from '../deps.ts';
-import { retryCommit } from '../retry-commit.ts';
 
 export interface Review {
   deps: RunnerDeps;

@@ -1,5 +1,5 @@
 import { mkdir, rm } from 'node:fs/promises';
-import { providerOf, requireTier } from '../../core/config/lookup.ts';
+import { gatewaysOf, isProxied, providerOf, requireTier } from '../../core/config/lookup.ts';
 import type { Run, Worker } from '../../core/model/records/worker.ts';
 import {
   beginRun,
@@ -10,6 +10,7 @@ import {
   withRun,
   withWorker,
 } from '../../core/model/worker.ts';
+import { throughProxy } from '../../core/policy/guard.ts';
 import { denial } from '../../core/policy/permissions.ts';
 import type { Handle } from '../../core/ports/host.ts';
 import type { RunContext } from '../../core/ports/run.ts';
@@ -21,7 +22,6 @@ import { type Problem, problemOf } from '../../core/util/errors.ts';
 import { newToken, sha256 } from '../../core/util/hashing.ts';
 import { admit } from '../admission.ts';
 import { dirOf, type RunnerDeps } from '../deps.ts';
-import type { Meter } from './metering.ts';
 import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
 
@@ -68,7 +68,7 @@ export async function giveUpRun(
 
 /** Commits the intent, then calls the host. A failure is recorded on the worker, and nothing is returned. */
 export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<ActiveRun | undefined> {
-  const { core, url } = deps;
+  const { core, url, proxyUrl } = deps;
   const { name } = waiting;
   const refuse = async (error: unknown): Promise<undefined> => {
     await changeWorker(core, name, (pair, ctx) => refuseStart(pair, problemOf(error), ctx));
@@ -81,7 +81,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   })().catch(refuse);
   if (!admitted) return undefined;
 
-  const { tier, host, launcher, command, clearance } = admitted;
+  const { tier, host, launcher, command } = admitted;
   const agent = deps.agents[tier.agent];
   const token = newToken();
   const hooked = launcher.mode === 'terminal' && agent.terminal.observer !== undefined;
@@ -91,7 +91,11 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
     startedAt: core.clock.now(),
     url,
     provider: providerOf(tier),
+    proxy: isProxied(core.config, tier)
+      ? { url: proxyUrl, gateways: gatewaysOf(tier), retryForMs: tier.retry_for }
+      : undefined,
   };
+  const clearance = run.proxy ? throughProxy(admitted.clearance, proxyUrl, token) : admitted.clearance;
   if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;
   const begun = await changeWorker(core, name, (pair) =>
     needsStart(pair.worker)
@@ -131,6 +135,8 @@ export async function adoptRun(deps: RunnerDeps, worker: Worker, run: Run): Prom
   // A run that was starting may have found no daemon to connect to. It has done nothing yet, so it is restarted.
   if (!run.place || !run.ready) return void (await changeRun(deps.core, worker.name, run.id, restartRun));
   if (run.url && run.url !== deps.url) return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
+  if (run.proxy && run.proxy.url !== deps.proxyUrl)
+    return lose(`The worker calls its model at ${run.proxy.url}, and another program has taken that port.`);
   const handle = await deps.hosts[worker.host].adopt(
     contextOf(deps, worker, run),
     worker.agent && deps.agents[worker.agent],
@@ -142,10 +148,8 @@ export async function releaseLeftover(
   deps: RunnerDeps,
   worker: Worker,
   leftover: NonNullable<Worker['leftover']>,
-  meter: Meter,
 ): Promise<void> {
   await deps.hosts[worker.host].release(leftover);
-  await meter.now(worker);
   // With no conversation to resume, nothing in the folder is needed, and an unread launcher in it holds secrets.
   if (!worker.conversation?.resumable) await rm(dirOf(deps, worker), { recursive: true, force: true });
   await changeWorker(deps.core, worker.name, (pair) =>

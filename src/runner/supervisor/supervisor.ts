@@ -13,7 +13,6 @@ import { saveWork } from '../changes/commit.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { type BackgroundJob, createJobRunner } from './background-job.ts';
 import { type Outbox, offerPrompt, sendCommitted } from './delivery.ts';
-import { createMeter } from './metering.ts';
 import { type Action, needsFolder, nextAction, nextJob, type Observed } from './next-action.ts';
 import { cleanUpFolder, prepareWorktree } from './prepare.ts';
 import { reviewReply } from './review.ts';
@@ -38,7 +37,6 @@ const backOff = (tries: number, first: number, most: number): number => Math.min
 export function supervise(deps: RunnerDeps, name: string): Supervisor {
   const { core } = deps;
   const jobs = createJobRunner(core, wake);
-  const meter = createMeter(deps);
   let active: (ActiveRun & Outbox & { interrupted?: number }) | undefined;
   let cancelAlarm: Unsubscribe = () => {};
   /** A round that has not begun yet, shared by every caller that asks for one. */
@@ -93,7 +91,7 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
         await detach();
         break;
       case 'release_leftover':
-        await releaseLeftover(deps, worker, worker.leftover as Run, meter);
+        await releaseLeftover(deps, worker, worker.leftover as Run);
         break;
       case 'save_work':
         await saveWork(deps, worker, worker.unsaved as string);
@@ -129,7 +127,6 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
   async function step(pair: WorkerWithTask): Promise<Next> {
     const observed = await observe(pair);
     if (await jobs.replace(jobFor(pair, observed))) return 'again';
-    if (observed.connected?.takesPrompts) meter.soon(pair.worker);
     const next = await perform(nextAction(pair, observed), pair);
     if (typeof next !== 'number') refusals = 0;
     return next === 'rest' && observed.folderInUse ? CHILD_POLL_MS : next;
@@ -183,7 +180,6 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
       unwatch();
       await core.locks(`supervise ${name}`, async () => {
         cancelAlarm();
-        meter.stop();
         await jobs.replace(undefined);
         const endingRunId = active?.handle.endsOnDetach ? active.runId : undefined;
         if (active) await recordPlace(deps, name, active).catch(() => {});

@@ -136,21 +136,24 @@ test("it bounds a tool's output, and trims its history to the window but keeps t
   }
 });
 
-test('it retries 429 and 5xx, and reports an error that stays', async () => {
-  const { bridge, model } = await start(function* (task) {
-    if (task === 'flaky') yield* [{ status: 429 }, { status: 503 }, replying('through')];
-    for (;;) yield { status: Number(task) };
-  });
+test('429 and 5xx are retried, and an error that stays is reported', async () => {
+  const { bridge, model } = await start(
+    function* (task) {
+      if (task === 'flaky') yield* [{ status: 429 }, { status: 503 }, replying('through')];
+      for (;;) yield { status: Number(task) };
+    },
+    { retry_for: '2s' },
+  );
   expect(await bridge.delegate('t', 'flaky', { max_turns: 1 })).toMatchObject({ result: 'through' });
-  for (const [status, tries] of [
-    [400, 1],
-    [500, 5],
+  for (const [status, isRetried] of [
+    [400, false],
+    [500, true],
   ]) {
     model.requests.length = 0;
     const { error } = await bridge.send('default', String(status));
-    expect([error, model.requests.length]).toEqual([
+    expect([error, model.requests.length > 1]).toEqual([
       { code: 'model_error', message: expect.stringContaining(`scripted ${status}`) },
-      tries,
+      isRetried,
     ]);
   }
 });

@@ -1,12 +1,11 @@
-import { join } from 'node:path';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { anthropicBase } from '../../proxy/urls.ts';
-import { gatewayOf, systemPrompt } from '../setup.ts';
-import { transcriptMeter } from '../transcripts.ts';
+import { gatewayOf, outputLimitFor, systemPrompt } from '../setup.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
 import { inputBox, isIdle } from './observe.ts';
-import { readTranscriptLine } from './transcript.ts';
+
+const DAY_MS = 86_400_000;
 
 function environment(launch: Launch): Record<string, string> {
   const { tier, dir } = launch;
@@ -21,13 +20,23 @@ function environment(launch: Launch): Record<string, string> {
     CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: '1',
     // A suggestion in the input box would look like a person's draft.
     CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
+    // The proxy may queue or retry a call for long, and the task's deadline is the only limit.
+    API_TIMEOUT_MS: String(DAY_MS),
+    API_FORCE_IDLE_TIMEOUT: '0',
+    // It goes on trying while the daemon is down.
+    CLAUDE_CODE_RETRY_WATCHDOG: '1',
+    // After a broken stream it would ask for a whole answer, which the proxy would have to hold.
+    CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK: '1',
     ENABLE_TOOL_SEARCH: 'false',
     DISABLE_AUTOUPDATER: '1',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
     CLAUDE_CODE_DISABLE_TERMINAL_TITLE: '1',
   };
-  if (tier.context_tokens) env.CLAUDE_CODE_MAX_CONTEXT_TOKENS = String(tier.context_tokens);
+  if (tier.context_tokens) {
+    env.CLAUDE_CODE_MAX_CONTEXT_TOKENS = String(tier.context_tokens);
+    env.CLAUDE_CODE_MAX_OUTPUT_TOKENS = String(outputLimitFor(tier.context_tokens));
+  }
   if (tier.model) {
     env.ANTHROPIC_MODEL = tier.model;
     // Subagents and background calls ask for these by name, and a gateway may have only the tier's model.
@@ -59,7 +68,6 @@ export const claudeAgent: Agent = {
     await writeConfig(launch, mode);
     return { argv: [...launch.command, ...(mode === 'terminal' ? terminalArguments(launch) : [])], env };
   },
-  meter: (dir) => transcriptMeter(join(configDirOf(dir), 'projects'), readTranscriptLine),
   terminal: {
     interruptKey: 'escape',
     observer: { inputBox, watch: (dir) => async () => ({ idle: await isIdle(dir) }) },

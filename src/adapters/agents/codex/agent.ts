@@ -2,10 +2,8 @@ import { join } from 'node:path';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
-import { GATEWAY_TOKEN, gatewayOf } from '../setup.ts';
-import { transcriptMeter } from '../transcripts.ts';
 import { homeOf, writeConfig } from './config.ts';
-import { readSpending, rolloutsOf, watchRollouts } from './rollout.ts';
+import { watchRollouts } from './rollout.ts';
 import { inputBox } from './screen.ts';
 
 /**
@@ -34,12 +32,11 @@ export const codexAgent: Agent = {
     acp: { name: 'codex-acp', install: 'npm install -g @agentclientprotocol/codex-acp' },
   },
   async prepare(launch, mode) {
-    const env = { CODEX_HOME: homeOf(launch.dir), [GATEWAY_TOKEN]: gatewayOf(launch).token };
+    const env = { CODEX_HOME: homeOf(launch.dir) };
     await writeConfig(launch, mode);
     if (mode === 'terminal') return { argv: terminalCommand(launch), env };
     return { argv: launch.command, env: { ...env, ...ACP_ENV } };
   },
-  meter: (dir) => transcriptMeter(rolloutsOf(dir), readSpending),
   terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },
   acp: {
     session: ({ worker }) => ({

@@ -7,14 +7,7 @@ import { openAiBase } from '../../proxy/urls.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
-import {
-  GATEWAY_TOKEN,
-  gatewayOf,
-  PERMISSION_TIMEOUT_S,
-  projectInstructions,
-  systemPrompt,
-  writePrivateFiles,
-} from '../setup.ts';
+import { gatewayOf, PERMISSION_TIMEOUT_S, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import type { HookSettings } from './script.ts';
 
 export const homeOf = (dir: string): string => join(dir, 'codex');
@@ -30,8 +23,6 @@ const FEATURES_OFF = [
   'skill_mcp_dependency_install',
   // This would write the environment, with its tokens, to a file.
   'shell_snapshot',
-  // A gateway that is down would hold the task until its deadline.
-  'unbounded_connection_retries',
 ];
 
 /** A page of `bridge_status` would otherwise lose its middle. */
@@ -44,7 +35,7 @@ function settings(launch: Launch): object {
     model: tier.model,
     model_context_window: tier.context_tokens,
     model_provider: 'bridged',
-    model_providers: { bridged: { name: 'bridged', base_url, env_key: GATEWAY_TOKEN, wire_api: 'responses' } },
+    model_providers: { bridged: { name: 'bridged', base_url, env_key: 'BRIDGE_TOKEN', wire_api: 'responses' } },
     // The private folder holds no login, and Codex must not look for one in the system's keyring.
     cli_auth_credentials_store: 'ephemeral',
     developer_instructions: `${systemPrompt(launch)}\n\n${SANDBOX_RULES}`,
@@ -60,6 +51,8 @@ function settings(launch: Launch): object {
         url: `${url}/mcp`,
         bearer_token_env_var: 'BRIDGE_TOKEN',
         required: true,
+        // With a model name from Codex's catalogue, bridge_reply would otherwise be hidden behind a search or a script.
+        omit_tools_from: ['code_mode', 'deferred'],
         default_tools_approval_mode: 'approve',
         tools: { bridge_status: { output_token_limit: STATUS_TOKENS } },
       },

@@ -4,33 +4,10 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
 import type { Status } from '../../../core/ports/agent.ts';
-import { followLines, type Line, tokens } from '../transcripts.ts';
 import { homeOf, startedFileOf } from './config.ts';
+import { followLines } from './follow-lines.ts';
 
-export const rolloutsOf = (dir: string): string => join(homeOf(dir), 'sessions');
-
-const Spending = v.variant('type', [
-  v.object({
-    type: v.literal('response_item'),
-    timestamp: v.string(),
-    payload: v.object({ role: v.literal('user'), content: v.array(v.object({ text: v.optional(v.string(), '') })) }),
-  }),
-  v.object({
-    type: v.literal('token_usage_record'),
-    timestamp: v.string(),
-    payload: v.object({ usage: v.object({ input_tokens: tokens, output_tokens: tokens }) }),
-  }),
-]);
-
-export function readSpending(raw: unknown): Line | undefined {
-  const { success, output: line } = v.safeParse(Spending, raw);
-  if (!success) return undefined;
-  const at = line.timestamp;
-  if (line.type === 'response_item') return { at, prompt: line.payload.content.map(({ text }) => text).join('\n') };
-  const { input_tokens: input, output_tokens: output } = line.payload.usage;
-  // The time identifies the call: each is written once, and a gateway's ids may repeat.
-  return { at, call: at, input, output };
-}
+const rolloutsOf = (dir: string): string => join(homeOf(dir), 'sessions');
 
 const TurnEvent = v.object({
   type: v.literal('event_msg'),

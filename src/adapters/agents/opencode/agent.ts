@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import * as v from 'valibot';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
@@ -8,13 +7,11 @@ import { newToken } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../proxy/urls.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
-import { GATEWAY_TOKEN, gatewayOf, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
-import { tokens, transcriptMeter } from '../transcripts.ts';
+import { gatewayOf, outputLimitFor, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
 import { refuseProjectPlugins } from './project-plugins.ts';
 import type { PluginSettings } from './script.ts';
 
 const PROGRAM = { name: 'opencode', install: 'npm install -g opencode-ai' };
-const MAX_OUTPUT_TOKENS = 32_000;
 /** Above the longest wait that a call of bridged's tools can ask for. */
 const MCP_TIMEOUT_MS = 300_000;
 
@@ -24,18 +21,12 @@ const DISABLED = ['PROJECT_CONFIG', 'AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGI
 /** With this and a `node_modules`, OpenCode does not install its plugin library, which bridged does not need. */
 const LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
 
-const spendingOf = (dir: string): string => join(dir, 'spending');
-
-const Spending = v.union([
-  v.object({ at: v.string(), prompt: v.string() }),
-  v.object({ at: v.string(), call: v.string(), input: tokens, output: tokens }),
-]);
-
 function settings(launch: Launch, plugin: string, rules: string): object {
   const { name, model, context_tokens: context } = launch.tier;
   if (!model) throw new BridgeError('invalid_request', `Tier "${name}" needs a model, since it runs OpenCode.`);
-  const limit = context && { context, output: Math.min(MAX_OUTPUT_TOKENS, Math.floor(context / 4)) };
-  const options = { baseURL: openAiBase(gatewayOf(launch).url), apiKey: `{env:${GATEWAY_TOKEN}}` };
+  const limit = context && { context, output: outputLimitFor(context) };
+  // The proxy may queue or retry a call for long before it sends a header.
+  const options = { baseURL: openAiBase(gatewayOf(launch).url), apiKey: '{env:BRIDGE_TOKEN}', headerTimeout: false };
   const headers = { Authorization: 'Bearer {env:BRIDGE_TOKEN}' };
   return {
     model: `bridged/${model}`,
@@ -72,12 +63,10 @@ export const opencodeAgent: Agent = {
       // OpenCode listens on a loopback port, which would otherwise be open to every user of the machine.
       OPENCODE_SERVER_PASSWORD: newToken(),
       OPENCODE_CONFIG_CONTENT: JSON.stringify(settings(launch, plugin, rules)),
-      [GATEWAY_TOKEN]: gatewayOf(launch).token,
     };
     const pluginSettings: PluginSettings = {
       folder: launch.worker.cwd,
       toolOutputFolder: join(home, 'data/opencode/tool-output'),
-      spendingFile: join(spendingOf(launch.dir), 'calls.jsonl'),
       privateVariables: Object.keys(xdg),
     };
     await writePrivateFiles({
@@ -86,11 +75,9 @@ export const opencodeAgent: Agent = {
       [rules]: systemPrompt(launch),
       [join(home, 'config/opencode/package-lock.json')]: JSON.stringify(LOCK),
       [join(home, 'config/opencode/node_modules/.keep')]: '',
-      [join(spendingOf(launch.dir), '.keep')]: '',
     });
     return { argv: [...launch.command, 'acp'], env };
   },
-  meter: (dir) => transcriptMeter(spendingOf(dir), (line) => v.parse(Spending, line)),
   terminal: { interruptKey: 'escape' },
   acp: { session: () => ({}), callsPerTurn: 1, carries: () => true },
 };

@@ -1,8 +1,6 @@
 // bridged's plugin for OpenCode. It asks the daemon about each tool call, because OpenCode's own permission requests miss
-// a command like `> file`, and their denials carry no reason. It also records the cost of each model call, because over
-// ACP OpenCode reports only the last call of a turn.
+// a command like `> file`, and their denials carry no reason.
 
-import { appendFileSync } from 'node:fs';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import { isInside } from '../../paths.ts';
 import { askPermission, report } from '../scripts/client.ts';
@@ -13,7 +11,6 @@ export interface PluginSettings {
   folder: string;
   /** Where OpenCode saves the whole of a long tool output, for the model to read. */
   toolOutputFolder: string;
-  spendingFile: string;
   /** The variables that point OpenCode at its private folders. */
   privateVariables: string[];
 }
@@ -27,22 +24,11 @@ interface ToolArguments {
   workdir?: string;
 }
 
-interface MessagePart {
-  type: string;
-  id: string;
-  text?: string;
-  tokens: { input: number; output: number; reasoning: number; cache: { read: number; write: number } };
-}
-
-/** The denied tools would wait for a person, or make model calls that are not counted. */
+/** The denied tools would wait for a person, or make model calls that `max_turns` does not count. */
 const PERMISSIONS = { '*': 'allow', question: 'deny', task: 'deny', plan_enter: 'deny', plan_exit: 'deny' };
 const NEEDS_NO_PERMISSION = /^(bridge_bridge_\w+|todowrite|skill|invalid)$/;
 
-const { folder, toolOutputFolder, spendingFile, privateVariables } = readSettings<PluginSettings>();
-
-function record(line: object): void {
-  appendFileSync(spendingFile, `${JSON.stringify({ at: new Date().toISOString(), ...line })}\n`);
-}
+const { folder, toolOutputFolder, privateVariables } = readSettings<PluginSettings>();
 
 async function requestOf(tool: string, args: ToolArguments): Promise<PermissionRequest> {
   const what = `${tool} ${JSON.stringify(args)}`;
@@ -78,20 +64,13 @@ export const bridged = async () => ({
   async 'shell.env'(_: unknown, { env }: { env: Record<string, string> }) {
     for (const name of privateVariables) env[name] = '';
   },
-  async 'chat.message'(_: unknown, { parts }: { parts: MessagePart[] }) {
+  async 'chat.message'() {
     usedTools = false;
-    record({ prompt: parts[0]?.text?.slice(0, 100) ?? '' });
   },
   async 'chat.params'() {
     if (!usedTools) return;
     usedTools = false;
     const { kind } = await report('opencode', { kind: 'model_call' });
     if (kind === 'halt') throw new Error('bridged: the task has ended.');
-  },
-  async event({ event }: { event: { properties?: { part?: MessagePart } } }) {
-    const part = event.properties?.part;
-    if (part?.type !== 'step-finish') return;
-    const { input, output, reasoning, cache } = part.tokens;
-    record({ call: part.id, input: input + cache.read + cache.write, output: output + reasoning });
   },
 });

@@ -1,6 +1,5 @@
 import type * as acp from '@agentclientprotocol/sdk';
-import type { Spent } from '../../../core/model/records/task.ts';
-import type { Agent } from '../../../core/ports/agent.ts';
+import type { ReportedUsage } from '../../../core/model/records/task.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { toolNote } from '../../../core/state/activity.ts';
 import { sum } from '../../../core/state/usage.ts';
@@ -17,16 +16,16 @@ interface TurnUsage {
   cachedWriteTokens?: number;
 }
 
-/** Turns an ACP agent's updates into the activity and cost of its latest task. */
+/** Turns an ACP agent's updates into the activity of its latest task and, unless the proxy counts that, its usage. */
 export interface ActivityReader {
   begin(taskId: string): void;
   update(update: acp.SessionUpdate): void;
   end(response?: acp.PromptResponse): void;
 }
 
-export function readActivity(launch: Launch, agent: Agent): ActivityReader {
+export function readActivity(launch: Launch): ActivityReader {
   let taskId = '';
-  let spent: Spent = {};
+  let spent: ReportedUsage = {};
   /** Agents announce a call before they know its input, so a call is noted once its input is known or it has ended. */
   const unnoted = new Map<string, acp.ToolCallUpdate>();
 
@@ -38,7 +37,8 @@ export function readActivity(launch: Launch, agent: Agent): ActivityReader {
     launch.note(taskId, toolNote(EDITS.includes(kind ?? '') ? 'edit' : 'tool', name, rawInput, paths));
   }
 
-  function add(more: Record<keyof Spent, unknown>): void {
+  function add(more: Record<keyof ReportedUsage, unknown>): void {
+    if (launch.run.proxy) return;
     const counts = Object.entries(more).filter(([, count]) => Number.isSafeInteger(count) && Number(count) > 0);
     spent = sum(spent, Object.fromEntries(counts));
     launch.report({ kind: 'spent', taskId, spent });
@@ -49,7 +49,7 @@ export function readActivity(launch: Launch, agent: Agent): ActivityReader {
       if (next !== taskId) [taskId, spent] = [next, {}];
     },
     update(update) {
-      const call = (update._meta?.bridged as { call?: Record<keyof Spent, unknown> } | undefined)?.call;
+      const call = (update._meta?.bridged as { call?: Record<keyof ReportedUsage, unknown> } | undefined)?.call;
       if (call) add({ turns: 1, input_tokens: call.input_tokens, output_tokens: call.output_tokens });
       if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text' && update.content.text)
         launch.note(taskId, { kind: 'text', text: update.content.text });
@@ -64,7 +64,7 @@ export function readActivity(launch: Launch, agent: Agent): ActivityReader {
     },
     end(response) {
       for (const call of unnoted.values()) noteCall(call);
-      const usage = agent.meter ? undefined : (response as { usage?: TurnUsage } | undefined)?.usage;
+      const usage = (response as { usage?: TurnUsage } | undefined)?.usage;
       if (!usage) return;
       const input = usage.inputTokens + (usage.cachedReadTokens ?? 0) + (usage.cachedWriteTokens ?? 0);
       add({ turns: undefined, input_tokens: input, output_tokens: usage.outputTokens });

@@ -26,7 +26,7 @@ export function converse(
 ): Input {
   const { report } = launch;
   const toolCalls = new Map<string, acp.ToolCallUpdate>();
-  const activity = readActivity(launch, agent);
+  const activity = readActivity(launch);
   const status = agent.acp.watch?.(launch.dir);
   let sessionId = '';
   let introduced = launch.worker.conversation?.resumable === true;

@@ -14,4 +14,5 @@ export type Rules = Pick<
   | 'env'
   | 'pass_env'
   | 'token_env'
+  | 'budget'
 >;

@@ -1,5 +1,6 @@
 // The records in this folder are the store's format. A change that older records do not fit needs a migration.
 
+import type { Budget } from '../../config/gateway.ts';
 import type { FailureCode } from '../../util/errors.ts';
 import type { Changes } from './delegation.ts';
 import type { Rules } from './rules.ts';
@@ -55,11 +56,41 @@ export interface Verification {
   base_passed?: boolean;
 }
 
-/** What an agent reports that a task has cost so far. `turns` counts model calls. */
+/** What model calls have cost. `turns` counts them. */
 export interface Spent {
   turns?: number;
   input_tokens?: number;
   output_tokens?: number;
+  /** The part of `input_tokens` that was read from the provider's cache. */
+  cached_tokens?: number;
+  cost_usd?: number;
+  /** Some of the tokens are estimates. */
+  estimated?: true;
+}
+
+/** What a worker that makes its own model calls says that the whole task has cost so far. */
+export type ReportedUsage = Pick<Spent, 'turns' | 'input_tokens' | 'output_tokens'>;
+
+/** What counts against a budget. */
+export interface Charged {
+  tokens: number;
+  usd?: number;
+}
+
+export const DELAY_REASONS = ['rate_limited', 'gateway_error', 'gateway_busy'] as const;
+
+/** Why a model call is waiting. */
+export interface Delay {
+  reason: (typeof DELAY_REASONS)[number];
+  since: number;
+  message: string;
+}
+
+/** What was wrong with the model's last answer, and how many in a row were no good. */
+export interface ModelFault {
+  kind: 'empty' | 'cut_off' | 'filtered' | 'call_as_text' | 'unreadable_call' | 'broken' | 'overflow';
+  detail?: string;
+  count: number;
 }
 
 export interface Provider {
@@ -71,6 +102,8 @@ export interface Provider {
 export interface TaskRequest {
   timeoutMs: number;
   maxModelCalls?: number;
+  /** Not in the rules, because an agent still makes calls after its task has ended. */
+  budget?: Budget;
   /** The caller is not waiting, so the task's end is broadcast. */
   async?: true;
   /** The task has a `Delegation` record. */
@@ -84,6 +117,8 @@ export interface Work {
   deliveredAt: number;
   provider?: Provider;
   spent?: Spent;
+  /** What all the tasks below it have spent. */
+  spentBelow?: Charged;
   hasReply?: true;
   verification?: Verification;
   children: { id: string; tier: string; ended?: true }[];
@@ -100,6 +135,10 @@ export interface Progress {
   revisions: number;
   /** The last thing that the worker said in place of a reply. */
   lastMessage?: string;
+  delay?: Delay;
+  fault?: ModelFault;
+  /** The length of the answer's text, if the one before it had a fault. */
+  answerChars?: number;
   /** Open questions: the task's own, and the permissions that its descendants ask for. */
   questions: Question[];
   /** What the worker has yet to be told, and what it was told last. */

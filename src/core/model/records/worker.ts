@@ -1,3 +1,4 @@
+import type { GatewaySettings } from '../../config/gateway.ts';
 import type { AgentName, HostName } from '../../config/schema.ts';
 import type { Problem } from '../../util/errors.ts';
 import type { Rules } from './rules.ts';
@@ -18,6 +19,15 @@ export interface Place {
   terminalId?: string;
 }
 
+/** Where a run's model calls go. It keeps these gateways for as long as it lives, whatever becomes of the config. */
+export interface ProxyRoute {
+  url: string;
+  gateways: GatewaySettings[];
+  retryForMs: number;
+  /** The task that was delivered last. */
+  lastTask?: string;
+}
+
 /** One start of a worker's program, until it exits. A run is committed before the host is called, and gets its `place` afterwards. */
 export interface Run {
   id: string;
@@ -26,6 +36,8 @@ export interface Run {
   /** The address that the program calls back. */
   url?: string;
   provider?: Provider;
+  /** Absent where the program makes its own model calls, or was started by a release with no proxy. */
+  proxy?: ProxyRoute;
   place?: Place;
   ready?: true;
   /** Set for a program with no signal for the end of its turn. */

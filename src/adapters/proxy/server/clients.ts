@@ -1,0 +1,80 @@
+// What the proxy keeps in memory for each run that calls it, until that run ends.
+
+import { join } from 'node:path';
+import type { Delay } from '../../../core/model/records/task.ts';
+import type { Worker } from '../../../core/model/records/worker.ts';
+import { isFinal } from '../../../core/model/task.ts';
+import type { Core } from '../../../core/ports/core.ts';
+import { KEYS } from '../../../core/state/keys.ts';
+import { readerOf } from '../../../core/state/transaction.ts';
+import { type ReasoningLog, reasoningLog } from '../chat/reasoning.ts';
+import { type Repeats, watchRepeats } from './repeats.ts';
+
+export interface CallInFlight {
+  /** The task that was under way when the call began. */
+  taskId?: string;
+  delay?: Delay;
+  abort(): void;
+}
+
+export interface Client {
+  reasoning: ReasoningLog;
+  repeats: Repeats;
+  calls: Set<CallInFlight>;
+  /** Adds to `calls`, and aborts the call if what it was for has ended meanwhile. */
+  add(call: CallInFlight): void;
+}
+
+export interface Clients {
+  of(worker: Worker, runId: string): Client;
+  /** Aborts every call. */
+  close(): void;
+}
+
+export function trackClients(core: Core, workersDir: string): Clients {
+  const clients = new Map<string, Client & { forget(): void }>();
+
+  /** A call is given up once its run has ended or been interrupted, or its task has ended any way but `done`. */
+  async function abortUnwanted(name: string, runId: string): Promise<void> {
+    const client = clients.get(runId);
+    const calls = [...(client?.calls ?? [])];
+    const reader = readerOf(core);
+    const worker = await reader.get(KEYS.worker(name));
+    if (worker?.run?.id !== runId) return client?.forget();
+    for (const { taskId, abort } of calls) {
+      const left = taskId && taskId !== worker.current ? await reader.get(KEYS.task(taskId)) : undefined;
+      if (worker.run.interruptedAt !== undefined || (isFinal(left) && left.phase !== 'done')) abort();
+    }
+  }
+
+  function track({ id, name }: Worker, runId: string): Client {
+    const check = (): void =>
+      void abortUnwanted(name, runId).catch((error) =>
+        core.log.warn({ session: name, err: error }, 'could not check on calls'),
+      );
+    const unwatch = core.store.watch(KEYS.worker(name), check);
+    const client = {
+      reasoning: reasoningLog(join(workersDir, id, 'reasoning.jsonl')),
+      repeats: watchRepeats(),
+      calls: new Set<CallInFlight>(),
+      add(call: CallInFlight) {
+        client.calls.add(call);
+        check();
+      },
+      forget() {
+        if (!clients.delete(runId)) return;
+        unwatch();
+        for (const call of client.calls) call.abort();
+      },
+    };
+    clients.set(runId, client);
+    return client;
+  }
+
+  return {
+    of: (worker, runId) => clients.get(runId) ?? track(worker, runId),
+    close() {
+      for (const client of clients.values()) client.forget();
+    },
+  };
+}

@@ -1,0 +1,93 @@
+// All that one model call reads from the store and commits to it.
+
+import { providerOf } from '../../../core/config/lookup.ts';
+import { type AnswerVerdict, noteAnswer } from '../../../core/model/answers.ts';
+import type { Delay, FinalState, Spent } from '../../../core/model/records/task.ts';
+import type { Worker } from '../../../core/model/records/worker.ts';
+import { isActive, withProgress } from '../../../core/model/task.ts';
+import { abortTask, currentTask, type WorkerWithTask } from '../../../core/model/worker.ts';
+import type { Gateway } from '../../../core/policy/guard.ts';
+import type { Core } from '../../../core/ports/core.ts';
+import { appendActivity } from '../../../core/state/activity.ts';
+import { spentBudget } from '../../../core/state/budgets.ts';
+import { chargeCall } from '../../../core/state/charges.ts';
+import { KEYS } from '../../../core/state/keys.ts';
+import { amendTask, applyTransition, type Transition } from '../../../core/state/registry.ts';
+import { retryCommit } from '../../../core/state/retry-commit.ts';
+import { readerOf, type Tx, transact } from '../../../core/state/transaction.ts';
+import { sentences } from '../../../core/util/text.ts';
+
+export interface Ledger {
+  /** Why a budget allows no more calls. */
+  spentBudget(): Promise<string | undefined>;
+  charge(gateway: Gateway, spent: Spent, verdict: AnswerVerdict | undefined): Promise<void>;
+  noteAnswer(verdict: AnswerVerdict): Promise<void>;
+  showDelay(delay: Delay | undefined): Promise<void>;
+  /** Adds to the task's warning, unless that has the same `topic` already. */
+  warn(topic: string, details: string): Promise<void>;
+  fail(finalState: FinalState): Promise<void>;
+}
+
+/** An agent goes on after its reply, and those calls are the task's too. A person's own turn is no task's. */
+const payingTask = ({ current, run }: Worker): string | undefined =>
+  current ?? (run?.turn && !run.turn.ours ? undefined : run?.proxy?.lastTask);
+
+/** `worker` is the record as it was when the call began. */
+export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Worker): Ledger {
+  const { core } = deps;
+  const { name, tier } = worker;
+  const taskId = payingTask(worker);
+  const commit = (work: (tx: Tx) => Promise<unknown>): Promise<void> =>
+    retryCommit(deps, () => transact(core, KEYS.worker(name), async (tx) => void (await work(tx))));
+  /** Changes nothing once the task has ended, or has a reply in review: its worker's calls no longer matter to it. */
+  const whileAtWork = (tx: Tx, transition: Transition): Promise<unknown> =>
+    applyTransition(tx, name, (pair: WorkerWithTask, ctx) => {
+      const task = currentTask(pair);
+      return task && task.id === taskId && !task.review && pair.worker.run?.id === worker.run?.id
+        ? transition(pair, ctx, tx)
+        : pair;
+    });
+  const judge = (tx: Tx, verdict: AnswerVerdict): Promise<unknown> =>
+    whileAtWork(tx, (pair, ctx) => noteAnswer(pair, verdict, ctx));
+  // All of a tier's calls write one record, and would otherwise make each other's commits retry.
+  const inTurn = <T>(work: () => Promise<T>): Promise<T> => core.locks(KEYS.day(tier), work);
+
+  return {
+    // It waits for the charges under way, such as that of a call which the worker has just hung up on.
+    spentBudget: () =>
+      inTurn(async () => {
+        const reader = readerOf(core);
+        return spentBudget(core, reader, tier, taskId === undefined ? undefined : await reader.get(KEYS.task(taskId)));
+      }),
+    charge: ({ url, model }, spent, verdict) =>
+      inTurn(() =>
+        commit(async (tx) => {
+          await chargeCall(
+            tx,
+            { tier, workerId: worker.id, taskId, provider: providerOf({ base_url: url, model }) },
+            spent,
+          );
+          if (verdict) await judge(tx, verdict);
+        }),
+      ),
+    noteAnswer: (verdict) => commit((tx) => judge(tx, verdict)),
+    showDelay: (delay) =>
+      commit((tx) =>
+        amendTask(tx, taskId ?? '', async (task) => {
+          if (!isActive(task) || JSON.stringify(task.progress.delay) === JSON.stringify(delay)) return task;
+          if (delay && delay.reason !== 'gateway_busy' && delay.reason !== task.progress.delay?.reason)
+            await appendActivity(tx, task, [{ kind: 'phase', text: delay.reason, detail: delay.message }]);
+          return withProgress(task, { delay });
+        }),
+      ),
+    warn: (topic, details) =>
+      commit((tx) =>
+        amendTask(tx, taskId ?? '', (task) =>
+          !isActive(task) || task.warning?.includes(topic)
+            ? task
+            : { ...task, warning: sentences(task.warning, topic, details) },
+        ),
+      ),
+    fail: (finalState) => commit((tx) => whileAtWork(tx, (pair, ctx) => abortTask(pair, finalState, ctx))),
+  };
+}
