@@ -14,18 +14,19 @@ export interface Network {
 
 /** Bun has no connect timeout of its own, so the operating system's applies. */
 function bunClient(ca: string[] | undefined): HttpClient {
-  const session = new Bun.FetchSession(ca && { tls: { ca } });
+  const closing = new AbortController();
   return {
     send: (url, request, proxy) =>
       fetch(url, {
         ...request,
-        session,
+        signal: AbortSignal.any([request.signal, closing.signal]),
+        tls: ca && { ca },
         redirect: 'manual',
         timeout: false,
         // Unless told, Bun reads the process's own proxy variables.
         proxy: proxy ? { url: proxy.origin, headers: proxy.headers, respectNoProxy: false } : false,
       }),
-    close: async () => session.close(),
+    close: async () => closing.abort(),
   };
 }
 

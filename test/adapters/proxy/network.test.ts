@@ -262,3 +262,11 @@ test('a body that is not read holds the server back', async () => {
   expect(sent).toBeLessThan(pieces / 2);
   expect((await response.arrayBuffer()).byteLength).toBe(piece.length * pieces);
 });
+
+test('closing the network ends its calls', async () => {
+  const [{ address, asked }, network] = [await rawServer(), await openNetwork({})];
+  const request = { method: 'GET', headers: {}, signal: new AbortController().signal };
+  const failed = expect(network.fetch(`http://${address}/`, request)).rejects.toThrow(address);
+  const closed = closing(await asked);
+  await Promise.all([network.close(), failed, closed]);
+});
