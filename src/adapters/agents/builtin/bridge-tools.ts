@@ -1,6 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import manifest from '../../../../package.json' with { type: 'json' };
 import { isJsonObject } from '../../../core/util/json.ts';
+import type { Fetch } from './direct-fetch.ts';
 import type { AgentTool } from './tool.ts';
 
 /** These are about the worker's own task, whose id a weak model would get wrong. */
@@ -17,13 +18,13 @@ function endsTurn(name: string, { answer, status, outcome }: Record<string, unkn
 }
 
 /** The tools that the daemon offers this worker. */
-export async function bridgeTools(url: string, token: string): Promise<Record<string, AgentTool>> {
+export async function bridgeTools(url: string, token: string, fetch: Fetch): Promise<Record<string, AgentTool>> {
   const client = new Client(
     { name: 'bridged-builtin', version: manifest.version },
     { versionNegotiation: { mode: 'auto' } },
   );
   const requestInit = { headers: { authorization: `Bearer ${token}` } };
-  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit, fetch }));
   const tools = (await client.listTools()).tools.map(({ name, description = '', inputSchema }): [string, AgentTool] => {
     const isOwn = OWN_TASK_TOOLS.includes(name);
     const isShown = (field: string): boolean => !HIDDEN_FIELDS.includes(field) && !(isOwn && field === 'task_id');

@@ -1,51 +1,47 @@
-import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
-import { dirname, join, relative, resolve } from 'node:path';
+import { mkdir, readdir, readFile, realpath, stat, writeFile } from 'node:fs/promises';
+import { dirname, relative, resolve } from 'node:path';
 import * as v from 'valibot';
+import { gitRunner } from '../../git/command.ts';
 import { isInside } from '../../paths.ts';
+import { RUN_VARIABLE } from '../../processes.ts';
+import { replaceAll, replaceOnce } from './edits.ts';
+import { linesOf, pageOf } from './lines.ts';
+import { filesUnder } from './project-files.ts';
+import { search } from './search.ts';
 import { type AgentTool, defineTool, type Turn } from './tool.ts';
 
-const MAX_FILE_BYTES = 8 * 1024 * 1024;
-const MAX_MATCHES = 200;
-const UNSEARCHED = new Set(['.git', 'node_modules']);
+const MAX_EDIT_BYTES = 32 * 1024 * 1024;
 
 const path = v.string();
 const line = v.optional(v.pipe(v.number(), v.integer()));
 
-/** Throws for a file that an edit would mangle. */
-async function readText(file: string): Promise<string> {
+async function readForEdit(file: string): Promise<Buffer> {
   const found = await stat(file);
-  if (!found.isFile()) throw new Error('That is not a file. Use list_files for a folder.');
-  if (found.size > MAX_FILE_BYTES) throw new Error('That file is too large.');
-  return new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(await readFile(file));
+  if (!found.isFile()) throw new Error('That is not a file.');
+  if (found.size > MAX_EDIT_BYTES) throw new Error('That file is too large to edit.');
+  return readFile(file);
 }
 
-/** Follows no symlink, so it never leaves the folder. */
-async function* filesUnder(folder: string): AsyncGenerator<string> {
-  for (const entry of await readdir(folder, { withFileTypes: true }).catch(() => [])) {
-    if (entry.isFile()) yield join(folder, entry.name);
-    else if (entry.isDirectory() && !UNSEARCHED.has(entry.name)) yield* filesUnder(join(folder, entry.name));
-  }
-}
-
-export function fileTools(folder: string, mayEdit: boolean): Record<string, AgentTool> {
+export function fileTools(folder: string, mayEdit: boolean, env: Record<string, string>): Record<string, AgentTool> {
   async function resolveInside(given: string): Promise<string> {
     const file = resolve(folder, given);
     if (!(await isInside(folder, file, false))) throw new Error(`${given} is outside your folder.`);
     return file;
   }
 
-  /** `newText` is called again after the permission, since the file may have changed while the owner was asked. */
+  /** `newBytes` is called again after the permission, since the file may have changed while the owner was asked. */
   async function save(
-    file: string,
-    newText: () => Promise<string>,
     title: string,
-    rawInput: object,
+    rawInput: { path: string },
     turn: Turn,
+    newBytes: (file: string) => Promise<Buffer>,
   ): Promise<string> {
-    await newText();
+    const file = await resolveInside(rawInput.path);
+    await newBytes(file);
     await turn.permit({ kind: 'edit', title, locations: [{ path: file }], rawInput });
     await mkdir(dirname(file), { recursive: true });
-    await writeFile(file, await newText());
+    // In place, which keeps the file's mode, owner and links.
+    await writeFile(file, await newBytes(file));
     return `Wrote ${relative(folder, file)}.`;
   }
 
@@ -53,30 +49,25 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
     read_file: defineTool(
       'Read a text file, or some of its lines, counted from 1.',
       { path, from_line: line, to_line: line },
-      async (input) =>
-        (await readText(await resolveInside(input.path)))
-          .split('\n')
-          .slice(Math.max(0, (input.from_line ?? 1) - 1), input.to_line)
-          .join('\n'),
+      async (input, { signal }, maxChars) => pageOf(linesOf(await resolveInside(input.path), signal), input, maxChars),
     ),
-    list_files: defineTool('List a folder. Folders end in a slash.', { path: v.optional(path, '.') }, async (input) => {
-      const entries = await readdir(await resolveInside(input.path), { withFileTypes: true });
-      return entries.map((entry) => entry.name + (entry.isDirectory() ? '/' : '')).join('\n');
-    }),
+    list_files: defineTool(
+      'List a folder. Folders end in a slash.',
+      { path: v.optional(path, '.'), from_line: line },
+      async (input, _, maxChars) => {
+        const entries = await readdir(await resolveInside(input.path), { withFileTypes: true });
+        const lines = entries.map((entry) => `${entry.name}${entry.isDirectory() ? '/' : ''}\n`).sort();
+        return (await pageOf([lines], input, maxChars)).trimEnd();
+      },
+    ),
     search: defineTool(
-      'Find the lines that match a regular expression.',
+      'Find the lines that match a regular expression. Skips what git ignores, unless `path` names it.',
       { pattern: v.string(), path: v.optional(path, '.') },
-      async (input, turn) => {
-        const [pattern, start] = [new RegExp(input.pattern), await resolveInside(input.path)];
-        const matches: string[] = [];
-        for await (const file of (await stat(start)).isFile() ? [start] : filesUnder(start)) {
-          turn.signal.throwIfAborted();
-          for (const [at, text] of (await readText(file).catch(() => '')).split('\n').entries()) {
-            if (text && pattern.test(text)) matches.push(`${relative(folder, file)}:${at + 1}: ${text.slice(0, 300)}`);
-            if (matches.length >= MAX_MATCHES) return `${matches.join('\n')}\n[There may be more.]`;
-          }
-        }
-        return matches.join('\n') || 'No line matches.';
+      async (input, { signal }, maxChars) => {
+        const [pattern, start] = [new RegExp(input.pattern), await realpath(await resolveInside(input.path))];
+        const git = gitRunner(env, env[RUN_VARIABLE] ?? 'search', signal);
+        const files = (await stat(start)).isFile() ? [{ path: start }] : filesUnder(start, git);
+        return search({ pattern, files, folder, maxChars, signal });
       },
     ),
   };
@@ -84,23 +75,21 @@ export function fileTools(folder: string, mayEdit: boolean): Record<string, Agen
   return {
     ...reading,
     write_file: defineTool(
-      'Create a file, or replace all of one.',
-      { path, content: v.string() },
-      async (input, turn) =>
-        save(await resolveInside(input.path), async () => input.content, 'write_file', input, turn),
+      'Create a file, or replace all of one. It keeps its line endings and encoding, unless `exact`.',
+      { path, content: v.string(), exact: v.optional(v.boolean()) },
+      (input, turn) =>
+        save('write_file', input, turn, async (file) => {
+          const before = await readForEdit(file).catch((error) =>
+            error.code === 'ENOENT' ? undefined : Promise.reject(error),
+          );
+          return before && !input.exact ? replaceAll(before, input.content) : Buffer.from(input.content);
+        }),
     ),
     edit_file: defineTool(
       'Replace the one place in a file that reads `old` with `new`.',
       { path, old: v.pipe(v.string(), v.nonEmpty()), new: v.string() },
-      async (input, turn) => {
-        const file = await resolveInside(input.path);
-        const edited = async (): Promise<string> => {
-          const parts = (await readText(file)).split(input.old);
-          if (parts.length === 2) return parts.join(input.new);
-          throw new Error(`\`old\` is in the file ${parts.length - 1} times, and must be there once.`);
-        };
-        return save(file, edited, 'edit_file', input, turn);
-      },
+      (input, turn) =>
+        save('edit_file', input, turn, async (file) => replaceOnce(await readForEdit(file), input.old, input.new)),
     ),
   };
 }

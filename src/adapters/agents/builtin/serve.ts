@@ -4,8 +4,9 @@ import { messageOf } from '../../../core/util/errors.ts';
 import { SETTINGS_VARIABLE, type Settings, TOKEN_VARIABLE } from './agent.ts';
 import { bridgeTools } from './bridge-tools.ts';
 import { commandTool } from './command-tool.ts';
+import { openDirectFetch } from './direct-fetch.ts';
 import { fileTools } from './file-tools.ts';
-import { type Converse, conversation } from './loop.ts';
+import { type Observer, type RunTurn, toolLoop } from './loop.ts';
 import type { Turn } from './tool.ts';
 
 /** Speaks ACP on the standard streams, for one session, until they close. */
@@ -19,7 +20,8 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
     ...env
   } = environment;
   const settings: Settings = JSON.parse(settingsJson);
-  let converse: Converse;
+  const directFetch = await openDirectFetch();
+  let runTurn: RunTurn;
   let interrupt = new AbortController();
 
   const connection = acp
@@ -28,10 +30,10 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
     .onRequest(acp.methods.agent.session.new, async ({ params: { cwd } }) => {
       const { permissions, allow_commands } = settings;
       const mayRun = allow_commands.length > 0 || permissions === 'ask';
-      converse = conversation(settings, apiKey, {
-        ...fileTools(cwd, permissions !== 'read_only'),
+      runTurn = toolLoop(settings, apiKey, directFetch, {
+        ...fileTools(cwd, permissions !== 'read_only', env),
         ...(mayRun && { run_command: commandTool(cwd, allow_commands, env) }),
-        ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN)),
+        ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN, directFetch)),
       });
       return { sessionId: crypto.randomUUID() };
     })
@@ -51,20 +53,31 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
         permit: (call) => permit(client, sessionId, call),
       };
       const text = prompt.map((block) => (block.type === 'text' ? block.text : '')).join('');
-      const { stopReason, modelCalls } = await converse(text, turn, turnsLeft, {
-        text: (text) => sendUpdate({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
-        toolCall(toolCallId, title, rawInput) {
-          const kind = ['write_file', 'edit_file'].includes(title) ? 'edit' : 'other';
-          sendUpdate({ sessionUpdate: 'tool_call', toolCallId, title, kind, rawInput, status: 'in_progress' });
-        },
-        modelCall: (call) => sendUpdate({ sessionUpdate: 'session_info_update', _meta: { bridged: { call } } }),
-      }).catch((error) => Promise.reject(new acp.RequestError(-32603, error?.message ?? messageOf(error))));
+      const { stopReason, modelCalls } = await runTurn(text, turn, turnsLeft, observerOf(sendUpdate)).catch((error) =>
+        Promise.reject(new acp.RequestError(-32603, messageOf(error))),
+      );
       return { stopReason, _meta: { bridged: { modelCalls } } };
     })
     .connect(
       acp.ndJsonStream(Writable.toWeb(process.stdout), Readable.toWeb(process.stdin) as ReadableStream<Uint8Array>),
     );
   await connection.closed;
+}
+
+function observerOf(sendUpdate: (update: acp.SessionUpdate) => void): Observer {
+  const observer: Observer = {
+    text: (text) => sendUpdate({ sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } }),
+    toolCall(toolCallId, title, rawInput) {
+      const kind = ['write_file', 'edit_file'].includes(title) ? 'edit' : 'other';
+      sendUpdate({ sessionUpdate: 'tool_call', toolCallId, title, kind, rawInput, status: 'in_progress' });
+    },
+    // ACP cannot take text back. A tool call ends the message, and an empty one then takes its place as the last.
+    discard(reason) {
+      observer.toolCall(crypto.randomUUID(), `Discarded an answer: ${reason}`, {});
+      observer.text('');
+    },
+  };
+  return observer;
 }
 
 async function permit(client: acp.AgentContext, sessionId: string, call: Parameters<Turn['permit']>[0]): Promise<void> {

@@ -20,16 +20,16 @@ export interface Turn {
 export interface AgentTool {
   description: string;
   schema: object;
-  /** The returned text, or the message of a thrown error, goes to the model. */
-  run(input: unknown, turn: Turn): Promise<string>;
+  /** The returned text, or the message of a thrown error, goes to the model, which is shown `maxChars` of it. */
+  run(input: unknown, turn: Turn, maxChars: number): Promise<string>;
 }
 
 export function defineTool<Entries extends v.ObjectEntries>(
   description: string,
   entries: Entries,
-  run: (input: v.InferOutput<v.ObjectSchema<Entries, undefined>>, turn: Turn) => Promise<string>,
+  run: (input: v.InferOutput<v.ObjectSchema<Entries, undefined>>, turn: Turn, maxChars: number) => Promise<string>,
 ): AgentTool {
   const input = v.object(entries);
   const { $schema: _, ...schema } = toJsonSchema(input);
-  return { description, schema, run: (raw, turn) => run(parseInput(input, raw), turn) };
+  return { description, schema, run: (raw, ...rest) => run(parseInput(input, raw), ...rest) };
 }

@@ -1,0 +1,92 @@
+import { bytesOf, cutLatest, type Exchange, MIN_CHARS, messagesOf, sizeOf, trimHistory } from './history.ts';
+import { type Answer, type Model, Overflow, type TextObserver } from './model.ts';
+import type { Turn } from './tool.ts';
+
+const DEFAULT_CONTEXT_TOKENS = 32_768;
+/** No tokenizer fits every model, and code runs to about this many bytes a token. */
+const BYTES_PER_TOKEN = 3;
+/** Even plain prose has fewer. */
+const MAX_BYTES_PER_TOKEN = 6;
+/** The rest of the window is for the answer. */
+const PROMPT_SHARE = 0.75;
+/** How much of a prompt that overflowed is tried next, unless the server names a smaller window. */
+const RETRY_SHARE = 0.7;
+const MAX_OUTPUT_CHARS = 30_000;
+
+/** A history that is kept within the model's window. */
+export interface Conversation {
+  addPrompt(text: string, taskId: string): void;
+  addAnswer(text: string, calls: Exchange['calls']): void;
+  /** Lets later tasks see all that has been added. Otherwise they see only what the model has accepted. */
+  keep(): void;
+  /** Calls the model, again with less after each overflow. */
+  ask(turn: Turn, observer: TextObserver): Promise<Answer>;
+  /** How long each output of that many tool calls may be. */
+  maxOutputChars(calls: number): number;
+}
+
+const promptBytesOf = (tokens: number): number => tokens * BYTES_PER_TOKEN * PROMPT_SHARE;
+
+function tooLong(taskBytes: number, contextTokens?: number): Error {
+  const window = `the model's context window${contextTokens ? ` of ${contextTokens} tokens` : ''}`;
+  return new Error(
+    `The task (${taskBytes} bytes) and the agent's tools leave no room in ${window}. Shorten the task, or give the model a larger window.`,
+  );
+}
+
+/** `preamble` is whatever is sent with every call, besides the history. */
+export function conversation(model: Model, preamble: unknown, contextTokens?: number): Conversation {
+  const fixedBytes = bytesOf(preamble);
+  let history: Exchange[] = [];
+  let keptCount = 0;
+  let task: Exchange | undefined;
+  /** The size of a whole prompt that is known to be safe, from the tier or from an overflow. */
+  let knownLimit = contextTokens && promptBytesOf(contextTokens);
+
+  const taskBytes = (): number => Buffer.byteLength(task?.text ?? '');
+  // A model that takes a very long task has a larger window than the default.
+  const currentLimit = (): number => knownLimit ?? Math.max(promptBytesOf(DEFAULT_CONTEXT_TOKENS), 2 * taskBytes());
+
+  return {
+    addPrompt(text, taskId) {
+      const prompt: Exchange = { role: 'user', text, calls: [] };
+      if (task?.startsTask === taskId) return void history.push(prompt);
+      // What a failed or cancelled task added last may be the very thing that the server refuses.
+      task = { ...prompt, startsTask: taskId };
+      history = [...history.slice(0, keptCount), task];
+    },
+    addAnswer: (text, calls) => void history.push({ role: 'assistant', text, calls }),
+    keep() {
+      keptCount = history.length;
+    },
+    async ask({ taskId, signal }, observer) {
+      // Some servers would drop the start of such a prompt, and say nothing.
+      if (contextTokens && fixedBytes + taskBytes() > contextTokens * MAX_BYTES_PER_TOKEN)
+        throw tooLong(taskBytes(), contextTokens);
+      let limit = currentLimit();
+      let refused: { bytes: number; contextTokens?: number } | undefined;
+      for (;;) {
+        const trimmed = trimHistory(history, taskId, limit - fixedBytes);
+        const sent = cutLatest(trimmed, limit - fixedBytes);
+        const bytes = fixedBytes + sizeOf(sent);
+        if (refused && bytes >= refused.bytes) throw tooLong(taskBytes(), refused.contextTokens);
+        try {
+          const answer = await model(sent.flatMap(messagesOf), signal, observer);
+          // Only a call that worked changes these, so a task that cannot fit costs the next one nothing.
+          [history, keptCount] = [sent, sent.length];
+          if (refused) knownLimit = limit;
+          return answer;
+        } catch (error) {
+          if (!(error instanceof Overflow)) throw error;
+          refused = { bytes, contextTokens: error.contextTokens };
+          const named = promptBytesOf(error.contextTokens ?? Number.POSITIVE_INFINITY);
+          limit = named < bytes && named < limit ? named : Math.min(bytes, limit) * RETRY_SHARE;
+        }
+      }
+    },
+    maxOutputChars(calls) {
+      const share = Math.floor((currentLimit() - fixedBytes - taskBytes()) / 2 / calls);
+      return Math.max(MIN_CHARS, Math.min(MAX_OUTPUT_CHARS, share));
+    },
+  };
+}
