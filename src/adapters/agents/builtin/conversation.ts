@@ -9,8 +9,12 @@ const BYTES_PER_TOKEN = 3;
 const MAX_BYTES_PER_TOKEN = 6;
 /** The rest of the window is for the answer. */
 const PROMPT_SHARE = 0.75;
-/** How much of a prompt that overflowed is tried next, unless the server names a smaller window. */
-const RETRY_SHARE = 0.7;
+/**
+ * How much of a prompt is tried after each overflow in a row, unless the server names a smaller window.
+ * The steps grow because the daemon fails a task at its sixth overflow.
+ */
+const RETRY_SHARES = [0.7, 0.6, 0.5, 0.3];
+const LAST_RETRY_SHARE = 0.1;
 const MAX_OUTPUT_CHARS = 30_000;
 
 /** A history that is kept within the model's window. */
@@ -65,7 +69,7 @@ export function conversation(model: Model, preamble: unknown, contextTokens?: nu
         throw tooLong(taskBytes(), contextTokens);
       let limit = currentLimit();
       let refused: { bytes: number; contextTokens?: number } | undefined;
-      for (;;) {
+      for (let overflows = 0; ; overflows++) {
         const trimmed = trimHistory(history, taskId, limit - fixedBytes);
         const sent = cutLatest(trimmed, limit - fixedBytes);
         const bytes = fixedBytes + sizeOf(sent);
@@ -80,7 +84,8 @@ export function conversation(model: Model, preamble: unknown, contextTokens?: nu
           if (!(error instanceof Overflow)) throw error;
           refused = { bytes, contextTokens: error.contextTokens };
           const named = promptBytesOf(error.contextTokens ?? Number.POSITIVE_INFINITY);
-          limit = named < bytes && named < limit ? named : Math.min(bytes, limit) * RETRY_SHARE;
+          const share = RETRY_SHARES[overflows] ?? LAST_RETRY_SHARE;
+          limit = named < bytes && named < limit ? named : Math.min(bytes, limit) * share;
         }
       }
     },

@@ -11,6 +11,7 @@ import type { AgentTool } from './tool.ts';
 /** The proxy retries a gateway's failures. These pauses are only for a proxy that is itself unavailable. */
 const PAUSES_MS = [200, 600, 1800];
 const BROKEN_STREAM_RETRIES = 3;
+const OVERFLOW_CODE = 'context_length_exceeded';
 
 export interface TextObserver {
   text(chunk: string): void;
@@ -27,7 +28,7 @@ export interface Answer {
 
 export type Model = (messages: ModelMessage[], signal: AbortSignal, observer: TextObserver) => Promise<Answer>;
 
-/** A call that failed before its stream began. */
+/** A failure that asking again would not cure. */
 class CallError extends Error {}
 
 export class Overflow extends CallError {
@@ -39,7 +40,7 @@ export class Overflow extends CallError {
 async function errorOf(response: Response): Promise<CallError> {
   const text = await response.text().catch(() => '');
   const { error } = await new Response(text).json().then(Object, () => ({}));
-  if (error?.code !== 'context_length_exceeded')
+  if (error?.code !== OVERFLOW_CODE)
     return new CallError(error?.message ?? `The model's server answered ${response.status}. ${truncate(text, 500)}`);
   return new Overflow(Number(response.headers.get('x-bridged-context-tokens')) || undefined);
 }
@@ -87,7 +88,7 @@ export function openModel(
     const calls: Answer['calls'] = [];
     let [text, ending] = ['', ''];
     for await (const part of streamText(options).fullStream) {
-      if (part.type === 'error') throw part.error;
+      if (part.type === 'error') throw Object(part.error).code === OVERFLOW_CODE ? new Overflow() : part.error;
       if (part.type === 'finish') ending = part.finishReason;
       else if (part.type === 'text-delta') {
         text += part.text;

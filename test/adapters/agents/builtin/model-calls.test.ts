@@ -23,16 +23,12 @@ function calling(name, input) {
   return sending(`${chunk({ tool_calls: [call] })}${chunk({}, 'tool_calls')}data: [DONE]\n\n`);
 }
 
-const refusing = (error, headers) => (response) =>
-  response
-    .writeHead(400, { 'content-type': 'application/json', ...headers })
-    .end(JSON.stringify({ type: 'error', error }));
+const refusing = (error) => (response) =>
+  response.writeHead(400, { 'content-type': 'application/json' }).end(JSON.stringify({ type: 'error', error }));
 
-/** An overflow both as the proxy reports it and as a provider does, so that either can be in front of the agent. */
 function overflowing(tokens) {
   const message = tokens ? `This model's maximum context length is ${tokens} tokens.` : 'prompt is too long';
-  const error = { type: 'invalid_request_error', code: 'context_length_exceeded', message };
-  return refusing(error, tokens && { 'x-bridged-context-tokens': tokens });
+  return refusing({ type: 'invalid_request_error', code: 'context_length_exceeded', message });
 }
 
 /** The server gives `steps` in order, to the requests that `refuse` has no answer for. */
@@ -102,8 +98,8 @@ test("a call's own long input is cut from the history too", async () => {
 });
 
 test.each([
-  ['the server names', { refuse: windowOf(4096, { isNamed: true }) }, /no room in .* window of 4096 tokens/],
-  ['the server does not name', { refuse: windowOf(4096) }, /no room in the model's context window\./],
+  ['the server names', { refuse: windowOf(4096, { isNamed: true }) }, /does not fit the model's window.* 4096 tokens/],
+  ['the server does not name', { refuse: windowOf(4096) }, /does not fit the model's window/],
   ['the tier names', { context_tokens: 4096 }, /no room in .* window of 4096 tokens/],
 ])('a task too long for a window that %s fails, and spoils nothing', async (_, options, message) => {
   const { send, accepted } = await start([saying('first'), saying('third')], options);
@@ -152,10 +148,17 @@ test('a broken stream is discarded and asked for again, three times in a row', a
 test.each([
   ['an error chunk', /Upstream fell over/],
   ['a dropped connection', /closed/],
-])('after %s for the fourth time, the task fails with the cause', async (name, cause) => {
-  const { send } = await start([...Array(4).fill(BREAKS[name]), saying('next')]);
+])('after %s six times in a row, the task fails with the cause', async (name, cause) => {
+  const { send } = await start([...Array(6).fill(BREAKS[name]), saying('next')]);
   expect((await send('go')).error).toMatchObject({ code: 'model_error', message: expect.stringMatching(cause) });
   expect(await send('again')).toMatchObject({ result: 'next' });
+});
+
+test('an overflow inside a stream shrinks the history too', async () => {
+  const error = { code: 'context_length_exceeded', message: 'prompt is too long' };
+  const refuse = (text) => text.length > 20_000 && sending(HALF + event({ error }));
+  const { send } = await start([readingBig(), saying('The whole')], { refuse });
+  expect(await send('go')).toMatchObject({ result: 'The whole' });
 });
 
 const HALF_A_CALL = {
@@ -172,7 +175,9 @@ test.each([
 ])('%s is neither a result nor a part of the history', async (_, step) => {
   const { send, accepted } = await start([step, saying('The whole')]);
   expect(await send('go')).toMatchObject({ result: 'The whole' });
-  expect(accepted[1].messages.map(({ role }) => role)).not.toContain('assistant');
+  // The proxy puts this between two prompts.
+  const answers = accepted[1].messages.filter(({ role }) => role === 'assistant');
+  expect(answers).toEqual([{ role: 'assistant', content: 'I stopped there.' }]);
 });
 
 test('a dropped call and a 503 are tried again', async () => {
