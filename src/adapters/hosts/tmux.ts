@@ -130,7 +130,7 @@ export function tmuxTerminal(socket: string | undefined, env: Environment, giveU
       return socket.trim();
     },
 
-    read: (pane) => tmux(['capture-pane', '-p', '-S', '-20', '-t', pane.paneId]),
+    read: (pane, format) => tmux(['capture-pane', format ? '-ep' : '-p', '-S', '-20', '-t', pane.paneId]),
 
     press: (pane, keys) => paste(pane, [{ text: bytesOf(keys) }]),
 

@@ -30,6 +30,8 @@ export interface Agent {
     /** Present for an agent whose hooks report its turns. */
     observer?: {
       inputBox(screen: string): InputBox;
+      /** Whether the text in the box is the agent's own hint, judged from the screen with its escape codes. */
+      isHint?(styledScreen: string): boolean;
       watch(dir: string): () => Promise<Status>;
     };
   };

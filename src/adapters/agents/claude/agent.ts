@@ -3,7 +3,7 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { anthropicBase } from '../../proxy/urls.ts';
 import { gatewayOf, outputLimitFor, systemPrompt } from '../setup.ts';
 import { AUTHORIZATION, configDirOf, mcpConfigOf, writeConfig } from './config.ts';
-import { inputBox, isIdle } from './observe.ts';
+import { inputBox, isHint, isIdle } from './observe.ts';
 
 const DAY_MS = 86_400_000;
 
@@ -70,7 +70,7 @@ export const claudeAgent: Agent = {
   },
   terminal: {
     interruptKey: 'escape',
-    observer: { inputBox, watch: (dir) => async () => ({ idle: await isIdle(dir) }) },
+    observer: { inputBox, isHint, watch: (dir) => async () => ({ idle: await isIdle(dir) }) },
   },
   acp: {
     session: (launch) => ({

@@ -1,5 +1,6 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { InputBox } from '../../../core/ports/agent.ts';
 import { sessionsDirOf } from './config.ts';
 
@@ -16,6 +17,21 @@ export function inputBox(screen: string): InputBox {
   if (top < 0 || !/^[❯>!]/.test(box)) return { kind: 'hidden' };
   const text = box.replace(/^[❯>]/, '').trim();
   return { kind: 'text', text: PLACEHOLDER.test(text) ? '' : text };
+}
+
+/** After an error, the empty box shows a hint whose words vary. Unlike a draft it is faint, but for the cursor's letter. */
+export function isHint(styledScreen: string): boolean {
+  const row = styledScreen.split('\n').findLast((one) => /^[❯!]/.test(stripVTControlCharacters(one))) ?? '';
+  const seen = { faint: '', plain: '' };
+  let style: keyof typeof seen = 'plain';
+  for (const piece of row.split('\x1b[')) {
+    const [, codes, text = piece] = /^([\d;:]*)m(.*)$/s.exec(piece) ?? [];
+    // A colour's numbers are not styles.
+    for (const code of codes?.replace(/[345]8;(5;\d+|2;\d+;\d+;\d+)/g, '39').split(';') ?? [])
+      if (['', '0', '2', '22'].includes(code)) style = code === '2' ? 'faint' : 'plain';
+    seen[style] += text.replace(/[❯\s]/g, '');
+  }
+  return seen.plain.length <= 1 && /^\p{L}/u.test(seen.faint);
 }
 
 /**

@@ -99,7 +99,8 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
     },
 
     // Only `visible` is passive: the other sources may scroll the agent's own view.
-    read: async ({ paneId }) => (await herdr.call('pane.read', { pane_id: paneId, source: 'visible' })).read.text,
+    read: async ({ paneId }, format) =>
+      (await herdr.call('pane.read', { pane_id: paneId, source: 'visible', format })).read.text,
 
     press: async (pane, keys) => void (await press(await target(pane), keys)),
 

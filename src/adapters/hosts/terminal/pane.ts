@@ -89,7 +89,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     const box = observer.inputBox(await terminal.read(pane));
     if (box.kind === 'hidden') return { reason: 'Its input box is not on screen. A dialog may be open.' };
     if (idle === false) return { reason: 'It is busy with something of its own.', brief: true };
-    if (box.text === '') return undefined;
+    if (box.text === '' || observer.isHint?.(await terminal.read(pane, 'ansi'))) return undefined;
     if (!findLine(box.text)?.alone) return { reason: 'A draft is in its input box. Send or delete it.' };
     // An interrupt puts our line back in the box. Each erasure takes one row of it.
     await terminal.press(pane, Array.from({ length: 16 }, () => ERASE_LINE).flat());

@@ -20,7 +20,7 @@ export interface Terminal extends Pick<Host, 'probe' | 'survey'> {
   term: string;
   open(request: PaneRequest): Promise<Pane>;
   focus(pane: Pane): Promise<string>;
-  read(pane: Pane): Promise<string>;
+  read(pane: Pane, format?: 'ansi'): Promise<string>;
   press(pane: Pane, keys: Key[]): Promise<void>;
   /** Presses `keys`, pastes `line`, and presses Enter. */
   submit(pane: Pane, line: string, keys: Key[]): Promise<void>;

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inputBox } from '../../../../src/adapters/agents/claude/observe.ts';
+import { inputBox, isHint } from '../../../../src/adapters/agents/claude/observe.ts';
 import { startBridge } from '../../../support/bridge.ts';
 import { refusal } from '../../../support/client.ts';
 import { noTmux, suiteNeeding } from '../../../support/needs.ts';
@@ -179,4 +179,16 @@ test.each([
   ['a shell', ['$ '], { kind: 'hidden' }],
 ])('the input box is read from a screen with %s', (_, rows, expected) => {
   expect(inputBox(rows.join('\n'))).toEqual(expected);
+});
+
+test.each([
+  ['\x1b[39m❯ \x1b[7mO\x1b[0;2m\x1b[39mnce fixed, send a message\x1b[0m', true],
+  ['❯ \x1b[2mSend a message to try again\x1b[22m', true],
+  ['❯ Send a message to try again\x1b[7m \x1b[0m', false],
+  ['❯ \x1b[38;2;2;2;2mmy draft\x1b[38;5;2m in colour', false],
+  ['❯ /mo\x1b[2mdel', false],
+  ['❯ \x1b[2m[Pasted text #1]\x1b[0m', false],
+  ['❯ y', false],
+])('whether the row %j is a hint, and no draft, is %s', (row, expected) => {
+  expect(isHint(['❯ an earlier prompt', RULE, row, RULE].join('\n'))).toBe(expected);
 });
