@@ -8,6 +8,7 @@ const patience = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { t
 const ACCEPTANCE = [
   'test/adapters/hosts/{attached,headless,tmux,herdr/new}.test.ts',
   'test/adapters/{socket,storage,proxy/network}.test.ts',
+  'test/adapters/proxy/server/{forwarding,retries}.test.ts',
   'test/core/operations/{tasks,questions}.test.ts',
   'test/handlers/{transports,entropic,events,mcp}.test.ts',
   'test/runner/{recovery,maintenance/sentinels}.test.ts',

@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { HOST_NAMES } from '../core/config/schema.ts';
+import { assumeBrokenCall } from '../core/model/answers.ts';
 import { renewLease } from '../core/model/attached-lease.ts';
-import { allowAnotherNudge, withoutDelay } from '../core/model/turns.ts';
+import { allowAnotherNudge } from '../core/model/turns.ts';
 import type { WorkerWithTask } from '../core/model/worker.ts';
 import { isAttached, stopWorker } from '../core/model/worker.ts';
 import { withCurrentRules } from '../core/policy/rules.ts';
@@ -102,7 +103,7 @@ async function recover(core: Core, runner: string): Promise<void> {
     await changeWorker(core, name, (pair, ctx) =>
       pair.worker.provisional
         ? stopWorker(pair, ctx)
-        : renewLease(allowAnotherNudge(isIdle(pair) ? withCurrentRules(pair, ctx) : withoutDelay(pair)), ctx),
+        : renewLease(allowAnotherNudge(isIdle(pair) ? withCurrentRules(pair, ctx) : assumeBrokenCall(pair)), ctx),
     );
   }
   await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));

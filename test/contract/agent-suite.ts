@@ -1,10 +1,13 @@
 import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
+import { expectCountedAs, gatewaySuite } from './gateway-suite.ts';
 import { agentBridge, GATEWAY_TOKEN, modelIn, plant } from './real-agent.ts';
 
 const MAY_LOOK = { allow_commands: [['ls'], ['uname']] };
@@ -16,17 +19,17 @@ function* echo({ text, reply }) {
   yield reply(`got ${text.slice(0, 20)}`);
 }
 
-const allArguments = () =>
+/** That file of every process. */
+const ofEveryProcess = (file) =>
   readdirSync('/proc')
     .filter((name) => /^\d+$/.test(name))
     .map((pid) => {
       try {
-        return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+        return readFileSync(`/proc/${pid}/${file}`, 'utf8');
       } catch {
         return '';
       }
-    })
-    .join('\n');
+    });
 
 export function inTmux(box, planted) {
   box.tmuxIn(planted, 'new-session', '-d', 'sleep', '600');
@@ -34,6 +37,18 @@ export function inTmux(box, planted) {
     type: (pane, text) => box.tmux('send-keys', '-t', pane, '-l', text),
     screen: (pane) => box.tmux('capture-pane', '-p', '-t', pane),
   };
+}
+
+const proxyOf = (box) => JSON.parse(readFileSync(join(box.state, 'proxy-local.json'), 'utf8'));
+
+/** Serves the proxy's port while the daemon is down, until `until` has resolved. */
+async function standInForProxy(box, onConnection, until) {
+  const sockets = [];
+  const server = createServer((socket) => sockets.push(socket.on('error', () => {})) && onConnection(socket));
+  await once(server.listen(proxyOf(box).port, '127.0.0.1'), 'listening');
+  await until(server);
+  for (const socket of sockets) socket.destroy();
+  await once(server.close(), 'close');
 }
 
 const stateFiles = (box, name) =>
@@ -75,15 +90,17 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     expect(await agent.runLead(box, bridge, lead)).toBe('The workers said: I wrote 11.txt. I wrote 5.txt.\n');
     expect(readFileSync(join(box.project, '11.txt'), 'utf8')).toBe(written('hello, file'));
 
+    await expectCountedAs(async () => (await bridge.get('/usage')).body.tiers[0], gateway);
     for (const { task_id, result } of tasks) {
+      // A fifth call is for the conversation's title.
       await expect
         .poll(async () => (await bridge.task(task_id)).usage)
         .toEqual({
           gateway: new URL(gateway.url).host,
           model: 'scripted-coder',
-          turns: 4,
-          input_tokens: 40,
-          output_tokens: 4,
+          turns: expect.toBeOneOf([4, 5]),
+          input_tokens: expect.any(Number),
+          output_tokens: expect.any(Number),
           seconds: expect.any(Number),
         });
       const { entries } = (await bridge.get(`/tasks/${task_id}/activity`)).body;
@@ -97,7 +114,7 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     }
   });
 
-  test('promise 6: with logins and other base URLs planted all around, it calls only its gateway, with its token', async () => {
+  test('promises 6 and 11: with logins and other base URLs planted all around, it calls only its gateway, and never holds the key', async () => {
     const box = sandbox();
     const decoy = await modelIn(box, () => ({ text: 'This model must never be asked.' }));
     const marker = join(box.dir, 'ran');
@@ -118,11 +135,25 @@ export function agentSuite(agent, host, prepare = () => ({})) {
 
     const { pid } = await bridge.session('default');
     const [, workerToken] = /BRIDGE_TOKEN=(\w+)/.exec(readFileSync(`/proc/${pid}/environ`, 'utf8'));
-    expect([GATEWAY_TOKEN, workerToken].filter((secret) => allArguments().includes(secret))).toEqual([]);
+    expect([GATEWAY_TOKEN, workerToken].filter((secret) => ofEveryProcess('cmdline').join().includes(secret))).toEqual(
+      [],
+    );
     const holders = spawnSync('grep', ['-rlF', '-e', GATEWAY_TOKEN, '-e', workerToken, box.state], {
       encoding: 'utf8',
     });
     expect(holders).toMatchObject({ status: 1, stdout: '' });
+    const environments = ofEveryProcess('environ').filter((variables) => variables.includes(workerToken));
+    expect([environments.length > 0, environments.join().includes(GATEWAY_TOKEN)]).toEqual([true, false]);
+
+    const countTokens = () =>
+      fetch(`${proxyOf(box).url}/v1/messages/count_tokens`, {
+        method: 'POST',
+        headers: { 'x-api-key': workerToken },
+        body: '{}',
+      });
+    expect((await countTokens()).status).toBe(200);
+    process.kill(pid, 'SIGKILL');
+    await expect.poll(async () => (await countTokens()).status).toBe(401);
   });
 
   test("it runs with the tier's model, window and prompt, and the project's instructions, inside a git repository", async () => {
@@ -365,6 +396,8 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     expect(error.last_message).toMatch(/^Look [23]\./);
   });
 
+  gatewaySuite(agent, start);
+
   if (host === 'headless') return;
 
   test('promise 3: a draft in the input box is never submitted, and the task waits for it to go', async () => {
@@ -405,29 +438,57 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     expect(await bridge.end(id)).toMatchObject({ result: 'got second' });
   });
 
-  test('promise 2: a worker whose reply found the daemon down is adopted, nudged, and replies again', async () => {
-    const [proceed, gaveUp] = [0, 1].map(() => {
-      const gate = {};
-      gate.opened = new Promise((open) => Object.assign(gate, { open }));
-      return gate;
+  test('it pauses while the daemon is down, and goes on by itself when that is back', async () => {
+    const { box, bridge, gateway, isHanging } = await start(echo);
+    const id = await bridge.queue('default', 'hang');
+    await isHanging();
+    const { pid } = await bridge.session('default');
+    await bridge.restart({
+      meanwhile: () =>
+        standInForProxy(
+          box,
+          (socket) => socket.destroy(),
+          (server) => once(server, 'connection'),
+        ),
     });
+    expect(await bridge.end(id)).toMatchObject({ result: 'got hang' });
+    expect([isRunning(pid), gateway.requests.some(({ raw }) => raw.includes('still open, and only'))]).toEqual([
+      true,
+      false,
+    ]);
+  });
+
+  test('half an answer that a restart cuts off neither fails its task nor ends it', async () => {
+    const half = function* () {
+      yield { text: 'Half of it.\n\n', stalls: true };
+      yield { text: 'The whole of it.' };
+    };
+    const { bridge, gateway } = await start(half, { tier: { reply: 'final_message' } });
+    const id = await bridge.queue('default', 'go');
+    await expect.poll(() => gateway.requests.some(({ isWork }) => isWork)).toBe(true);
+    await bridge.restart();
+    expect(await bridge.end(id)).toMatchObject({ result: 'The whole of it.', usage: { estimated: true } });
+  });
+
+  // A worker that the last release started still reaches its model then, and so does one whose answer came just in time.
+  test('promise 2: a worker whose reply found the daemon down is adopted, nudged, and replies again', async () => {
+    let gaveUp;
     const denials = [];
-    const { bridge, tasks } = await start(function* ({ reply }) {
-      denials.push(yield proceed.opened.then(() => runBeyond('touch asked')));
+    const { box, bridge, gateway, tasks } = await start(function* ({ reply }) {
+      yield never();
+      denials.push(yield runBeyond('touch asked'));
       yield reply('the result');
-      gaveUp.open();
-      yield { text: 'I could not reply.' };
+      gaveUp = true;
+      // The first is lost if the daemon comes back just then.
+      while (!(yield { text: 'I could not reply.' }).said?.includes('still open'));
       yield reply('the result, again');
     });
     const id = await bridge.queue('default', 'work');
     await expect.poll(() => tasks).toHaveLength(1);
     const { pid } = await bridge.session('default');
-    await bridge.restart({
-      async meanwhile() {
-        proceed.open();
-        await gaveUp.opened;
-      },
-    });
+    const toModel = (socket) =>
+      socket.pipe(connect(new URL(gateway.url).port, '127.0.0.1').on('error', () => {})).pipe(socket);
+    await bridge.restart({ meanwhile: () => standInForProxy(box, toModel, () => vi.waitUntil(() => gaveUp, 50_000)) });
     expect(await bridge.end(id)).toMatchObject({ result: 'the result, again' });
     expect(denials.map(({ failed, text }) => [failed, text])).toEqual([
       [agent.marksFailures, expect.stringContaining('could not be reached')],

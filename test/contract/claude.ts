@@ -10,11 +10,12 @@ export { GATEWAY_TOKEN, modelIn, refusingProxy, workerScript } from './real-agen
 export const claude = {
   name: 'claude',
   programs: { claude: CLAUDE, 'claude-agent-acp': CLAUDE_ACP },
-  env: { CLAUDE_CODE_EXECUTABLE: CLAUDE, CLAUDE_CODE_MAX_RETRIES: '0' },
+  env: { CLAUDE_CODE_EXECUTABLE: CLAUDE },
   runLead,
   run: (command) => ({ tool: 'Bash', input: { command } }),
   write: (path, content, folder = '') => ({ tool: 'Write', input: { file_path: join(folder, path), content } }),
   read: (file_path) => ({ tool: 'Read', input: { file_path } }),
+  subagent: (prompt) => ({ tool: 'Agent', input: { description: 'Look', prompt, subagent_type: 'general-purpose' } }),
   marksFailures: true,
   instructions: 'CLAUDE.md',
   window: { variable: 'CLAUDE_CODE_MAX_CONTEXT_TOKENS' },

@@ -11,8 +11,8 @@ export const GATEWAY_TOKEN = 'dummy-gateway-token';
 
 export const refusingProxy = (model) => ({ HTTPS_PROXY: model.url, HTTP_PROXY: model.url, NO_PROXY: '127.0.0.1' });
 
-export async function modelIn(box, script) {
-  const model = await startModel(script);
+export async function modelIn(box, script, options) {
+  const model = await startModel(script, options);
   box.onCleanup(() => model.close());
   return model;
 }
@@ -50,9 +50,14 @@ export function workerScript(work, tasks = []) {
 }
 
 /** A daemon whose default tier is that real agent, found on PATH, with a scripted gateway. */
-export async function agentBridge(agent, host, work, { box = sandbox(), tier = {}, env = {}, settings = {} } = {}) {
+export async function agentBridge(
+  agent,
+  host,
+  work,
+  { box = sandbox(), tier = {}, env = {}, settings = {}, model, script } = {},
+) {
   const tasks = [];
-  const gateway = await modelIn(box, workerScript(work, tasks));
+  const gateway = await modelIn(box, script ?? workerScript(work, tasks), model);
   const bin = join(box.dir, 'bin');
   mkdirSync(bin);
   for (const [name, program] of Object.entries(agent.programs)) symlinkSync(program, join(bin, name));

@@ -20,7 +20,7 @@ const messages = {
       result: result && { tool: call?.name, text: textOf(result.content), failed: Boolean(result.is_error) },
     };
   },
-  events(step, id, model) {
+  events(step, id, { model }) {
     const usage = { input_tokens: 10, output_tokens: 1 };
     const blocks = [
       step.text !== undefined && [
@@ -98,14 +98,18 @@ const chat = {
       result: result && { tool: messages[spoke].tool_calls[0].function.name, text: textOf(result.content) },
     };
   },
-  events({ text, tool, input }, id) {
-    // OpenCode's name for an MCP tool.
-    const call = { name: tool?.replace(/^mcp__([a-z]+)__/, '$1_'), arguments: JSON.stringify(input) };
+  events({ text, tool, input, reasoning, finish }, id, { tools = [] }) {
+    const isOffered = tools.some((offered) => offered.function.name === tool);
+    // Otherwise, OpenCode's name for an MCP tool.
+    const call = {
+      name: isOffered ? tool : tool?.replace(/^mcp__([a-z]+)__/, '$1_'),
+      arguments: JSON.stringify(input),
+    };
     const tool_calls = tool && [{ index: 0, id: `call_${id}`, type: 'function', function: call }];
     const usage = { prompt_tokens: 10, completion_tokens: 1, total_tokens: 11 };
     const chunks = [
-      { choices: [{ index: 0, delta: { content: text, tool_calls } }] },
-      { choices: [{ index: 0, delta: {}, finish_reason: tool ? 'tool_calls' : 'stop' }], usage },
+      { choices: [{ index: 0, delta: { reasoning_content: reasoning, content: text, tool_calls } }] },
+      { choices: [{ index: 0, delta: {}, finish_reason: finish ?? (tool ? 'tool_calls' : 'stop') }], usage },
     ];
     return [...chunks.map((chunk) => JSON.stringify(chunk)), '[DONE]'].map((data) => `data: ${data}`);
   },

@@ -24,7 +24,7 @@ export const streaming = (response, headers) =>
 
 /** Answers in the API that it was called in, for 10 tokens in and 1 out. */
 export function answering(response, { url }, step = { text: 'Hello.' }) {
-  const events = APIS[url.split('?')[0]].events(step, crypto.randomUUID(), 'm');
+  const events = APIS[url.split('?')[0]].events(step, crypto.randomUUID(), { model: 'm' });
   streaming(response).end(events.map((event) => `${event}\n\n`).join(''));
 }
 

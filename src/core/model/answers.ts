@@ -14,7 +14,7 @@ export const MODEL_FAULTS: Record<ModelFault['kind'], { cause: string; notice?: 
   },
   cut_off: {
     cause: "The model's answer was cut off at its length limit.",
-    notice: 'Your last answer was cut off. Give all of it again, shorter, or do the work in smaller steps.',
+    notice: 'Your last answer was cut off. Do not resume it. Give all of it again, shorter, or work in smaller steps.',
   },
   filtered: {
     cause: "The model's answer was stopped by the provider's content filter.",
@@ -59,6 +59,16 @@ export function noteAnswer(pair: WorkerWithTask, verdict: AnswerVerdict, ctx: Tr
   return fault.count < MAX_FAULTS
     ? noted
     : abortTask(noted, faultFailure(fault, `That was ${MAX_FAULTS} calls in a row.`), ctx);
+}
+
+export const STOPPED: Omit<ModelFault, 'count'> = { kind: 'broken', detail: 'bridged was restarted.' };
+
+/** A call that was under way ended with the last daemon, so its agent may yet report an error, or half an answer. */
+export function assumeBrokenCall(pair: WorkerWithTask): WorkerWithTask {
+  const task = currentTask(pair);
+  if (!task || !pair.worker.run?.proxy) return pair;
+  const fault = task.progress.fault ?? (pair.worker.run.turn && !isOnHold(task) ? { ...STOPPED, count: 0 } : undefined);
+  return { ...pair, task: withProgress(task, { delay: undefined, fault }) };
 }
 
 /** An agent that asked again may report the bad answer and the good one as one message. This keeps the good one. */

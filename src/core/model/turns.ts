@@ -228,12 +228,6 @@ export function observeIdle(pair: WorkerWithTask, since: number, ctx: Transition
   return run?.turn && run.turn.since < since ? endTurn(pair, {}, ctx).pair : pair;
 }
 
-/** The call that a task was waiting on ended with the daemon. */
-export function withoutDelay(pair: WorkerWithTask): WorkerWithTask {
-  const task = currentTask(pair);
-  return task?.progress.delay ? { ...pair, task: withProgress(task, { delay: undefined }) } : pair;
-}
-
 /** A reply may have been rejected while the daemon was down, so the task gets at least one more nudge. */
 export function allowAnotherNudge(pair: WorkerWithTask): WorkerWithTask {
   const task = currentTask(pair);

@@ -12,6 +12,8 @@ const AFTER_RESULTS: ChatMessage = { role: 'assistant', content: 'I have the res
 const AFTER_PROMPT: ChatMessage = { role: 'assistant', content: 'I stopped there.' };
 const NO_RESULT = 'This call was interrupted, and has no result.';
 const FROM_USER = '[The tool result ends here. A message from the user follows.]';
+/** Agents and the proxy add these after many results, and they need no turn of their own. */
+const ASIDES = /<system-reminder>.*?<\/system-reminder>|^\[bridged\] (?!task)[^\n]*/gms;
 const ORPHAN = '[The result of an earlier tool call follows.]';
 
 interface Exchange {
@@ -113,6 +115,9 @@ const imagesIn = (messages: (ChatMessage | undefined)[]): ChatMessage => ({
 
 const isPrompt = ({ role, content }: ChatMessage): boolean => role === 'user' && hasPrompt(textOf(content, '\n'));
 
+const isInstruction = ({ role, content }: ChatMessage): boolean =>
+  role === 'user' && textOf(content, '\n').replace(ASIDES, '').trim() !== '';
+
 export function strictHistory(messages: ChatMessage[]): ChatMessage[] {
   // Only the leading ones are gathered: moving a later one up would change the prefix that the server has cached.
   const start = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
@@ -136,10 +141,11 @@ export function strictHistory(messages: ChatMessage[]): ChatMessage[] {
   for (const turn of turnsOf(messages.slice(system.length))) {
     if (turn.role === 'user') {
       for (const message of turn.messages) {
-        // A new prompt gets a message of its own. A model would distrust it in a tool's result, and mix it up with an earlier task.
-        if (isPrompt(message) && (history.at(-1)?.role === 'tool' || fromUser.some(isPrompt))) {
+        // A model would distrust an instruction in a tool's result, and would mix a new task up with one that got no answer.
+        const followsResult = history.at(-1)?.role === 'tool' && saidIn(fromUser).every(isText);
+        if (followsResult ? isInstruction(message) : isPrompt(message) && fromUser.some(isPrompt)) {
           endUserTurn();
-          history.push({ ...AFTER_PROMPT });
+          history.push({ ...(followsResult ? AFTER_RESULTS : AFTER_PROMPT) });
           fromUser = [];
         }
         fromUser.push(message);

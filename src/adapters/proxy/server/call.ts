@@ -1,7 +1,7 @@
 // One model call of a worker: the budget, the turn at the gateway, the retries, the answer and the charge.
 
 import type { ModelApi } from '../../../core/config/agents.ts';
-import { type AnswerVerdict, MODEL_FAULTS } from '../../../core/model/answers.ts';
+import { type AnswerVerdict, MODEL_FAULTS, STOPPED } from '../../../core/model/answers.ts';
 import type { Delay, Task } from '../../../core/model/records/task.ts';
 import { failure, isAtWork } from '../../../core/model/task.ts';
 import type { Gateway } from '../../../core/policy/guard.ts';
@@ -28,6 +28,8 @@ export interface Shared {
   core: Core;
   concurrency: Concurrency;
   pauses: Pauses;
+  /** Aborted when the daemon stops. */
+  closing: AbortSignal;
 }
 
 export interface ModelCall extends Shared {
@@ -217,8 +219,9 @@ export async function answerCall(call: ModelCall, onEnd: () => void): Promise<Re
         onEnd();
       }));
   // A worker that has stopped reading would never see the abort.
-  signal.addEventListener('abort', () => void settle(), { once: true });
-  if (signal.aborted) void settle();
+  const onAbort = (): void => void settle(call.closing.aborted ? { fault: STOPPED } : undefined);
+  signal.addEventListener('abort', onAbort, { once: true });
+  if (signal.aborted) onAbort();
 
   /** The charge is committed before the answer's last event goes out, so the worker's next call is checked against it. */
   async function* relay(): AsyncGenerator<ServerEvent> {
@@ -229,9 +232,10 @@ export async function answerCall(call: ModelCall, onEnd: () => void): Promise<Re
       }
       await settle(verdictOn(answer));
     } catch (error) {
-      const refusal = await breakOff(call, begun, error, settle).catch((other) => {
+      const refusal = await breakOff(call, begun, error, settle).catch(async (other) => {
         if (!signal.aborted) core.log.warn({ task_id: call.task?.id, err: other }, 'could not pass on an answer');
         self.abort();
+        await settle();
         return new Refusal(502, { type: 'api_error', message: 'bridged has ended this call.' });
       });
       const event = api.errorEvent(refusal.error);

@@ -58,7 +58,12 @@ async function readBody(request: Request): Promise<Json> {
 export function openProxy(deps: ProxyDeps): ModelProxy {
   const { core } = deps;
   const closing = new AbortController();
-  const shared: Shared = { core, concurrency: limitConcurrency(core.config), pauses: new Map() };
+  const shared: Shared = {
+    core,
+    concurrency: limitConcurrency(core.config),
+    pauses: new Map(),
+    closing: closing.signal,
+  };
   const clients = trackClients(core, deps.workersDir);
   const upstreams = openUpstreams(core, deps.env);
   const underWay = new Set<Promise<void>>();

@@ -50,7 +50,12 @@ test.each([
   [
     'a message before a result',
     [U, calling(call('a')), user('stop'), result('a')],
-    [U, calling(call('a')), result('a', like(/^ok\n.*from the user.*stop$/s))],
+    [U, calling(call('a')), result('a'), assistant(like(/results/)), user('stop')],
+  ],
+  [
+    'a reminder after a result',
+    [U, calling(call('a')), result('a'), user('<system-reminder>Mind.</system-reminder>')],
+    [U, calling(call('a')), result('a', like(/^ok\n.*from the user.*Mind/s))],
   ],
   [
     'an image in a result',

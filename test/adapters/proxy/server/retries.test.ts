@@ -3,6 +3,7 @@ import { startBridge } from '../../../support/bridge.ts';
 import {
   answering,
   CHAT,
+  ending,
   gatewayIn,
   holdingWorker,
   hurried,
