@@ -35,7 +35,7 @@ function showProgress(client: Client, tasks: Map<string, TaskView>): () => void 
   const remove = liveLine(() =>
     tasks.size > 1
       ? `waiting for ${[...tasks.values()].filter((one) => !hasEnded(one)).length} of ${tasks.size} tasks`
-      : `${shortId(task.task_id)} ${task.phase} ${elapsed(task, Date.now())}  ${doing}`,
+      : `${shortId(task.task_id)} ${task.phase} ${elapsed(task, Date.now())}  ${task.delay?.message ?? doing}`,
   );
   const watch = async (): Promise<void> => {
     for (let after = 0; !hasEnded(task); ) {

@@ -28,13 +28,14 @@ export function showChanges(task: TaskView): void {
 
 /** Standard output gets the result alone, or the id of a task that has none yet. */
 export function showTask(task: TaskView): void {
-  const { task_id, result, question, error, warning, verification, late_reply, usage } = task;
+  const { task_id, result, question, delay, error, warning, verification, late_reply, usage } = task;
   if (result !== undefined || !task.finished_at) printResult(result ?? task_id);
   if (question) {
     const how = question.kind === 'permission' ? '--allow (or --deny)' : '"your answer"';
     remark(`${question.kind}: ${question.text}`, 'yellow');
     remark(`bridged answer ${shortId(task_id)} --question ${shortId(question.id)} ${how}`);
   }
+  if (delay) remark(`${delay.reason}: ${delay.message}`, 'yellow');
   if (error) remark(`${error.code}: ${error.message}`, 'red');
   remarkPaths(error?.paths);
   if (late_reply) remark(`late reply: ${late_reply.result}`, 'yellow');

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
 import type { SessionView, TaskView } from '../core/views/schemas.ts';
-import { asTree, elapsed, providerLine, USAGE_COLUMNS, usageRow, visible } from '../format.ts';
+import { asTree, dayLine, elapsed, providerLine, USAGE_COLUMNS, usageRow, visible } from '../format.ts';
 import { Detail } from './detail.tsx';
 import { NewTask, Question } from './forms.tsx';
 import { type Overview, useNow, useOverview } from './live.ts';
@@ -52,7 +52,7 @@ const workerRow = (worker: SessionView): (string | VNode)[] => [
 const asking = (tasks: TaskView[]): TaskView[] => tasks.filter(({ question }) => question && !question.task_id);
 
 function Board({ client, overview }: { client: Client; overview: Overview }): VNode {
-  const { tasks, sessions, usage } = overview;
+  const { tasks, sessions, usage, today } = overview;
   const [chosen, setChosen] = useState<string>();
   const shown = tasks.find(({ task_id }) => task_id === chosen) ?? asTree(tasks)[0]?.task;
   const questions = asking(tasks);
@@ -90,6 +90,11 @@ function Board({ client, overview }: { client: Client; overview: Overview }): VN
       )}
       <Panel title="Usage" kind="usage">
         <Table columns={USAGE_COLUMNS} rows={usage.map(usageRow)} empty="Nothing has been used yet." />
+        {today.map((day) => (
+          <p class="quiet" key={day.tier}>
+            {dayLine(day)}
+          </p>
+        ))}
       </Panel>
     </main>
   );

@@ -120,6 +120,7 @@ export function Detail({ client, summary }: { client: Client; summary: TaskView 
         <br />
         {usage && usageLine(usage)}
       </p>
+      {summary.delay && <p>Waiting for its model: {visible(summary.delay.message)}</p>}
       <Outcome task={typeof whole === 'object' ? whole : summary} />
       {whole === 'expired' && <p class="quiet">Its result has expired.</p>}
       <h3>Activity</h3>

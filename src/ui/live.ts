@@ -2,7 +2,7 @@
 import { useEffect, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
 import { BridgeError, problemOf, withHint } from '../core/util/errors.ts';
-import type { ActivityView, SessionView, TaskView } from '../core/views/schemas.ts';
+import type { ActivityView, DayView, SessionView, TaskView } from '../core/views/schemas.ts';
 
 const RETRY_MS = 1000;
 const SETTLE_MS = 150;
@@ -18,6 +18,7 @@ export interface Overview {
   sessions: SessionView[];
   tiers: Awaited<ReturnType<Client['tiers']>>['tiers'];
   usage: Awaited<ReturnType<Client['usage']>>['tiers'];
+  today: DayView[];
 }
 
 async function readOverview(client: Client): Promise<Overview> {
@@ -27,7 +28,7 @@ async function readOverview(client: Client): Promise<Overview> {
     client.tiers(),
     client.usage(),
   ]);
-  return { tasks, sessions, tiers, usage: usage.tiers };
+  return { tasks, sessions, tiers, usage: usage.tiers, today: usage.today ?? [] };
 }
 
 export type Link = 'connecting' | 'live' | 'offline' | 'signed out';

@@ -5,12 +5,17 @@ import { expect, test } from 'vitest';
 import { startBridge } from '../support/bridge.ts';
 import { suiteNeeding } from '../support/needs.ts';
 import { sandbox } from '../support/sandbox.ts';
-import { claudeBridge } from './claude.ts';
-import { CLAUDE, CLAUDE_ACP, notInstalled } from './programs.ts';
+import { claude } from './claude.ts';
+import { codex } from './codex.ts';
+import { opencode } from './opencode.ts';
+import { CLAUDE, CLAUDE_ACP, CODEX, notInstalled, OPENCODE } from './programs.ts';
+import { agentBridge } from './real-agent.ts';
 
 const { LLAMA_SERVER, LLAMA_MODEL, LLAMA_ARGS = '' } = process.env;
 const missing =
-  LLAMA_SERVER && LLAMA_MODEL ? notInstalled(CLAUDE, CLAUDE_ACP) : 'LLAMA_SERVER and LLAMA_MODEL are not set';
+  LLAMA_SERVER && LLAMA_MODEL
+    ? notInstalled(CLAUDE, CLAUDE_ACP, CODEX, OPENCODE)
+    : 'LLAMA_SERVER and LLAMA_MODEL are not set';
 /** Claude Code's first prompt is long, and two cores take minutes over it. */
 const PATIENCE_MS = 1_500_000;
 
@@ -44,7 +49,11 @@ async function startLlama(box) {
 async function completesATurn(bridge) {
   let task = await bridge.send('default', 'Say hello.');
   while (!task.finished_at) task = await bridge.denyAll(await bridge.end(task.task_id));
-  expect(task).toMatchObject({ outcome: 'replied', result: expect.stringMatching(/\S/) });
+  expect(task).toMatchObject({
+    outcome: 'replied',
+    result: expect.stringMatching(/\S/),
+    usage: { input_tokens: expect.any(Number) },
+  });
 }
 
 suiteNeeding(
@@ -59,14 +68,19 @@ suiteNeeding(
       await completesATurn(await startBridge({ tiers: { t } }, { box }));
     });
 
-    test('Claude Code completes a turn', { timeout: PATIENCE_MS }, async () => {
+    test.for(
+      [
+        [claude, 'chat'],
+        [claude, 'messages'],
+        [codex, 'chat'],
+        [codex, 'responses'],
+        [opencode, 'chat'],
+      ].map(([agent, api]) => ({ agent, name: agent.name, api })),
+    )('$name completes a turn with api: $api', { timeout: PATIENCE_MS }, async ({ agent, api }) => {
       const box = sandbox();
-      const env = { API_TIMEOUT_MS: String(PATIENCE_MS) };
-      const { bridge } = await claudeBridge('headless', undefined, {
-        box,
-        tier: { ...tier, context_tokens: 200_000, base_url: await startLlama(box), env },
-      });
-      await completesATurn(bridge);
+      // With the server's true window, Claude Code would compact before its first call.
+      const own = { ...tier, api, context_tokens: 200_000, base_url: await startLlama(box) };
+      await completesATurn((await agentBridge(agent, 'headless', undefined, { box, tier: own })).bridge);
     });
   },
   { optional: true },

@@ -6,6 +6,7 @@ import { refusal } from '../support/client.ts';
 import { jumpingClock } from '../support/clock.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { commandLine, writeConfig } from '../support/process.ts';
+import { answering, CHAT, gatewayIn, holdingWorker, proxiedTier } from '../support/proxied.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { noRedis, redisIn } from '../support/servers.ts';
 import { bridgedIn } from './deployment.ts';
@@ -45,6 +46,28 @@ async function installation(tiers = () => ({})) {
 }
 
 suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
+  test("promise 11: runners share a tier's day", async () => {
+    const gateway = await gatewayIn(sandbox(), answering);
+    const metered = (box) => ({
+      metered: proxiedTier(box, gateway, { token_env: undefined, budget: { day_tokens: 30 } }),
+    });
+    const { box, api, runner } = await installation(metered);
+    await Promise.all(['one', 'two'].map(runner));
+    const replica = await api();
+    const [first, second] = [
+      await holdingWorker(replica, box, 'metered'),
+      await holdingWorker(replica, box, 'metered'),
+    ];
+    expect(first.env.OPENAI_BASE_URL).not.toBe(second.env.OPENAI_BASE_URL);
+    expect((await first.ask(CHAT, {}, { headers: { authorization: `Bearer ${second.token}` } })).status).toBe(401);
+    await Promise.all([first.ask(), second.ask()]);
+    expect([(await first.ask()).status, (await second.ask()).status]).toEqual([200, 402]);
+    expect((await replica.get('/usage')).body.today).toMatchObject([{ tokens: 33 }]);
+    expect(await replica.post('/delegations', { target: 'metered', task: 'more' })).toEqual(
+      refusal(429, 'budget_exceeded'),
+    );
+  });
+
   test('a send on one is completed by a reply on another, and streamed by a third', async () => {
     const { api, runner } = await installation();
     await runner('r');

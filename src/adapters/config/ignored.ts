@@ -1,6 +1,6 @@
 // Finds the settings that have no effect beside the others. They are harmless, so the config loads, and `doctor` warns.
 import { isDeepStrictEqual } from 'node:util';
-import { allTiers, hostOf, isShared, requireTier } from '../../core/config/lookup.ts';
+import { allTiers, hostOf, isProxied, isShared, requireTier } from '../../core/config/lookup.ts';
 import type { Config, HostName, Tier } from '../../core/config/schema.ts';
 import { DESCRIPTORS } from '../agents/index.ts';
 import { parseConfig } from './parse.ts';
@@ -32,6 +32,7 @@ export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto
     [isAttached, [...launchKeys, ...turnKeys], 'bridged neither starts nor watches an attached worker'],
     [isAttached, set('requires_context'), 'nobody can delegate to an attached tier'],
     [isAttached && !tier.verify, set('env', 'pass_env'), 'an attached tier gives its variables only to `verify`'],
+    [!isProxied(config, tier), set('retry_for'), 'its workers make their own model calls'],
     [isStarted, set('lease'), 'only an attached worker has a lease'],
     [host === 'headless', set('workspace'), 'a headless worker has no terminal'],
     [
