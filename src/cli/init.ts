@@ -8,9 +8,10 @@ import { loadConfigFile } from '../adapters/config/file.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { isTrusted, trust } from '../adapters/config/trust.ts';
-import { allTiers, hostOf, providerOf } from '../core/config/lookup.ts';
+import type { GatewaySettings } from '../core/config/gateway.ts';
+import { allTiers, gatewaysOf, hostOf, providerOf } from '../core/config/lookup.ts';
 import type { AgentName, Config, Tier } from '../core/config/schema.ts';
-import { variablesOf } from '../core/policy/secrets.ts';
+import { secretVariablesOf, variablesOf } from '../core/policy/secrets.ts';
 import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
 import { providerLine } from '../format.ts';
 import { findProject, here } from './connection.ts';
@@ -22,7 +23,7 @@ import type { Wiring } from './wiring.ts';
 
 export type InitFlags = JsonFlag & ConfigFlags & { force?: true; lead?: AgentName; install?: AgentName | true };
 
-/** These variables tell the daemon where its state, hosts and certificates are. */
+/** These variables tell the daemon where its state, hosts, certificates and HTTP proxy are. */
 const LOCATION_VARIABLES = [
   'BRIDGED_TOKEN',
   'BRIDGED_URL',
@@ -34,6 +35,7 @@ const LOCATION_VARIABLES = [
   'NODE_EXTRA_CA_CERTS',
   'SSL_CERT_FILE',
   'SSL_CERT_DIR',
+  ...['HTTP_PROXY', 'HTTPS_PROXY', 'ALL_PROXY', 'NO_PROXY'].flatMap((name) => [name, name.toLowerCase()]),
 ];
 
 function serverOf({ env }: Project, config: Config): McpServer {
@@ -48,6 +50,13 @@ function serverOf({ env }: Project, config: Config): McpServer {
   };
 }
 
+function describeGateway(gateway: GatewaySettings): string {
+  const variables = secretVariablesOf(gateway).map((name) => `$${name}`);
+  return [providerLine(providerOf(gateway)), variables.length > 0 && `with ${variables.join(' and ')}`]
+    .filter(Boolean)
+    .join(', ');
+}
+
 /** What the user approves, in a line. */
 function describe(config: Config, tier: Tier): string {
   const commands = [tier.command, tier.setup, tier.verify?.command, ...tier.allow_commands].flatMap((argv) =>
@@ -55,8 +64,7 @@ function describe(config: Config, tier: Tier): string {
   );
   const facts = [
     hostOf(config, tier) === 'attached' ? 'attached' : tier.agent,
-    providerLine(providerOf(tier)),
-    tier.token_env && `with $${tier.token_env}`,
+    ...gatewaysOf(tier).map((gateway, at) => (at === 0 ? '' : 'falls back on ') + describeGateway(gateway)),
     commands.length > 0 && `runs ${[...new Set(commands)].join(', ')}`,
   ];
   return `  ${tier.name}: ${facts.filter(Boolean).join(', ')}`;

@@ -10,7 +10,7 @@ const MIN_LENGTH = 8;
 const SECRET_NAME = /KEY|TOKEN|SECRET|PASSW|CREDENTIAL/i;
 const URL_WITH_PASSWORD = /:\/\/[^/\s]*:[^/\s]*@/;
 
-const secretVariablesOf = ({ token_env, headers_env = {} }: GatewaySettings): string[] =>
+export const secretVariablesOf = ({ token_env, headers_env = {} }: GatewaySettings): string[] =>
   [token_env ?? [], Object.values(headers_env)].flat();
 
 const gatewayVariablesOf = (config: Config): string[] =>

@@ -13,6 +13,8 @@ export interface AgentDescriptor<Name extends string = string> extends AgentFact
   name: Name;
   /** The releases that the contract tests run, by their npm packages. */
   tested?: Partial<Record<Mode, { package: string; version: string }>>;
+  /** The smallest window to choose it for. Its first request takes at most a third of that, at four bytes a token. */
+  minContextTokens?: number;
   hooks?: HookDialect;
   /** Loads the code that starts a worker. `builtinCommand` runs the agent program that comes with bridged. */
   loadAgent(builtinCommand: string[]): Promise<Agent>;

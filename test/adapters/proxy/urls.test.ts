@@ -33,7 +33,7 @@ const PROVIDERS = {
   },
   Gemini: { pasted: ['', '/v1beta', '/v1beta/openai/'], serves: { chat: '/v1beta/openai/chat/completions' } },
   'a local server': {
-    pasted: ['', '/v1', '/api', '/api/chat', '/v1/models'],
+    pasted: ['', '/v1', '/api', '/api/chat', '/api/v1', '/api/v1/chat', '/v1/models'],
     serves: { chat: '/v1/chat/completions', responses: '/v1/responses', messages: '/v1/messages' },
   },
 };

@@ -5,5 +5,7 @@ export const builtin: AgentDescriptor<'builtin'> = {
   api: 'chat',
   headlessOnly: true,
   variables: { reserved: [/^BRIDGE_BUILTIN$/] },
+  // Its first request is only 3.6 kB, but a smaller window has no room for a source file.
+  minContextTokens: 8_000,
   loadAgent: async (command) => (await import('./agent.ts')).builtinAgent(command),
 };

@@ -12,6 +12,8 @@ export const claude: AgentDescriptor<'claude'> = {
     terminal: { package: '@anthropic-ai/claude-code', version: '2.1.358' },
     acp: { package: '@agentclientprotocol/claude-agent-acp', version: '0.101.0' },
   },
+  // Its first request is 61 kB.
+  minContextTokens: 48_000,
   hooks: claudeHooks,
   loadAgent: async () => (await import('./agent.ts')).claudeAgent,
   loadLead: async () => (await import('./lead.ts')).claudeLead,

@@ -12,6 +12,8 @@ export const codex: AgentDescriptor<'codex'> = {
     terminal: { package: '@openai/codex', version: '0.177.3' },
     acp: { package: '@agentclientprotocol/codex-acp', version: '2.13.0' },
   },
+  // Its first request is 31 kB.
+  minContextTokens: 24_000,
   hooks: codexHooks,
   loadAgent: async () => (await import('./agent.ts')).codexAgent,
   loadLead: async () => (await import('./lead.ts')).codexLead,

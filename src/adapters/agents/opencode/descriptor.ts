@@ -13,6 +13,8 @@ export const opencode: AgentDescriptor<'opencode'> = {
     reservedInOwnTiers: [/^XDG_(CONFIG|DATA|STATE|CACHE)_HOME$/],
   },
   tested: { acp: { package: 'opencode-linux-x64', version: '1.19.5' } },
+  // Its first request is 29 kB.
+  minContextTokens: 24_000,
   hooks: opencodeHooks,
   loadAgent: async () => (await import('./agent.ts')).opencodeAgent,
   loadLead: async () => (await import('./lead.ts')).opencodeLead,
