@@ -19,7 +19,7 @@ const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
   'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
   'test/docs/{commands,examples}.test.ts',
-  'test/cli/{changes,mcp,setup}.test.ts',
+  'test/cli/{changes,mcp,providers,setup}.test.ts',
   'test/entry/{followers,serve}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{folder-writer,settings}.test.ts',

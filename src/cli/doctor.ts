@@ -3,15 +3,12 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { builtin } from '../adapters/agents/builtin/descriptor.ts';
-import { AGENTS, DESCRIPTORS } from '../adapters/agents/index.ts';
+import { DESCRIPTORS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { type Ignored, ignoredInDaemon, ignoredInTier } from '../adapters/config/ignored.ts';
 import { hasOldConfig } from '../adapters/config/running.ts';
 import { isTrusted } from '../adapters/config/trust.ts';
-import { faultOf, type Gateway, listModels, MODEL_APIS, quote } from '../adapters/gateway.ts';
-import type { ModelApi } from '../core/config/agents.ts';
 import { allTiers, hostOf, isShared } from '../core/config/lookup.ts';
 import type { Config, Tier } from '../core/config/schema.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard.ts';
@@ -20,6 +17,7 @@ import { connect, findProject, findTarget } from './connection.ts';
 import { OLD_CONFIG } from './detach.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
+import { checkGateways } from './doctor-model.ts';
 import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
 import type { Machine, Wiring } from './wiring.ts';
 
@@ -51,43 +49,13 @@ async function checkVersion(name: string, [file = '', ...args]: string[], { env 
   }
 }
 
-async function checkModel(name: string, tier: Tier, gateway: Gateway): Promise<Check> {
-  const answers = (api: ModelApi): string => `${tier.model ?? 'the default model'} answers in ${MODEL_APIS[api].name}`;
-  const { api } = DESCRIPTORS[tier.agent];
-  const wanted = api === 'any' ? 'chat' : api;
-  const fault = await faultOf(gateway, wanted, tier.model);
-  if (!fault) return ok(name, answers(wanted));
-
-  const failed = (remedy: string): Check =>
-    fail(name, `${MODEL_APIS[wanted].url(gateway.url)} ${quote(fault)}`, remedy);
-  const { status } = fault;
-  if (status === undefined) return failed('Start the server, or correct `base_url`.');
-  if (status === 401 || status === 403)
-    return failed(
-      tier.token_env
-        ? `Put a valid token in ${tier.token_env}.`
-        : 'Name the variable that holds its token in `token_env`.',
-    );
-  if (status === 402 || status === 429) return failed("Check the gateway's credit and limits.");
-  const { models } = await listModels(gateway);
-  if (models.length > 0 && !models.includes(tier.model ?? ''))
-    return failed(`Set \`model\` to one that it has: ${models.slice(0, 20).join(', ')}.`);
-  const tried = new Set([wanted]);
-  // The builtin agent is suggested first, since it needs no install.
-  for (const other of [builtin, ...AGENTS]) {
-    if (other.api === 'any' || tried.has(other.api)) continue;
-    tried.add(other.api);
-    if (await faultOf(gateway, other.api, tier.model)) continue;
-    return api === 'any'
-      ? ok(name, answers(other.api))
-      : failed(`It speaks ${MODEL_APIS[other.api].name}, so set \`agent: ${other.name}\`.`);
-  }
-  return failed(
-    status >= 500
-      ? "See the server's own log."
-      : `Check \`model\`, and that \`base_url\` serves ${MODEL_APIS[wanted].name}.`,
+/** A tier is admitted only if its budget can be counted. Its other refusals have checks of their own. */
+const checkBudget = (machine: Machine, tier: Tier): Promise<Check[]> =>
+  machine.admit(tier).then(
+    () => [],
+    (error) =>
+      problemOf(error).code === 'invalid_request' ? [refused(`${tier.name}: budget`, error, 'Set `price`.')] : [],
   );
-}
 
 async function checkTier(
   machine: Machine,
@@ -108,7 +76,7 @@ async function checkTier(
     ok(about('guard'), `it may call ${clearance.gateway ? new URL(clearance.gateway.url).host : 'no model'}`),
   ];
   try {
-    const { host, command, launcher } = await machine.admit(tier);
+    const { host, command, launcher } = await machine.admit({ ...tier, budget: undefined });
     checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
     const mayRun = isApproved || !(tier.command || tier.env.PATH);
     // A custom program may not know the flag, and would start its work.
@@ -129,6 +97,7 @@ async function checkTier(
       ),
     );
   }
+  if (tier.budget) checks.push(...(await checkBudget(machine, tier)));
   if (tier.isolation === 'worktree')
     checks.push(
       await machine.requireWorktree(tier).then(
@@ -136,7 +105,7 @@ async function checkTier(
         (error) => refused(about('worktree'), error, 'Run `git status`, and mend what it reports.'),
       ),
     );
-  return clearance.gateway ? [...checks, await checkModel(about('model'), tier, clearance.gateway)] : checks;
+  return clearance.gateway ? [...checks, ...(await checkGateways(config, tier, project.env, isApproved))] : checks;
 }
 
 async function checkIgnored(machine: Machine, config: Config, tier: Tier): Promise<Check[]> {

@@ -1,47 +1,26 @@
 // Asks the user for what a first config needs, and builds its text.
-import { createInterface } from 'node:readline/promises';
 import which from 'which';
 import { stringify } from 'yaml';
 import type { Project } from '../adapters/config/directories.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
-import { type Gateway, listModels, quote } from '../adapters/gateway.ts';
+import { openNetwork } from '../adapters/proxy/network.ts';
+import { hasPrice } from '../adapters/proxy/prices.ts';
 import type { AgentName } from '../core/config/schema.ts';
-import { isLoopback, parseUrl } from '../core/policy/guard.ts';
+import { type Gateway, isLocal, isLoopback, parseUrl } from '../core/policy/guard.ts';
 import type { Git } from '../core/ports/git.ts';
 import { problemOf } from '../core/util/errors.ts';
+import { type Choice, chooseAgent } from './choose-agent.ts';
+import { chooseModel } from './choose-model.ts';
 import type { Installed } from './installed.ts';
 import { oneLine, remark } from './output.ts';
 import { proposeCommands } from './proposals/index.ts';
 import type { Proposal } from './proposals/proposal.ts';
-import { chooseAgent, clearEndpoint, type QuickFlags } from './quick-tier.ts';
+import { ask } from './question.ts';
+import { clearEndpoint, type QuickFlags } from './quick-tier.ts';
 
 export type ConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
 
 const OLLAMA = 'http://127.0.0.1:11434';
-
-async function ask(question: string): Promise<string> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  return (await lines.question(question).finally(() => lines.close())).trim();
-}
-
-async function chooseModel(gateway: Gateway): Promise<string> {
-  const { models, answer } = await listModels(gateway);
-  // A server lists its embedding models too, which cannot do a task.
-  const usual = models.find((model) => !/embed/i.test(model)) ?? models[0];
-  if (usual === undefined) {
-    throw new Error(
-      `${gateway.url} named no model: it ${quote(answer)}. Check that it is running and has a model, or give --model (and --token-env).`,
-    );
-  }
-  if (models.length === 1) return usual;
-  remark(`Its models:\n${models.map((model, at) => `  ${at + 1}. ${oneLine(model)}`).join('\n')}`, 'reset');
-  if (!process.stdin.isTTY) return usual;
-  for (;;) {
-    const choice = await ask(`Which one? [${models.indexOf(usual) + 1}] `);
-    const model = choice ? (models[Number(choice) - 1] ?? models.find((name) => name === choice)) : usual;
-    if (model) return model;
-  }
-}
 
 /** A bare name is a gateway's, whose token must not travel in the clear. A local server has a port of its own. */
 export function withScheme(given: string): string {
@@ -125,6 +104,30 @@ async function chooseCommands(git: Git, project: Project, root: string | undefin
   return asComments(commandLines(proposal));
 }
 
+async function chooseWorker(
+  { env }: Project,
+  installed: Installed,
+  gateway: Gateway,
+  flags: ConfigFlags,
+): Promise<Choice & { model: string }> {
+  const network = await openNetwork(env);
+  try {
+    const model = flags.model ?? (await chooseModel(network, gateway));
+    remark(`Asking ${oneLine(model)} to call a tool. A local server may first have to load it.`);
+    return { ...(await chooseAgent(network, installed, { ...gateway, model }, flags.agent)), model };
+  } finally {
+    await network.close();
+  }
+}
+
+/** A gateway that is not local is likely to charge. */
+async function budgetLine(gateway: Gateway): Promise<string | undefined> {
+  if (isLocal(new URL(gateway.url).hostname)) return undefined;
+  return (await hasPrice(gateway))
+    ? 'budget: {task_usd: 1, day_usd: 5} # dollars; no call starts once either is spent'
+    : "budget: {task_tokens: 2000000, day_tokens: 20000000} # in tokens, since the model's `price` is unknown";
+}
+
 export async function firstConfig(
   project: Project,
   installed: Installed,
@@ -133,15 +136,10 @@ export async function firstConfig(
 ): Promise<string> {
   const endpoint = await askEndpoint(flags);
   const gateway = clearEndpoint(parseConfig({}), project, endpoint);
-  const model = flags.model ?? (await chooseModel(gateway));
-  const { agent, host, why } = flags.agent
-    ? {
-        agent: flags.agent,
-        host: installed.hostFor(flags.agent),
-        why: flags.agent,
-      }
-    : await chooseAgent(installed, gateway, model);
+  const { model, keys, why, warnings } = await chooseWorker(project, installed, gateway, flags);
   remark(`The worker runs ${why}.`, 'reset');
+  for (const warning of warnings) remark(warning, 'yellow');
+  const budget = await budgetLine({ ...gateway, model });
   const isolation = await chooseIsolation(git, project);
   const commands = await chooseCommands(git, project, isolation.root);
   const lines = [
@@ -151,12 +149,14 @@ export async function firstConfig(
     'tiers:',
     '  coder:',
     '    description: Does small, well-described coding jobs. # what the lead is told of it',
-    `    agent: ${agent}`,
-    host === 'headless' && '    host: headless',
+    `    agent: ${keys.agent}`,
+    keys.host === 'headless' && '    host: headless',
     `    base_url: ${scalar(gateway.url)}`,
     endpoint.tokenEnv && `    token_env: ${endpoint.tokenEnv} # the variable that holds the token`,
     `    model: ${scalar(model)}`,
-    "    # context_tokens: 32768 # the model's window",
+    keys.api && `    api: ${keys.api} # what the gateway speaks; bridged translates the agent's calls`,
+    `    ${keys.context_tokens ? '' : '# '}context_tokens: ${keys.context_tokens ?? 32768} # the model's window`,
+    budget && `    ${budget}`,
     ...[...isolation.lines, ...commands].map((line) => `    ${line}`),
   ];
   return `${lines.filter(Boolean).join('\n')}\n`;

@@ -43,12 +43,16 @@ const withEndpoint = (base: Command, purpose: string): Command =>
 function setUpCommands(wiring: Wiring): Command[] {
   return [
     withEndpoint(command('init', 'write or approve bridged.yaml, and connect a lead'), 'your model server or gateway')
-      .addOption(new Option('--agent <agent>', 'default: claude if it can be used, else builtin').choices(STOCK_AGENTS))
+      .addOption(
+        new Option('--agent <agent>', 'default: the first installed one that suits the endpoint, else builtin').choices(
+          STOCK_AGENTS,
+        ),
+      )
       .addOption(new Option('--lead <lead>', 'show only its MCP entry').choices(LEADS))
       .addOption(new Option('--install [lead]', 'add the MCP entry to its config').choices(LEADS))
       .option('--force', 'replace bridged.yaml')
       .action(async (flags) => (await import('./init.ts')).init(wiring, flags)),
-    command('doctor', 'check the config, hosts and agents, and ask each model for one token')
+    command('doctor', 'check the config, hosts and agents, and ask each model to call a tool')
       .addOption(configOption())
       .option('--check', "run each tier's setup and check once, in a scratch worktree")
       .action(async (flags) => (await import('./doctor.ts')).doctor(wiring, flags)),

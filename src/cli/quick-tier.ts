@@ -1,10 +1,11 @@
 import type { Project } from '../adapters/config/directories.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
-import { faultOf, type Gateway } from '../adapters/gateway.ts';
-import { requireTier } from '../core/config/lookup.ts';
+import { openNetwork } from '../adapters/proxy/network.ts';
+import { gatewaysOf, requireTier } from '../core/config/lookup.ts';
 import { type Config, VARIABLE } from '../core/config/schema.ts';
-import { guard, parseUrl } from '../core/policy/guard.ts';
-import { findInstalled, type Installed } from './installed.ts';
+import { clearGateways, type Gateway, guard, parseUrl } from '../core/policy/guard.ts';
+import { chooseAgent } from './choose-agent.ts';
+import { findInstalled } from './installed.ts';
 import type { Wiring } from './wiring.ts';
 
 const NAME = 'default';
@@ -30,21 +31,9 @@ export function clearEndpoint(
     guard: { ...config.guard, allowlist: [host] },
     tiers: { [NAME]: { base_url: baseUrl, token_env: tokenEnv } },
   });
-  return { ...(guard(alone, requireTier(alone), env).gateway as Gateway), host };
-}
-
-export async function chooseAgent(
-  installed: Installed,
-  gateway: Gateway,
-  model: string,
-): Promise<{ agent: 'claude' | 'builtin'; host?: 'auto' | 'headless'; why: string }> {
-  const host = installed.hostFor('claude');
-  if (host && !(await faultOf(gateway, 'messages', model)))
-    return { agent: 'claude', host, why: 'Claude Code, since the endpoint speaks its API' };
-  const reason = host
-    ? 'the endpoint did not answer in the Anthropic Messages API'
-    : 'no host here can run Claude Code';
-  return { agent: 'builtin', why: `the builtin agent, since ${reason}` };
+  const tier = requireTier(alone);
+  guard(alone, tier, env);
+  return { ...(clearGateways(alone, tier, gatewaysOf(tier), env)[0] as Gateway), host };
 }
 
 /** Adds the default tier that the flags describe, and says which agent it runs and why. */
@@ -54,9 +43,11 @@ export async function withQuickTier(
   project: Project,
   flags: QuickFlags,
 ): Promise<{ config: Config; said: string }> {
-  const gateway = clearEndpoint(config, project, flags);
-  const { why, ...runs } = await chooseAgent(await findInstalled(wiring, project), gateway, flags.model);
-  const tier = { ...runs, base_url: flags.baseUrl, model: flags.model, token_env: flags.tokenEnv };
+  const gateway = { ...clearEndpoint(config, project, flags), model: flags.model };
+  const installed = await findInstalled(wiring, project);
+  const network = await openNetwork(project.env);
+  const { keys, why, warnings } = await chooseAgent(network, installed, gateway).finally(() => network.close());
+  const tier = { ...keys, base_url: flags.baseUrl, model: flags.model, token_env: flags.tokenEnv };
   return {
     config: {
       ...config,
@@ -64,6 +55,6 @@ export async function withQuickTier(
       default_tier: NAME,
       tiers: { ...config.tiers, ...parseConfig({ tiers: { [NAME]: tier } }).tiers },
     },
-    said: `Tier "${NAME}" runs ${why}.`,
+    said: [`Tier "${NAME}" runs ${why}.`, ...warnings].join('\n'),
   };
 }

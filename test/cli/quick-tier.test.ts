@@ -4,6 +4,7 @@ import { expect, test } from 'vitest';
 import { chatModelIn, replying } from '../support/chat-model.ts';
 import { startModel } from '../support/model.ts';
 import { runBridged, serve } from '../support/process.ts';
+import { providerIn } from '../support/provider.ts';
 import { sandbox } from '../support/sandbox.ts';
 
 /** A PATH with only these programs, which are never run. */
@@ -57,6 +58,8 @@ test('the host is allowlisted, and flags that cannot work are a clear error', as
       stderr: expect.stringMatching(cause),
     });
   }
-  // With no agent to choose between, nothing is asked of the endpoint.
-  expect((await serve(box, { env, args: flags('https://gateway.example') })).output.stdout).toContain('builtin');
+  const proxy = await providerIn(box, { '/v1/chat/completions': 'chat' });
+  const daemon = await serve(box, { env: { ...env, HTTP_PROXY: proxy.url }, args: flags('http://gateway.example') });
+  expect(daemon.output.stdout).toContain('builtin');
+  expect(proxy.requests[0].headers.host).toBe('gateway.example');
 });

@@ -10,24 +10,15 @@ import { MODERN } from '../support/client.ts';
 import { endpointIn } from '../support/endpoint.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { BRIDGED, commandLine, writeConfig } from '../support/process.ts';
+import { projectWith } from '../support/provider.ts';
 import { repoIn } from '../support/repo.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { stdioLead } from '../support/stdio-lead.ts';
 
-/** PATH has only these programs, which print a version. */
-function start(...programs) {
-  const box = sandbox();
-  const PATH = join(box.dir, 'bin');
-  mkdirSync(PATH);
-  for (const name of programs) writeFileSync(join(PATH, name), '#!/bin/sh\necho 1.2.3\n', { mode: 0o755 });
-  const env = { PATH, BRIDGED_TOKEN: '' };
-  return { box, env, bridged: commandLine(box, { env }), file: join(box.project, 'bridged.yaml') };
-}
-
 const lead = (box, env, options) => stdioLead(box, { env, options });
 
 test('init writes a config from what the server has, and never replaces one unasked', async () => {
-  const { box, bridged, file } = start('codex');
+  const { box, bridged, file } = projectWith('codex');
   const odd = 'a: "b" #c\nd';
   const { url } = await endpointIn(box, { models: ['nomic-embed', odd, '3.10'] });
   expect((await bridged(['init'])).stderr).toContain('--base-url');
@@ -61,7 +52,7 @@ test.each([
 ])('init takes the address %s as %s', (given, url) => expect(withScheme(given)).toBe(url));
 
 test('a config that was copied from a web page is read, and a sound one keeps its no-break spaces', () => {
-  const { file } = start();
+  const { file } = projectWith();
   const [pasted, sound] = ['tiers:\n~~t:\n~~~~model:~small~#~mine\n', 'tiers: {t: {model: a~b}}'].map((text) => {
     writeFileSync(file, text.replaceAll('~', '\u00a0'));
     return loadConfigFile(file).config.tiers.t.model;
@@ -70,7 +61,7 @@ test('a config that was copied from a web page is read, and a sound one keeps it
 });
 
 test('a command that begins work starts the daemon, only on a config that was approved', async () => {
-  const { box, bridged } = start();
+  const { box, bridged } = projectWith();
   const refusal = (words) => ({ code: 6, stderr: expect.stringContaining(words) });
   expect(await bridged(['send', 'x'])).toMatchObject(refusal('has no config. Run `bridged init`'));
   writeConfig(box, { tiers: { t: box.scripted('headless') } });
@@ -91,7 +82,7 @@ test('a command that begins work starts the daemon, only on a config that was ap
 });
 
 test('init, doctor and a new task all tell of a daemon whose config has changed', async () => {
-  const { box, bridged, file } = start();
+  const { box, bridged, file } = projectWith();
   writeConfig(box, { tiers: { t: box.scripted('headless') } });
   await bridged(['serve', '--detach']);
   const warned = async () => {
@@ -127,7 +118,7 @@ test.each(['untracked', 'committed'])(
 );
 
 test("init --install adds to a lead's config, and keeps what is there", async () => {
-  const { box, bridged } = start();
+  const { box, bridged } = projectWith();
   writeConfig(box, {
     storage: { password_env: 'STORE' },
     tiers: { t: { base_url: 'http://127.0.0.1:9', token_env: 'GATEWAY' } },
@@ -158,23 +149,23 @@ test("init --install adds to a lead's config, and keeps what is there", async ()
   });
 });
 
-test('doctor proves each tier with one request, and every failure names its remedy', async () => {
-  const { box, bridged, file } = start('claude-agent-acp');
+test('doctor proves each tier with one model call, and every failure names its remedy', async () => {
+  const { box, bridged, file } = projectWith('claude-agent-acp');
   expect(await bridged(['doctor'])).toMatchObject({ code: 1, stdout: expect.stringContaining('Run `bridged init`') });
   writeFileSync(file, 'teirs: {}');
   expect((await bridged(['doctor'])).stdout).toContain('Did you mean tiers?');
 
-  const { url, requests } = await endpointIn(box, { token: 'the-right-token' });
+  const { url, posts } = await endpointIn(box, { token: 'the-right-token' });
   const env = { RIGHT: 'the-right-token', WRONG: 'the-wrong-token' };
   const good = { agent: 'builtin', base_url: url, token_env: 'RIGHT', model: 'small' };
   writeConfig(box, { tiers: { good } });
-  expect([(await bridged(['doctor'], { env })).code, requests]).toEqual([0, ['/v1/chat/completions']]);
+  expect([(await bridged(['doctor'], { env })).code, posts]).toEqual([0, ['/v1/chat/completions']]);
 
   const broken = {
     token: [{ token_env: 'WRONG' }, 'model', /valid token in WRONG/],
     model: [{ model: 'large' }, 'model', /one that it has: small/],
     url: [{ base_url: 'http://127.0.0.1:9' }, 'model', /Start the server/],
-    dialect: [{ agent: 'claude', host: 'headless' }, 'model', /set `agent: builtin`/],
+    dialect: [{ agent: 'claude', host: 'headless' }, 'model', /set `api: chat`/],
     guard: [{ base_url: 'https://gateway.example' }, 'guard', /guard.allowlist/],
     host: [{ agent: 'claude', host: 'tmux', base_url: 'http://127.0.0.1:9' }, 'host', /host: headless/],
     repo: [{ isolation: 'worktree' }, 'worktree', /Install git/],
@@ -192,7 +183,7 @@ test('doctor proves each tier with one request, and every failure names its reme
 });
 
 test('mcp starts one daemon for two leads, only on a config that was approved, and another after it has gone', async () => {
-  const { box, env, bridged, file } = start();
+  const { box, env, bridged, file } = projectWith();
   writeConfig(box, { tiers: { t: box.scripted('headless') } });
   await expect(lead(box, env)).rejects.toThrow(/run `bridged init`/);
   expect((await bridged(['ps'])).code).toBe(6);
@@ -211,7 +202,7 @@ test('mcp starts one daemon for two leads, only on a config that was approved, a
 });
 
 test("mcp answers a script that closes its input, and a cancel ends the daemon's wait", async () => {
-  const { box, env, bridged } = start();
+  const { box, env, bridged } = projectWith();
   writeConfig(box, { tiers: { t: box.scripted('headless') } });
   await bridged(['serve', '--detach']);
   const listed = await bridged(['mcp'], { input: '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n' });
@@ -228,9 +219,19 @@ test("mcp answers a script that closes its input, and a cancel ends the daemon's
 });
 
 suiteNeeding(noTmux, 'in a terminal', () => {
-  test('init asks for the server and the model', async () => {
-    const { box, env, file } = start();
-    const { url } = await endpointIn(box, { models: ['one', 'two'] });
+  test.each([
+    ['by its number', ['one', 'two'], [['Which one?', '2']]],
+    [
+      'by a part of its name',
+      [...Array.from({ length: 40 }, (_, at) => `other-${at}`), 'twelve', 'two'],
+      [
+        ['and 22 more', 'TW'],
+        ['2. two', '2'],
+      ],
+    ],
+  ])('init asks for the server, and for the model %s', async (_, models, answers) => {
+    const { box, env, file } = projectWith();
+    const { url } = await endpointIn(box, { models });
     box.tmux(
       'new-session',
       '-d',
@@ -238,10 +239,7 @@ suiteNeeding(noTmux, 'in a terminal', () => {
       box.project,
       `PATH=${env.PATH} ${BRIDGED.map(shellQuote).join(' ')} init; exec cat`,
     );
-    for (const [question, answer] of [
-      ['gateway?', url.slice('http://'.length)],
-      ['Which one?', '2'],
-    ]) {
+    for (const [question, answer] of [['gateway?', url.slice('http://'.length)], ...answers]) {
       await expect.poll(() => box.tmux('capture-pane', '-p')).toContain(question);
       box.tmux('send-keys', answer, 'Enter');
     }

@@ -3,10 +3,10 @@ import { json } from 'node:stream/consumers';
 
 /** A model server as Ollama is one: it lists its models, and speaks Chat Completions. Each task gets the reply "hello". */
 export async function endpointIn(box, { models = ['small'], token } = {}) {
-  const requests = [];
+  const posts = [];
   const server = createServer(async (request, response) => {
     const refuse = (status, message) => response.writeHead(status).end(JSON.stringify({ error: { message } }));
-    requests.push(request.url);
+    if (request.method === 'POST') posts.push(request.url);
     if (token && request.headers.authorization !== `Bearer ${token}`)
       return refuse(401, `bad ${request.headers.authorization}`);
     if (request.url === '/v1/models') return response.end(JSON.stringify({ data: models.map((id) => ({ id })) }));
@@ -26,5 +26,5 @@ export async function endpointIn(box, { models = ['small'], token } = {}) {
   });
   await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   box.onCleanup(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, requests };
+  return { url: `http://127.0.0.1:${server.address().port}`, posts };
 }
