@@ -25,7 +25,7 @@ suiteNeeding(without('git') ?? without('curl'), 'the commands are run', () => {
     const scripts = { bridged: `exec ${BRIDGED.map(shellQuote).join(' ')} "$@"`, claude: 'echo 1.2.3' };
     for (const [name, line] of Object.entries(scripts))
       writeFileSync(join(PATH, name), `#!/bin/sh\n${line}\n`, { mode: 0o755 });
-    const env = { ...box.env, PATH, LITELLM_MASTER_KEY: 'dummy-gateway-token' };
+    const env = { ...box.env, PATH, LITELLM_MASTER_KEY: 'dummy-gateway-token', OPENROUTER_API_KEY: 'dummy-key' };
     async function run(lines, more) {
       const script = lines.join('\n').replace(/https?:\/\/[^\s"'/]+/g, url);
       const running = promisify(execFile)('/bin/sh', ['-exc', script], { cwd: box.project, env: { ...env, ...more } });
