@@ -4,7 +4,7 @@ import { listModels, nearestModels } from '../adapters/discovery/models.ts';
 import { API_NAMES, type Probe, probeTools } from '../adapters/discovery/probe.ts';
 import { type ContextWindow, findWindow } from '../adapters/discovery/window.ts';
 import type { Failure } from '../adapters/proxy/failure.ts';
-import type { Network } from '../adapters/proxy/network.ts';
+import type { Network } from '../adapters/proxy/network/network.ts';
 import { describeFailure, remedyFor } from '../adapters/proxy/remedies.ts';
 import type { ModelApi } from '../core/config/agents.ts';
 import type { AgentName } from '../core/config/schema.ts';

@@ -1,7 +1,7 @@
 // Picks one of a gateway's models for `init`, with the user's help in a terminal.
 import { deploymentOf, listModels, rankModels } from '../adapters/discovery/models.ts';
 import { failureIn, type Reply } from '../adapters/discovery/request.ts';
-import type { Network } from '../adapters/proxy/network.ts';
+import type { Network } from '../adapters/proxy/network/network.ts';
 import { describeFailure } from '../adapters/proxy/remedies.ts';
 import type { Gateway } from '../core/policy/guard.ts';
 import { GIVE_TOKEN } from './model-advice.ts';

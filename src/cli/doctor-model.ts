@@ -5,7 +5,7 @@ import { isSameModel, listModels, nearestModels } from '../adapters/discovery/mo
 import { API_NAMES, type Probe, probeDirectly, probeTools } from '../adapters/discovery/probe.ts';
 import { findWindow } from '../adapters/discovery/window.ts';
 import type { Failure, FailureKind } from '../adapters/proxy/failure.ts';
-import { type Network, openNetwork } from '../adapters/proxy/network.ts';
+import { type Network, openNetwork } from '../adapters/proxy/network/network.ts';
 import { describeFailure, remedyFor } from '../adapters/proxy/remedies.ts';
 import { MODEL_APIS, type ModelApi } from '../core/config/agents.ts';
 import { gatewaysOf, isProxied } from '../core/config/lookup.ts';

@@ -3,7 +3,7 @@ import which from 'which';
 import { stringify } from 'yaml';
 import type { Project } from '../adapters/config/directories.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
-import { openNetwork } from '../adapters/proxy/network.ts';
+import { openNetwork } from '../adapters/proxy/network/network.ts';
 import { hasPrice } from '../adapters/proxy/prices.ts';
 import type { AgentName } from '../core/config/schema.ts';
 import { type Gateway, isLocal, isLoopback, parseUrl } from '../core/policy/guard.ts';

@@ -1,14 +1,17 @@
 import type { Project } from '../adapters/config/directories.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
-import { openNetwork } from '../adapters/proxy/network.ts';
+import { openNetwork } from '../adapters/proxy/network/network.ts';
 import { gatewaysOf, requireTier } from '../core/config/lookup.ts';
-import { type Config, VARIABLE } from '../core/config/schema.ts';
+import { type AgentName, type Config, VARIABLE } from '../core/config/schema.ts';
 import { clearGateways, type Gateway, guard, parseUrl } from '../core/policy/guard.ts';
-import { chooseAgent } from './choose-agent.ts';
-import { findInstalled } from './installed.ts';
+import { messageOf } from '../core/util/errors.ts';
+import { type Choice, chooseAgent } from './choose-agent.ts';
+import { findInstalled, type Installed } from './installed.ts';
 import type { Wiring } from './wiring.ts';
 
 const NAME = 'default';
+/** With no file to record the choice in, installing another agent must not change what a script's flags start. */
+const AGENTS: AgentName[] = ['claude', 'builtin'];
 
 export interface Endpoint {
   baseUrl: string;
@@ -36,6 +39,13 @@ export function clearEndpoint(
   return { ...(clearGateways(alone, tier, gatewaysOf(tier), env)[0] as Gateway), host };
 }
 
+/** The daemon starts all the same, since the gateway may be mended before the first task. */
+const untested = (error: unknown): Choice => ({
+  keys: { agent: 'builtin' },
+  why: 'the builtin agent, since no test call worked',
+  warnings: [messageOf(error)],
+});
+
 /** Adds the default tier that the flags describe, and says which agent it runs and why. */
 export async function withQuickTier(
   wiring: Wiring,
@@ -45,8 +55,11 @@ export async function withQuickTier(
 ): Promise<{ config: Config; said: string }> {
   const gateway = { ...clearEndpoint(config, project, flags), model: flags.model };
   const installed = await findInstalled(wiring, project);
+  const hostFor: Installed['hostFor'] = (agent) => (AGENTS.includes(agent) ? installed.hostFor(agent) : undefined);
   const network = await openNetwork(project.env);
-  const { keys, why, warnings } = await chooseAgent(network, installed, gateway).finally(() => network.close());
+  const { keys, why, warnings } = await chooseAgent(network, { ...installed, hostFor }, gateway)
+    .catch(untested)
+    .finally(() => network.close());
   const tier = { ...keys, base_url: flags.baseUrl, model: flags.model, token_env: flags.tokenEnv };
   return {
     config: {

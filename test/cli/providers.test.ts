@@ -135,15 +135,18 @@ test.each([
   ],
   ['no API', {}, {}, /404.*Check --base-url/],
   ['only an API that no installed agent calls', { '/v1/messages': 'messages' }, {}, /Messages API.*--agent claude/],
-])('with %s, init names the cause and writes no file, and serve does not start', async (_, routes, options, cause) => {
+])('with %s, init names the cause and writes no file, and serve only warns', async (_, routes, options, cause) => {
   const { box, bridged, file } = projectWith();
   const { url } = await providerIn(box, routes, options);
-  for (const command of [['init'], ['serve', '--port', '0']])
-    expect(
-      await bridged([...command, '--base-url', url, '--model', 'coder', '--token-env', 'KEY'], {
-        env: { KEY: 'a-key-of-mine' },
-      }),
-    ).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+  const run = (...command) =>
+    bridged([...command, '--base-url', url, '--model', 'coder', '--token-env', 'KEY'], {
+      env: { KEY: 'a-key-of-mine' },
+    });
+  expect(await run('init')).toMatchObject({ code: 1, stderr: expect.stringMatching(cause) });
+  expect(await run('serve', '--detach', '--port', '0')).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(cause),
+  });
   expect(existsSync(file)).toBe(false);
 });
 

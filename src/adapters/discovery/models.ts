@@ -1,7 +1,7 @@
 // Which models a gateway has, and which of them could do a task.
 
 import type { Gateway } from '../../core/policy/guard.ts';
-import type { Network } from '../proxy/network.ts';
+import type { Network } from '../proxy/network/network.ts';
 import { modelListsOf, ownRouteOf } from '../proxy/urls.ts';
 import { listAt, type Reply, request, valueAt } from './request.ts';
 

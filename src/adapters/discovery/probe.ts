@@ -4,7 +4,7 @@ import type { ModelApi } from '../../core/config/agents.ts';
 import type { Gateway } from '../../core/policy/guard.ts';
 import type { Answer } from '../proxy/answer.ts';
 import { type Failure, GatewayError } from '../proxy/failure.ts';
-import type { Network, Outgoing } from '../proxy/network.ts';
+import type { Network, Outgoing } from '../proxy/network/network.ts';
 import type { Json } from '../proxy/translation.ts';
 import { openUpstream } from '../proxy/upstream.ts';
 import { endpointsOf } from '../proxy/urls.ts';

@@ -6,7 +6,8 @@ import { messageOf } from '../../core/util/errors.ts';
 import { truncate } from '../../core/util/text.ts';
 import { type Failure, failureOf } from '../proxy/failure.ts';
 import { asObject, jsonIn } from '../proxy/json.ts';
-import type { Network } from '../proxy/network.ts';
+import { startOfBody } from '../proxy/network/body.ts';
+import type { Network } from '../proxy/network/network.ts';
 import { headersOf } from '../proxy/request.ts';
 import type { Json } from '../proxy/translation.ts';
 
@@ -24,17 +25,6 @@ export interface Reply {
   headers?: Headers;
   /** The body of a 200, if it is JSON. */
   json?: unknown;
-}
-
-async function textOf({ body }: Response): Promise<string> {
-  const pieces: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const piece of (body ?? []) as AsyncIterable<Uint8Array>) {
-    pieces.push(piece);
-    bytes += piece.length;
-    if (bytes > MAX_BYTES) break;
-  }
-  return Buffer.concat(pieces).toString();
 }
 
 const jsonOf = (text: string, { secrets }: Gateway): unknown =>
@@ -60,7 +50,7 @@ export async function request(
       signal,
     });
     const { status, headers } = response;
-    const text = await textOf(response);
+    const text = await startOfBody(response, MAX_BYTES);
     return {
       status,
       headers,

@@ -2,7 +2,7 @@
 // it also reports, so no row here reads that maximum.
 
 import { type Gateway, isLocal } from '../../core/policy/guard.ts';
-import type { Network } from '../proxy/network.ts';
+import type { Network } from '../proxy/network/network.ts';
 import { listedWindow } from '../proxy/prices.ts';
 import { modelOf } from '../proxy/request.ts';
 import { ownRouteOf } from '../proxy/urls.ts';

@@ -11,7 +11,8 @@ import type { ChatRequest } from './chat/types.ts';
 import type { ServerEvent } from './events.ts';
 import type { Exchange } from './exchange.ts';
 import { type Failure, failureOf, GatewayError } from './failure.ts';
-import type { Network } from './network.ts';
+import { startOfBody } from './network/body.ts';
+import type { Network } from './network/network.ts';
 import { passThrough } from './pass-through.ts';
 import { quirkFor } from './quirks.ts';
 import { bodyFor, headersOf } from './request.ts';
@@ -53,17 +54,6 @@ interface Learned {
   quirks: Set<string>;
 }
 
-async function errorText({ body }: Response): Promise<string> {
-  const pieces: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const piece of (body ?? []) as AsyncIterable<Uint8Array>) {
-    pieces.push(piece);
-    bytes += piece.length;
-    if (bytes > MAX_ERROR_BYTES) break;
-  }
-  return Buffer.concat(pieces).toString();
-}
-
 /** Secrets are redacted before the words are shortened, which could otherwise leave half of one. */
 function quotable(error: unknown, { secrets }: Gateway): unknown {
   if (!(error instanceof GatewayError)) return error;
@@ -82,7 +72,12 @@ export function openUpstream(network: Network, now: () => number = Date.now): Up
       .catch((error) => Promise.reject(new GatewayError({ kind: 'gateway_error', words: messageOf(error) })));
     if (!response.ok)
       throw new GatewayError(
-        failureOf(response.status, await errorText(response).catch(() => ''), response.headers, now()),
+        failureOf(
+          response.status,
+          await startOfBody(response, MAX_ERROR_BYTES).catch(() => ''),
+          response.headers,
+          now(),
+        ),
       );
     // LiteLLM sends a zero here when it does not know yet.
     const answer = {

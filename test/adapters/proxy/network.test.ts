@@ -8,8 +8,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { openNetwork } from '../../../src/adapters/proxy/network.ts';
-import { proxyFor } from '../../../src/adapters/proxy/proxy-variables.ts';
+import { openNetwork } from '../../../src/adapters/proxy/network/network.ts';
+import { proxyFor } from '../../../src/adapters/proxy/network/proxy-variables.ts';
 import { ROOT } from '../../support/sandbox.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'br-network-'));
@@ -125,7 +125,7 @@ test('loopback never goes through a proxy', async () => {
 test("the process's own variables count for nothing", async () => {
   const [own, given, gateway] = [await startProxy(), await startProxy(), await listen(createServer(echo))];
   const script = `
-    const { openNetwork } = await import('./src/adapters/proxy/network.ts');
+    const { openNetwork } = await import('./src/adapters/proxy/network/network.ts');
     const network = await openNetwork({ HTTP_PROXY: '${given.address}' });
     for (const host of ['${gateway}', 'gateway.invalid']) {
       const request = { method: 'GET', headers: {}, signal: new AbortController().signal };

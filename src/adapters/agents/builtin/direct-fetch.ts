@@ -1,4 +1,4 @@
-import { type Outgoing, openNetwork } from '../../proxy/network.ts';
+import { type Outgoing, openNetwork } from '../../proxy/network/network.ts';
 
 export type Fetch = (url: string | URL, init?: RequestInit) => Promise<Response>;
 

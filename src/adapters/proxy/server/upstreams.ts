@@ -1,7 +1,7 @@
 import { tierNamed } from '../../../core/config/lookup.ts';
 import { type Environment, gatewayEnv } from '../../../core/policy/guard.ts';
 import type { Core } from '../../../core/ports/core.ts';
-import { type Network, openNetwork } from '../network.ts';
+import { type Network, openNetwork } from '../network/network.ts';
 import { openUpstream, type Upstream } from '../upstream.ts';
 
 export interface Upstreams {

@@ -1,5 +1,5 @@
-import type { Environment } from '../../core/policy/guard.ts';
-import { messageOf } from '../../core/util/errors.ts';
+import type { Environment } from '../../../core/policy/guard.ts';
+import { messageOf } from '../../../core/util/errors.ts';
 import { trustedCertificates } from './certificates.ts';
 import type { HttpClient, Outgoing } from './http-client.ts';
 import { proxyFor } from './proxy-variables.ts';

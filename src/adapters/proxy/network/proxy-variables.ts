@@ -1,6 +1,6 @@
 import { BlockList, isIP } from 'node:net';
 import { unescape as percentDecode } from 'node:querystring';
-import { type Environment, isLoopback, parseUrl } from '../../core/policy/guard.ts';
+import { type Environment, isLoopback, parseUrl } from '../../../core/policy/guard.ts';
 
 /** A company's HTTP proxy. */
 export interface HttpProxy {
