@@ -16,6 +16,9 @@ tiers:
     token_env: GATEWAY_TOKEN # the variable that holds the gateway's token
     model: some-coder
     context_tokens: 131072
+    # api: chat # if the gateway has only Chat Completions
+    price: { input: 0.3, output: 1.2 } # dollars a million tokens
+    budget: { task_usd: 1, day_usd: 5 }
     allow_commands: [[npm, test]] # these run without asking you
     delegates_to: [reader]
     isolation: worktree # the worker edits a copy
