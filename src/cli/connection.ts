@@ -5,6 +5,7 @@ import { andAbove, configIn, type Project } from '../adapters/config/directories
 import { type Running, runningIn } from '../adapters/config/running.ts';
 import { wasEverTrusted } from '../adapters/config/trust.ts';
 import { type Client, createClient } from '../client.ts';
+import { isLoopback } from '../core/policy/guard.ts';
 import { BridgeError, messageOf } from '../core/util/errors.ts';
 
 export class NoDaemon extends Error {}
@@ -81,6 +82,10 @@ export function pathFor(given: string): string {
 export const unreachable = (url: string, error: unknown): NoDaemon =>
   new NoDaemon(`The daemon at ${url} could not be reached: ${messageOf((error as Error).cause ?? error)}.`);
 
+/** Bun's `fetch` would send a call to loopback, with the owner's token, to the proxy that HTTP_PROXY names. */
+export const fetchDaemon = (url: string | URL, init?: RequestInit): Promise<Response> =>
+  fetch(url, isLoopback(new URL(url).hostname) ? { ...init, proxy: false } : init);
+
 export function connect(): Target & { client: Client } {
   const target = findTarget();
   if (!target)
@@ -88,6 +93,6 @@ export function connect(): Target & { client: Client } {
       `No daemon is running for ${findProject().folder}. Start one there with \`bridged serve --detach\`.`,
     );
   const send = (url: string, init: RequestInit): Promise<Response> =>
-    fetch(url, init).catch((error) => Promise.reject(unreachable(target.url, error)));
+    fetchDaemon(url, init).catch((error) => Promise.reject(unreachable(target.url, error)));
   return { ...target, client: createClient({ ...target, fetch: send }) };
 }

@@ -9,7 +9,7 @@ import { DEFAULT_WAIT_S, LONG_WAIT_S } from '../core/operations/fields.ts';
 import { messageOf } from '../core/util/errors.ts';
 import { isJsonObject } from '../core/util/json.ts';
 import { CUT_SHORT, requestIdOf, TASK_MAKERS, WAIT_HEADER, WAITED_HEADER } from '../handlers/mcp/resend.ts';
-import { findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
+import { fetchDaemon, findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
 import { startDaemon } from './detach.ts';
 import { remark } from './output.ts';
 
@@ -75,7 +75,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
       requestInit: { headers },
       protocolVersion: version,
       async fetch(to, init) {
-        const response = await fetch(to, init).catch((error) => Promise.reject(unreachable(url, error)));
+        const response = await fetchDaemon(to, init).catch((error) => Promise.reject(unreachable(url, error)));
         if (GATEWAY_ERRORS.includes(response.status)) throw unreachable(url, await response.text());
         return response;
       },

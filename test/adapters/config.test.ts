@@ -52,6 +52,7 @@ test.each([
   ['UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le')],
   ['big-endian UTF-16', Buffer.from(`\ufeff${PLAIN}`, 'utf16le').swap16()],
   ['camelCase keys', PLAIN.replace(/_([a-z])/g, (_, letter) => letter.toUpperCase())],
+  ['a number with an exponent', PLAIN.replace('9000', '.9e4')],
   ['a trailing slash', PLAIN.replace('/api', '/api/')],
   ['a quoted number', PLAIN.replace('9000', '"9000"')],
   ['an empty section', `${PLAIN}guard:\n`],

@@ -6,7 +6,8 @@ import { endTree, identify } from '../../src/adapters/processes.ts';
 import { chatModelIn, replying } from '../support/chat-model.ts';
 import { MODERN, mcpClient, restClient } from '../support/client.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
-import { serve, writeConfig } from '../support/process.ts';
+import { runBridged, serve, writeConfig } from '../support/process.ts';
+import { gatewayIn } from '../support/proxied.ts';
 import { isRunning, OWNER_TOKEN, ROOT, sandbox } from '../support/sandbox.ts';
 import { serverIn } from '../support/servers.ts';
 import { halfClosed, toolCall } from '../support/socket.ts';
@@ -121,5 +122,17 @@ suiteNeeding(noTmux ?? notInstalled(BUN), 'Bun', () => {
       if (tasks.length < 3) await daemon.kill('SIGTERM');
     }
     expect(box.journal('started')).toHaveLength(1);
+  });
+});
+
+suiteNeeding(notInstalled(BUN), 'the command line on Bun', () => {
+  test("it never sends the owner's token to a company's proxy", async () => {
+    const box = sandbox();
+    const company = await gatewayIn(box, (response) => response.writeHead(502).end());
+    writeConfig(box, {});
+    await serve(box, { command: [BUN, BUILT] });
+    const { code } = await runBridged(box, ['status'], { command: [BUN, BUILT], env: { HTTP_PROXY: company.url } })
+      .ended;
+    expect([code, company.requests]).toEqual([0, []]);
   });
 });

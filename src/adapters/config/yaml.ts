@@ -25,7 +25,7 @@ const snakeCase = (key: string): string => key.replace(/(?<=[a-z\d])[A-Z]/g, (le
 /** valibot would drop these from a record silently. */
 const RESERVED = ['__proto__', 'constructor', 'prototype'];
 const BLANK = /^(|~|null)$/i;
-const NUMBER = /^\s*-?\d[\d_]*(\.\d+)?\s*$/;
+const NUMBER = /^\s*-?(\d[\d_]*(\.\d+)?|\.\d+)(e[+-]?\d+)?\s*$/i;
 const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
 
 export function readConfig(text: string, name: string): Config {

@@ -1,5 +1,6 @@
 // What the proxy learns of a model's answer as it passes. Only the start of the text is kept.
 
+import { asObject } from './json.ts';
 import type { Json } from './translation.ts';
 
 const KEPT_CHARS = 64 * 1024;
@@ -44,6 +45,12 @@ export const countOf = (value: unknown): number | undefined =>
 
 export const dollarsOf = (value: unknown): number | undefined =>
   Number.isFinite(value) && Number(value) >= 0 ? Number(value) : undefined;
+
+/** With the user's own provider key, OpenRouter's `cost` is only its fee, and the provider bills the rest. */
+export function costIn({ cost, is_byok, cost_details }: Json): number | undefined {
+  const upstream = is_byok === true ? dollarsOf(asObject(cost_details).upstream_inference_cost) : undefined;
+  return upstream === undefined ? dollarsOf(cost) : upstream + (dollarsOf(cost) ?? 0);
+}
 
 export function estimateInput(request: Json): number {
   let images = 0;

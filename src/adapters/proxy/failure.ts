@@ -86,6 +86,8 @@ export const numberIn = (text: string, patterns: RegExp[]): number | undefined =
 function kindOf(status: number | undefined, text: string): FailureKind {
   const says = (patterns: RegExp[]): boolean => patterns.some((pattern) => pattern.test(text));
   if (status === 402) return 'no_credit';
+  if (says(known.PASSING)) return 'gateway_error';
+  if (says(known.HOPELESS)) return 'refused';
   if (says(known.SHORT_LIMIT) && (status ?? 0) < 500) return 'rate_limited';
   if (says(known.NO_CREDIT)) return 'no_credit';
   if (status === 429) return 'rate_limited';

@@ -7,13 +7,13 @@ import { modelOf } from './request.ts';
 
 type Priced = Pick<Gateway, 'url' | 'model' | 'price'>;
 
-/** A local gateway with such a model runs it itself, so what a provider would charge does not apply. */
-const OPEN_WEIGHTS = /oss|llama|qwen|gemma|gguf|:|\db\b/i;
+/** A local gateway can only forward these. It may run any other model itself, and then no provider's price applies. */
+const CLOSED_WEIGHTS = /(^|\/)(claude|gemini|grok|o\d|gpt-\d)/i;
 
 /** Looks the model up at the gateway's provider or, for a gateway that the table does not know, at the model's maker. */
 async function listed(gateway: Priced, tokens: Tokens, now: number): Promise<PriceCalculation | undefined> {
   const model = modelOf(gateway);
-  if (!model || (isLocal(new URL(gateway.url).hostname) && OPEN_WEIGHTS.test(model))) return undefined;
+  if (!model || (isLocal(new URL(gateway.url).hostname) && !CLOSED_WEIGHTS.test(model))) return undefined;
   // Loaded on first use, since the table takes 50 ms and 18 MB.
   const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
   const provider = findProvider({ providerApiUrl: gateway.url });

@@ -110,6 +110,16 @@ export const UNKNOWN_MODEL = [
 /** A 403 or 404 that is about the request, not about the key or the path. */
 export const REFUSED = [/no endpoints found that/i, /flagged|moderation/i, /\b(item|response) with id\b/i];
 
+/** Whatever the status says, another try may do better. */
+export const PASSING = [/tool_use_failed/]; // Groq could not parse the model's tool call
+
+/** Whatever the status says, this request can never succeed at this server. */
+export const HOPELESS = [
+  /requires --jinja/i, // llama.cpp
+  /requires more system memory/i, // Ollama
+  /^request too large for model/i, // Groq, for one request above a minute's tokens
+];
+
 /** LM Studio and Z.ai answer 200 at a path that they do not serve. */
 export const NO_ROUTE = [/unexpected endpoint or method/i, /^404 NOT_FOUND/];
 
@@ -118,7 +128,5 @@ export const STATUS_OF_CODE: [code: RegExp, status: number][] = [
   [/rate_limit|too_many_requests|resource_exhausted/i, 429],
   [/authentication_error|unauthenticated/i, 401],
   [/permission_(error|denied)/i, 403],
-  // Groq could not parse the model's tool call, and another try may do better.
-  [/tool_use_failed/, 502],
   [/invalid_(request|prompt|argument)|bad_?request|content_(filter|policy)/i, 400],
 ];

@@ -32,6 +32,8 @@ export interface Attempt {
   /** The worker's own, of which a few are passed on. */
   headers?: Headers;
   reasoning?: ReasoningLog;
+  /** Called for a request that may be billed although `ask` will return no answer to it. */
+  onLost?(answer: Answer): Promise<void>;
 }
 
 export interface Relayed {
@@ -57,35 +59,45 @@ interface Learned {
 /** Secrets are redacted before the words are shortened, which could otherwise leave half of one. */
 function quotable(error: unknown, { secrets }: Gateway): unknown {
   if (!(error instanceof GatewayError)) return error;
-  const words = truncate(secrets.reduce(redact, error.failure.words).replace(/\s+/g, ' ').trim(), MAX_WORDS);
+  // The words may be raw JSON, in which some servers escape a slash.
+  const spellings = secrets.flatMap((secret) => [secret, secret.replaceAll('/', '\\/')]);
+  const words = truncate(spellings.reduce(redact, error.failure.words).replace(/\s+/g, ' ').trim(), MAX_WORDS);
   return new GatewayError({ ...error.failure, words });
 }
 
 export function openUpstream(network: Network, now: () => number = Date.now): Upstream {
   const learned = new Map<string, Learned>();
 
-  async function send(endpoint: string, { request, relay }: Exchange, attempt: Attempt): Promise<Relayed> {
-    const { gateway, signal } = attempt;
-    const headers = headersOf(gateway, gateway.api ?? attempt.api, attempt.headers);
+  async function post(
+    endpoint: string,
+    request: Json,
+    { gateway, api, headers: workers, signal }: Attempt,
+  ): Promise<Response> {
+    const headers = headersOf(gateway, gateway.api ?? api, workers);
     const response = await network
       .fetch(endpoint, { method: 'POST', headers, body: JSON.stringify(request), signal })
       .catch((error) => Promise.reject(new GatewayError({ kind: 'gateway_error', words: messageOf(error) })));
-    if (!response.ok)
-      throw new GatewayError(
-        failureOf(
-          response.status,
-          await startOfBody(response, MAX_ERROR_BYTES).catch(() => ''),
-          response.headers,
-          now(),
-        ),
-      );
-    // LiteLLM sends a zero here when it does not know yet.
-    const answer = {
-      ...newAnswer(),
-      reportedUsd: dollarsOf(Number(response.headers.get('x-litellm-response-cost'))) || undefined,
-    };
-    const rest = relay(response, answer);
-    const first = await rest.next();
+    if (response.ok) return response;
+    const text = await startOfBody(response, MAX_ERROR_BYTES).catch(() => '');
+    throw new GatewayError(failureOf(response.status, text, response.headers, now()));
+  }
+
+  async function send(endpoint: string, { request, relay }: Exchange, attempt: Attempt): Promise<Relayed> {
+    const { gateway, signal } = attempt;
+    const answer = newAnswer();
+    async function* answering(): AsyncGenerator<ServerEvent> {
+      const response = await post(endpoint, request, attempt);
+      // LiteLLM sends a zero here when it does not know yet.
+      answer.reportedUsd = dollarsOf(Number(response.headers.get('x-litellm-response-cost'))) || undefined;
+      yield* relay(response, answer);
+    }
+    const rest = answering();
+    const first = await rest.next().catch(async (error) => {
+      // An opening event reports one token before any has been written.
+      const hasOutput = answer.textChars + answer.otherChars > 0 || (answer.tokens.output ?? 0) > 1;
+      if (signal.aborted || hasOutput) await attempt.onLost?.(answer);
+      throw error;
+    });
     async function* events(): AsyncGenerator<ServerEvent> {
       try {
         if (!first.done) yield first.value;
@@ -119,6 +131,8 @@ export function openUpstream(network: Network, now: () => number = Date.now): Up
         const quirk = spoken === 'chat' && quirkFor(error.failure, exchange.request as ChatRequest);
         if (quirk && !quirks.has(quirk)) quirks.add(quirk);
         else if (error.failure.kind !== 'no_route') throw error;
+        // The path has worked before, so a load balancer may be between two servers.
+        else if (known.endpoint) throw new GatewayError({ ...error.failure, kind: 'gateway_error' });
         else {
           firstMiss ??= error.failure;
           endpoints.shift();

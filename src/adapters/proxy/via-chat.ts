@@ -4,8 +4,8 @@ import * as v from 'valibot';
 import type { ModelApi } from '../../core/config/agents.ts';
 import { parseInput } from '../../core/operations/operation.ts';
 import type { Gateway } from '../../core/policy/guard.ts';
-import { type Answer, addText, tokensOf } from './answer.ts';
-import { readChunks } from './chat/answer.ts';
+import { type Answer, addText, costIn, tokensOf } from './answer.ts';
+import { type Cost, readChunks } from './chat/answer.ts';
 import { strictHistory } from './chat/history.ts';
 import type { ReasoningLog } from './chat/reasoning.ts';
 import type { ChatRequest, Chunk, FinishReason } from './chat/types.ts';
@@ -55,18 +55,12 @@ async function* observed(chunks: AsyncIterable<Chunk>, request: ChatRequest, ans
     const [{ delta, finish_reason }] = chunk.choices;
     addText(answer, delta.content);
     answer.otherChars += delta.reasoning_content?.length ?? 0;
-    for (const { function: call } of delta.tool_calls ?? []) {
-      answer.calls.push(call.name);
-      answer.otherChars += call.arguments.length;
-    }
+    answer.calls.push(...(delta.tool_calls ?? []).map((call) => call.function.name));
     if (!finish_reason) {
       yield chunk;
       continue;
     }
     const { usage } = chunk;
-    const cached = usage?.prompt_tokens_details?.cached_tokens;
-    answer.tokens = { input: usage?.prompt_tokens, output: usage?.completion_tokens, cached };
-    answer.reportedUsd = usage?.cost ?? answer.reportedUsd;
     answer.ending = chunk.unreadable_call ? 'unreadable_call' : ENDINGS[finish_reason];
     answer.isOver = true;
     const { input, output } = tokensOf(answer, request);
@@ -75,6 +69,17 @@ async function* observed(chunks: AsyncIterable<Chunk>, request: ChatRequest, ans
       usage: { ...usage, prompt_tokens: input, completion_tokens: output, total_tokens: input + output },
     };
   }
+}
+
+function noteCost(answer: Answer, { usage, callChars }: Cost): void {
+  answer.otherChars += callChars;
+  if (!usage) return;
+  answer.tokens = {
+    input: usage.prompt_tokens,
+    output: usage.completion_tokens,
+    cached: usage.prompt_tokens_details?.cached_tokens,
+  };
+  answer.reportedUsd = costIn(usage) ?? answer.reportedUsd;
 }
 
 export function viaChat(
@@ -98,7 +103,8 @@ export function viaChat(
   );
 
   async function* relay(response: Response, answer: Answer): AsyncGenerator<ServerEvent> {
-    const chunks = observed(reasoning.record(readChunks(response, request, reasoning.has), source), request, answer);
+    const read = readChunks(response, request, reasoning.has, (cost) => noteCost(answer, cost));
+    const chunks = observed(reasoning.record(read, source), request, answer);
     if (!stream) return yield { event: 'json', data: JSON.stringify(await translation.whole(chunks)) };
     for await (const event of translation.stream(chunks)) yield eventOf(event);
     if (api === 'chat') yield { data: '[DONE]' };

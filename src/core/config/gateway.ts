@@ -4,6 +4,7 @@ import { MODEL_APIS } from './agents.ts';
 import { count, described, duration, text, variable, withoutLastSlash } from './fields.ts';
 
 const dollars = v.pipe(v.number('expected a number of dollars, such as 0.5'), v.minValue(0), v.maxValue(1e9));
+const tokens = v.pipe(v.number('expected a number of tokens, such as 2000000'), v.safeInteger(), v.minValue(1));
 const dollarLimit = v.pipe(dollars, v.gtValue(0, 'expected an amount above zero'));
 
 /** bridged writes these itself, and a wrong one would break the call or send it elsewhere. */
@@ -29,9 +30,9 @@ const price = v.strictObject({
 
 const budget = v.strictObject({
   task_usd: described(v.optional(dollarLimit), 'Dollars for one task, with its children.'),
-  task_tokens: described(v.optional(count), 'Tokens for one task, with its children.'),
+  task_tokens: described(v.optional(tokens), 'Tokens for one task, with its children.'),
   day_usd: described(v.optional(dollarLimit), "Dollars for all of the tier's calls in a UTC day."),
-  day_tokens: described(v.optional(count), "Tokens for all of the tier's calls in a UTC day."),
+  day_tokens: described(v.optional(tokens), "Tokens for all of the tier's calls in a UTC day."),
 });
 
 // The guard validates the URL, so that one bad tier does not stop the daemon.

@@ -35,7 +35,12 @@ export function timersOf(pair: WorkerWithTask, { config }: TransitionContext): T
   };
 
   if (task && 'at' in task.progress.deadline) {
-    const late = failure('deadline_exceeded', `The worker did not reply within ${task.request.timeoutMs / 1000} s.`);
+    const { delay } = task.progress;
+    const why = delay ? ` It was waiting for its model: ${delay.message}` : '';
+    const late = failure(
+      'deadline_exceeded',
+      `The worker did not reply within ${task.request.timeoutMs / 1000} s.${why}`,
+    );
     add(task.progress.deadline.at, 0, (ctx) => abortTask(pair, late, ctx));
   }
   if (isAtWork(task)) add(run?.lease?.until, 0, (ctx) => loseLease(pair, ctx));

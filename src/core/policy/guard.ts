@@ -128,7 +128,11 @@ export function clearGateways(
       ([name, variable]) => [name, secretIn(config, tier, key('headers_env'), variable, env)] as const,
     );
     const all = [...Object.entries(headers), ...secretHeaders].map(([name, value]) => [name.toLowerCase(), value]);
-    const secrets = [token ?? [], secretHeaders.map(([, value]) => value)].flat();
+    // A gateway may quote `Bearer abc` without its scheme.
+    const secrets = [
+      token ?? [],
+      secretHeaders.map(([, value]) => value.replace(/^(Bearer|Basic|Token) +/i, '')),
+    ].flat();
     return {
       url,
       token: token ?? PLACEHOLDER_TOKEN,

@@ -17,17 +17,17 @@ export interface Payer {
 }
 
 /** Adds to the task, to every task above it and to the totals. */
-export async function chargeTask(tx: Tx, { taskId, ...payer }: Payer, spent: Spent): Promise<void> {
+export async function chargeTask(tx: Tx, { taskId, ...payer }: Payer, spent: Spent, id?: string): Promise<void> {
   addToTotals(tx, payer, spent);
   const task = taskId === undefined ? undefined : await tx.get(KEYS.task(taskId));
   if (!task) return;
-  saveTask(tx, task, withWork(task, { provider: payer.provider, spent: sum(task.work?.spent, spent) }));
+  saveTask(tx, task, withWork(task, { provider: payer.provider, spent: sum(task.work?.spent, spent), lastCharge: id }));
   for (const above of await ancestorsOf(tx, task))
     saveTask(tx, above, withWork(above, { spentBelow: addCharges(above.work?.spentBelow, chargeOf(spent)) }));
 }
 
 /** For a call that the proxy has counted. */
-export async function chargeCall(tx: Tx, payer: Payer, spent: Spent): Promise<void> {
-  await chargeTask(tx, payer, spent);
+export async function chargeCall(tx: Tx, payer: Payer, spent: Spent, id: string): Promise<void> {
+  await chargeTask(tx, payer, spent, id);
   await chargeDay(tx, payer.tier, chargeOf(spent));
 }

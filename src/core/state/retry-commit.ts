@@ -5,7 +5,7 @@ const RETRY_MS = 500;
 
 /** Retries a commit while the store is down, until the runner stops. For commits that nothing else would repeat. */
 export async function retryCommit<T>(
-  { core, stopped }: { core: Core; stopped: AbortSignal },
+  { core, stopped }: { core: Core; stopped: Pick<AbortSignal, 'aborted'> },
   commit: () => Promise<T>,
 ): Promise<T> {
   for (;;) {

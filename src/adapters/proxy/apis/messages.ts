@@ -1,11 +1,19 @@
 // Anthropic's Messages API.
 
-import { type Answer, addText, countOf, dollarsOf } from '../answer.ts';
+import { type Answer, addText, costIn, countOf } from '../answer.ts';
 import { asObject, asText, objectsIn } from '../json.ts';
 import { type Json, TRANSLATED } from '../translation.ts';
 import type { PassedApi, WorkerApi } from './api.ts';
 
 const ENDINGS: Record<string, Answer['ending']> = {
+  end_turn: 'whole',
+  tool_use: 'whole',
+  stop_sequence: 'whole',
+  pause_turn: 'whole',
+  // Gateways that translate let these through.
+  stop: 'whole',
+  tool_calls: 'whole',
+  length: 'cut_off',
   max_tokens: 'cut_off',
   model_context_window_exceeded: 'cut_off',
   refusal: 'filtered',
@@ -24,7 +32,7 @@ function readUsage(usage: Json, answer: Answer): void {
   const fresh = countOf(usage.input_tokens) || (before.input ?? 0) - (before.cached ?? 0) - (before.cacheWritten ?? 0);
   const input = fresh + (cached ?? 0) + (cacheWritten ?? 0);
   answer.tokens = { input, cached, cacheWritten, output: countOf(usage.output_tokens) ?? before.output };
-  answer.reportedUsd = dollarsOf(usage.cost) ?? answer.reportedUsd;
+  answer.reportedUsd = costIn(usage) ?? answer.reportedUsd;
 }
 
 function read(event: Json, answer: Answer): void {
@@ -34,7 +42,8 @@ function read(event: Json, answer: Answer): void {
   addText(answer, asText(delta.text ?? block.text));
   answer.otherChars += asText(delta.partial_json ?? delta.thinking).length;
   if (event.type === 'message_delta') readUsage(asObject(event.usage), answer);
-  if (delta.stop_reason) answer.ending = ENDINGS[asText(delta.stop_reason)] ?? 'whole';
+  if (delta.stop_reason) answer.ending = ENDINGS[asText(delta.stop_reason)];
+  if (delta.stop_reason === 'tool_use' && answer.calls.length === 0) answer.ending = 'unreadable_call';
   if (event.type === 'message_stop') Object.assign(answer, { ending: answer.ending ?? 'whole', isOver: true });
 }
 
@@ -107,7 +116,12 @@ export const messages: WorkerApi & PassedApi = {
     return { ...body, messages: kept };
   },
   read,
-  errorIn: (event) => (event.error || event.type === 'error' ? event : undefined),
+  errorIn(event) {
+    const reason = asText(asObject(event.delta).stop_reason);
+    if (reason && !Object.hasOwn(ENDINGS, reason))
+      return { message: `The model stopped early, with stop_reason "${reason}".` };
+    return event.error || event.type === 'error' ? event : undefined;
+  },
   isPreamble: ({ type }) => type === 'message_start' || type === 'ping',
   eventsOf,
 };

@@ -1,6 +1,6 @@
 // OpenAI's Responses API.
 
-import { type Answer, addText, countOf, dollarsOf } from '../answer.ts';
+import { type Answer, addText, costIn, countOf } from '../answer.ts';
 import { asObject, asText, objectsIn } from '../json.ts';
 import { type Json, TRANSLATED } from '../translation.ts';
 import type { PassedApi, WorkerApi } from './api.ts';
@@ -15,13 +15,14 @@ const isResult = ({ type }: Json): boolean => asText(type).endsWith('_output');
 const itemsOf = ({ input }: Json): Json[] =>
   typeof input === 'string' ? [{ role: 'user', content: input }] : objectsIn(input);
 
-function readEnd(response: Json, answer: Answer): void {
+function readEnd(event: Json, answer: Answer): void {
+  const response = asObject(event.response);
   const usage = asObject(response.usage);
   const cached = countOf(asObject(usage.input_tokens_details).cached_tokens);
   answer.tokens = { input: countOf(usage.input_tokens), output: countOf(usage.output_tokens), cached };
-  answer.reportedUsd = dollarsOf(usage.cost) ?? answer.reportedUsd;
+  answer.reportedUsd = costIn(usage) ?? answer.reportedUsd;
   const { reason } = asObject(response.incomplete_details);
-  const isWhole = !reason && response.status !== 'incomplete';
+  const isWhole = !reason && event.type === 'response.completed' && (response.status ?? 'completed') === 'completed';
   answer.ending = isWhole ? 'whole' : reason === 'content_filter' ? 'filtered' : 'cut_off';
   answer.isOver = true;
 }
@@ -34,8 +35,7 @@ function read(event: Json, answer: Answer): void {
   // A server need not send deltas.
   if (item.type === 'message' && answer.textChars === 0)
     for (const { text, refusal } of objectsIn(item.content)) addText(answer, asText(text ?? refusal));
-  if (event.type === 'response.completed' || event.type === 'response.incomplete')
-    readEnd(asObject(event.response), answer);
+  if (event.type === 'response.completed' || event.type === 'response.incomplete') readEnd(event, answer);
 }
 
 function eventsOf(response: Json): Json[] {
@@ -84,7 +84,9 @@ export const responses: WorkerApi & PassedApi = {
     itemsOf(body).some(isTranslated) ? { ...body, input: itemsOf(body).filter((item) => !isTranslated(item)) } : body,
   read,
   errorIn(event) {
-    if (event.type === 'response.failed') return asObject(event.response).error ? event.response : event;
+    const { error, status } = asObject(event.response);
+    if (event.type === 'response.failed' || status === 'failed')
+      return error ? event.response : { message: 'The response failed.' };
     return event.error || event.type === 'error' ? event : undefined;
   },
   isPreamble: ({ type }) => /^(keepalive|response\.(created|queued|in_progress))$/.test(asText(type)),

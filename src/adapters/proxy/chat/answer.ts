@@ -17,7 +17,8 @@ export { looksLikeToolCall } from './text-calls.ts';
 
 /** Any other reason is a failure, so that an unfinished answer never counts as finished. */
 const FINISH_REASONS: [RegExp, FinishReason][] = [
-  [/^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?|tool_calls?|tool_use|function_call)$/i, 'stop'],
+  [/^(stop|stop_sequence|end_turn|end|eos|eos_token|completed?)$/i, 'stop'],
+  [/^(tool_calls?|tool_use|function_call)$/i, 'tool_calls'],
   [/^(length|model_length|max_tokens|max_output_tokens)$/i, 'length'],
   [/^(content_filter|safety|sensitive|recitation|refusal|prohibited_content)\b/i, 'content_filter'],
 ];
@@ -29,10 +30,9 @@ const notChat = (words = ''): GatewayError =>
 const isError = (error: unknown): boolean => Boolean(error) && Object.keys(withoutEmpty(Object(error))).length > 0;
 
 /** Returns undefined for an event that only keeps the connection open. */
-function bodyOf({ event, data }: ServerEvent): Json | undefined {
+function bodyOf({ event, data }: ServerEvent, value: unknown): Json | undefined {
   if (event === 'error') throw new GatewayError(failureOf(undefined, data));
   if (/^(ping|keep-?alive|)$/i.test(data.trim()) || event === 'ping') return undefined;
-  const value = jsonIn(data);
   const [body] = objectsIn(value);
   if (!body && event !== 'json') throw brokenAnswer('The gateway sent a chunk that is cut short or malformed.');
   const { error, x_groq, object, type, success, choices, message, detail } = body ?? {};
@@ -67,6 +67,23 @@ function callPieces({ tool_calls, function_call }: Json, isWhole: boolean): Json
   return pieces.length === 0 && isJsonObject(function_call) ? [{ function: function_call }] : pieces;
 }
 
+/** What one chunk shows of the answer's cost. It is told at once, since the answer may fail while its calls are held. */
+export interface Cost {
+  usage?: ChatUsage;
+  callChars: number;
+}
+
+function costOf(body: Json): Cost {
+  const [choice = {}] = objectsIn(body.choices);
+  const texts = callPieces(asObject(choice.delta ?? choice.message), false).map((piece) =>
+    asText(asObject(piece.function).arguments),
+  );
+  return {
+    usage: [body.usage, asObject(body.x_groq).usage, choice.usage].map(readUsage).find(Boolean),
+    callChars: texts.join('').length,
+  };
+}
+
 function finishCalls(drafts: DraftCall[], request: ChatRequest, isIdTaken: (id: string) => boolean): ToolCall[] {
   const taken = new Set(request.messages.flatMap(({ tool_calls }) => objectsIn(tool_calls).map(({ id }) => id)));
   return drafts.map(({ id: given, name, arguments: text, extra }, index) => {
@@ -82,6 +99,7 @@ export async function* readChunks(
   response: Response,
   request: ChatRequest,
   isIdTaken: (id: string) => boolean,
+  onCost?: (cost: Cost) => void,
 ): AsyncGenerator<Chunk> {
   const tools = objectsIn(request.tools).filter((tool) => asObject(tool.function).name) as ChatTool[];
   const names = tools.map((tool) => tool.function.name);
@@ -106,10 +124,13 @@ export async function* readChunks(
   for await (const event of readEvents(response)) {
     isDone = event.data.trim() === '[DONE]';
     if (isDone) break;
-    const body = bodyOf(event);
+    const value = jsonIn(event.data);
+    const cost = costOf(asObject(value));
+    onCost?.(cost);
+    usage = cost.usage ?? usage;
+    const body = bodyOf(event, value);
     if (!body) continue;
     const choice = objectsIn(body.choices).find(({ index }) => !index || !(Number(request.n) > 1));
-    usage = [body.usage, asObject(body.x_groq).usage, choice?.usage].map(readUsage).find(Boolean) ?? usage;
     bodyFields = { ...bodyFields, ...withoutEmpty(without(body, ['choices', 'usage', 'error'])) };
     if (!choice) continue;
     finish = finishOf(choice) ?? finish;
@@ -148,7 +169,7 @@ export async function* readChunks(
   yield {
     ...chunkOf({}, isCut ? finish : named.length > 0 ? 'tool_calls' : 'stop'),
     ...(usage && { usage }),
-    ...(named.length < whole.length && { unreadable_call: true }),
+    ...((named.length < whole.length || (finish === 'tool_calls' && named.length === 0)) && { unreadable_call: true }),
     ...(Object.keys(reasoningAsSent).length > 0 && { [REASONING_AS_SENT]: reasoningAsSent }),
   };
 }

@@ -26,6 +26,7 @@ const mayBegin = (text: string, starts: string[]): boolean =>
   begins(text, starts) || (text.length < HEAD_CHARS && starts.some((start) => start.startsWith(headOf(text))));
 
 function jsonCall(value: unknown, isTagged = false): DraftCall | undefined {
+  if (isJsonObject(value) && value.type === 'function' && value.function) return jsonCall(value.function, isTagged);
   if (!isJsonObject(value) || typeof value.name !== 'string') return undefined;
   const given = value.arguments ?? value.parameters;
   const others = Object.keys(without(value, ['name', 'arguments', 'parameters', 'type', 'id']));
@@ -65,14 +66,25 @@ function callsIn(whole: string, tools: ChatTool[]): DraftCall[] | undefined {
   return calls.length > 0 && calls.every((call) => call !== undefined) ? calls : undefined;
 }
 
-/** Whether an answer is, or ends in, a tool call written as text, even a malformed one or one of an unknown tool. */
-export function looksLikeToolCall(text: string): boolean {
+/** Models' own markup for a call, at the start of a line: Llama's, Kimi's, DeepSeek's and MiniMax's. */
+const MARKUP = /^[ \t]*(<\|python_tag\|>|<\|tool_calls_section_begin\|>|<｜tool▁calls▁begin｜>|<minimax:tool_call>)/m;
+const OPENS_WITH_CALL =
+  /^(<tool_call>\s*([{[<]|[\w.-]+\s*[<({]|$)|<function=[\w.-]+>\s*([<{]|$)|\[TOOL_CALLS\]\s*(\[|[\w.-]+[[{]))/;
+
+/**
+ * Whether an answer is, or ends in, a tool call written as text, even a malformed one or one of an unknown tool. A block of
+ * JSON after some prose could be an example, so it counts only if it calls a tool that `isOffered`.
+ */
+export function looksLikeToolCall(text: string, isOffered: (name: string) => boolean = () => false): boolean {
   const answer = thinkSplitter()(text, true).content.trim();
+  const lastBlock = answer.endsWith('```')
+    ? answer.slice(Math.max(0, answer.lastIndexOf('```', answer.length - 4)))
+    : '';
   return (
     callsIn(answer, []) !== undefined ||
-    /^(<tool_call>\s*([{[<]|[\w.-]+\s*[<({]|$)|<function=[\w.-]+>\s*([<{]|$)|\[TOOL_CALLS\]\s*(\[|[\w.-]+[[{]))/.test(
-      answer,
-    ) ||
+    callsIn(lastBlock, [])?.every(({ name }) => isOffered(name)) ||
+    OPENS_WITH_CALL.test(answer) ||
+    MARKUP.test(answer) ||
     (/^<tool_call>/m.test(answer) && answer.endsWith('</tool_call>'))
   );
 }

@@ -6,6 +6,7 @@ import type { HttpClient, Outgoing } from './http-client.ts';
 import type { HttpProxy } from './proxy-variables.ts';
 
 const CONNECT_TIMEOUT_MS = 20_000;
+const END_LAG_MS = 250;
 const NO_BODY = [204, 205, 304];
 
 /** Node 20's `Readable.toWeb` buffers thousands of chunks, and can throw uncaught after a cancel. */
@@ -17,7 +18,15 @@ function toWeb(body: Readable): ReadableStream<Uint8Array> {
       if (done) controller.close();
       else controller.enqueue(value);
     },
-    cancel: () => void body.destroy(),
+    // The body's end may lag its last event, and waiting for it keeps the connection for the next call.
+    cancel() {
+      const late = setTimeout(() => body.destroy(), END_LAG_MS).unref();
+      const stop = (): void => {
+        clearTimeout(late);
+        body.destroy();
+      };
+      chunks.next().then(stop, stop);
+    },
   });
 }
 
@@ -71,7 +80,13 @@ export function nodeClient(ca: string[] | undefined): HttpClient {
     async send(url, request, proxy) {
       const { statusCode: status, headers, body } = await unlessAborted(start(url, request, proxy), request.signal);
       const pairs = Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)]);
-      return new Response(NO_BODY.includes(status) ? null : toWeb(body), { status, headers: pairs });
+      // Some servers compress although they are asked not to.
+      const isGzipped = headers['content-encoding'] === 'gzip';
+      const stream = NO_BODY.includes(status) ? null : toWeb(body);
+      return new Response(isGzipped ? stream?.pipeThrough(new DecompressionStream('gzip')) : stream, {
+        status,
+        headers: pairs,
+      });
     },
     close: async () => void (await Promise.all([direct.destroy(), tunnel?.destroy()])),
   };

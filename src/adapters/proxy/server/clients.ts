@@ -10,28 +10,53 @@ import { readerOf } from '../../../core/state/transaction.ts';
 import { type ReasoningLog, reasoningLog } from '../chat/reasoning.ts';
 import { type Repeats, watchRepeats } from './repeats.ts';
 
+/** No deadline would end such a call, and it may hold the only turn at its gateway. */
+const WITHOUT_TASK_MS = 30 * 60_000;
+
 export interface CallInFlight {
   /** The task that was under way when the call began. */
   taskId?: string;
   delay?: Delay;
+  signal: AbortSignal;
   abort(): void;
+  /** To be called once it has been charged, or has come to nothing. */
+  end(): void;
+  ended: Promise<void>;
 }
 
 export interface Client {
   reasoning: ReasoningLog;
   repeats: Repeats;
   calls: Set<CallInFlight>;
-  /** Adds to `calls`, and aborts the call if what it was for has ended meanwhile. */
-  add(call: CallInFlight): void;
+  /** `hangUp` is aborted if the worker closes its connection. */
+  startCall(taskId: string | undefined, hangUp: AbortSignal): CallInFlight;
 }
 
 export interface Clients {
   of(worker: Worker, runId: string): Client;
-  /** Aborts every call. */
-  close(): void;
+  /** Aborts every call, and resolves once each has ended. */
+  close(): Promise<void>;
+}
+
+function startCall({ clock }: Core, taskId: string | undefined, hangUp: AbortSignal, onEnd: () => void): CallInFlight {
+  const aborter = new AbortController();
+  const abort = (): void => aborter.abort();
+  hangUp.addEventListener('abort', abort, { once: true });
+  if (hangUp.aborted) abort();
+  const cancelLimit = taskId === undefined ? clock.after(WITHOUT_TASK_MS, abort) : undefined;
+  let end = (): void => {};
+  const ended = new Promise<void>((resolve) => {
+    end = () => {
+      cancelLimit?.();
+      onEnd();
+      resolve();
+    };
+  });
+  return { taskId, signal: aborter.signal, abort, end, ended };
 }
 
 export function trackClients(core: Core, workersDir: string): Clients {
+  const underWay = new Set<CallInFlight>();
   const clients = new Map<string, Client & { forget(): void }>();
 
   /** A call is given up once its run has ended or been interrupted, or its task has ended any way but `done`. */
@@ -57,9 +82,14 @@ export function trackClients(core: Core, workersDir: string): Clients {
       reasoning: reasoningLog(join(workersDir, id, 'reasoning.jsonl')),
       repeats: watchRepeats(),
       calls: new Set<CallInFlight>(),
-      add(call: CallInFlight) {
-        client.calls.add(call);
+      startCall(taskId: string | undefined, hangUp: AbortSignal) {
+        const call = startCall(core, taskId, hangUp, () => {
+          for (const calls of [client.calls, underWay]) calls.delete(call);
+        });
+        for (const calls of [client.calls, underWay]) calls.add(call);
+        // What it is for may have ended since the worker's record was read.
         check();
+        return call;
       },
       forget() {
         if (!clients.delete(runId)) return;
@@ -73,8 +103,9 @@ export function trackClients(core: Core, workersDir: string): Clients {
 
   return {
     of: (worker, runId) => clients.get(runId) ?? track(worker, runId),
-    close() {
+    async close() {
       for (const client of clients.values()) client.forget();
+      await Promise.all([...underWay].map(({ ended }) => ended));
     },
   };
 }

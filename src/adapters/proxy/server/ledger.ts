@@ -2,7 +2,7 @@
 
 import { providerOf } from '../../../core/config/lookup.ts';
 import { type AnswerVerdict, noteAnswer } from '../../../core/model/answers.ts';
-import type { Delay, FinalState, Spent } from '../../../core/model/records/task.ts';
+import type { ActiveTask, Delay, FinalState, Spent, Task } from '../../../core/model/records/task.ts';
 import type { Worker } from '../../../core/model/records/worker.ts';
 import { isActive, withProgress } from '../../../core/model/task.ts';
 import { abortTask, currentTask, type WorkerWithTask } from '../../../core/model/worker.ts';
@@ -14,7 +14,7 @@ import { chargeCall } from '../../../core/state/charges.ts';
 import { KEYS } from '../../../core/state/keys.ts';
 import { amendTask, applyTransition, type Transition } from '../../../core/state/registry.ts';
 import { retryCommit } from '../../../core/state/retry-commit.ts';
-import { readerOf, type Tx, transact } from '../../../core/state/transaction.ts';
+import { type Reader, readerOf, type Tx, transact } from '../../../core/state/transaction.ts';
 import { sentences } from '../../../core/util/text.ts';
 
 export interface Ledger {
@@ -39,6 +39,12 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
   const taskId = payingTask(worker);
   const commit = (work: (tx: Tx) => Promise<unknown>): Promise<void> =>
     retryCommit(deps, () => transact(core, KEYS.worker(name), async (tx) => void (await work(tx))));
+  const readTask = async (reader: Reader): Promise<Task | undefined> =>
+    taskId === undefined ? undefined : reader.get(KEYS.task(taskId));
+  const amend = async (change: (task: ActiveTask, tx: Tx) => Task | Promise<Task>): Promise<void> => {
+    if (taskId !== undefined)
+      await commit((tx) => amendTask(tx, taskId, (task) => (isActive(task) ? change(task, tx) : task)));
+  };
   /** Changes nothing once the task has ended, or has a reply in review: its worker's calls no longer matter to it. */
   const whileAtWork = (tx: Tx, transition: Transition): Promise<unknown> =>
     applyTransition(tx, name, (pair: WorkerWithTask, ctx) => {
@@ -55,38 +61,32 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
   return {
     // It waits for the charges under way, such as that of a call which the worker has just hung up on.
     spentBudget: () =>
-      inTurn(async () => {
-        const reader = readerOf(core);
-        return spentBudget(core, reader, tier, taskId === undefined ? undefined : await reader.get(KEYS.task(taskId)));
-      }),
-    charge: ({ url, model }, spent, verdict) =>
       inTurn(() =>
+        retryCommit(deps, async () => spentBudget(core, readerOf(core), tier, await readTask(readerOf(core)))),
+      ),
+    charge({ url, model }, spent, verdict) {
+      const payer = { tier, workerId: worker.id, taskId, provider: providerOf({ base_url: url, model }) };
+      const id = core.newId();
+      return inTurn(() =>
         commit(async (tx) => {
-          await chargeCall(
-            tx,
-            { tier, workerId: worker.id, taskId, provider: providerOf({ base_url: url, model }) },
-            spent,
-          );
+          // The commit may have gone through although its answer was lost.
+          if ((await readTask(tx))?.work?.lastCharge === id) return;
+          await chargeCall(tx, payer, spent, id);
           if (verdict) await judge(tx, verdict);
         }),
-      ),
+      );
+    },
     noteAnswer: (verdict) => commit((tx) => judge(tx, verdict)),
     showDelay: (delay) =>
-      commit((tx) =>
-        amendTask(tx, taskId ?? '', async (task) => {
-          if (!isActive(task) || JSON.stringify(task.progress.delay) === JSON.stringify(delay)) return task;
-          if (delay && delay.reason !== 'gateway_busy' && delay.reason !== task.progress.delay?.reason)
-            await appendActivity(tx, task, [{ kind: 'phase', text: delay.reason, detail: delay.message }]);
-          return withProgress(task, { delay });
-        }),
-      ),
+      amend(async (task, tx) => {
+        if (JSON.stringify(task.progress.delay) === JSON.stringify(delay)) return task;
+        if (delay && delay.reason !== 'gateway_busy' && delay.reason !== task.progress.delay?.reason)
+          await appendActivity(tx, task, [{ kind: 'phase', text: delay.reason, detail: delay.message }]);
+        return withProgress(task, { delay });
+      }),
     warn: (topic, details) =>
-      commit((tx) =>
-        amendTask(tx, taskId ?? '', (task) =>
-          !isActive(task) || task.warning?.includes(topic)
-            ? task
-            : { ...task, warning: sentences(task.warning, topic, details) },
-        ),
+      amend((task) =>
+        task.warning?.includes(topic) ? task : { ...task, warning: sentences(task.warning, topic, details) },
       ),
     fail: (finalState) => commit((tx) => whileAtWork(tx, (pair, ctx) => abortTask(pair, finalState, ctx))),
   };

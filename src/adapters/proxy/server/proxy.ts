@@ -1,6 +1,6 @@
 // The model proxy's routes. A worker calls them with its own token, and the gateway's key never leaves this process.
 
-import { type Context, Hono } from 'hono';
+import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { MODEL_APIS, type ModelApi } from '../../../core/config/agents.ts';
 import { tierNamed } from '../../../core/config/lookup.ts';
@@ -10,18 +10,21 @@ import { clearGateways, type Environment, type Gateway } from '../../../core/pol
 import type { Core } from '../../../core/ports/core.ts';
 import { workerWithToken } from '../../../core/services/auth.ts';
 import { KEYS } from '../../../core/state/keys.ts';
-import { readerOf } from '../../../core/state/transaction.ts';
+import { retryCommit } from '../../../core/state/retry-commit.ts';
+import { type Reader, readerOf } from '../../../core/state/transaction.ts';
 import { messageOf, problemOf, withHint } from '../../../core/util/errors.ts';
 import { sha256 } from '../../../core/util/hashing.ts';
 import { checkDepth, ENVELOPE_DEPTH, isJsonObject, parseJson } from '../../../core/util/json.ts';
 import { estimateInput } from '../answer.ts';
 import { APIS } from '../apis/index.ts';
 import type { Json } from '../translation.ts';
-import { answerCall, type Shared } from './call.ts';
+import { begin } from './begin.ts';
+import type { ModelCall, Shared } from './call.ts';
 import { trackClients } from './clients.ts';
 import { limitConcurrency } from './concurrency.ts';
-import { ledgerFor } from './ledger.ts';
-import { invalid, Refusal, responseOf, stopped, unauthorized, unavailable } from './refusals.ts';
+import { type Ledger, ledgerFor } from './ledger.ts';
+import { budgetSpent, invalid, Refusal, responseOf, stopped, unauthorized, unavailable } from './refusals.ts';
+import { relay } from './relay.ts';
 import { openUpstreams } from './upstreams.ts';
 
 /** Anthropic's own limit. */
@@ -66,7 +69,6 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
   };
   const clients = trackClients(core, deps.workersDir);
   const upstreams = openUpstreams(core, deps.env);
-  const underWay = new Set<Promise<void>>();
 
   /** The gateways that the run was started for, under today's guard and with today's secrets. */
   function gatewaysOf(worker: ProxiedWorker, api: ModelApi): Gateway[] {
@@ -78,52 +80,57 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
     throw invalid(404, `This worker's gateway cannot be called at ${APIS[api].route}. See the tier's \`api\`.`);
   }
 
-  async function callModel(c: Context<Env>, api: ModelApi): Promise<Response> {
-    const body = await readBody(c.req.raw);
-    const { worker } = c.var;
-    const ledger = ledgerFor({ core, stopped: closing.signal }, worker);
-    if (worker.run.interruptedAt !== undefined)
-      throw stopped(APIS[api], (await ledger.spentBudget()) ? 'The budget is spent.' : OVER);
-    const route = await (async () => ({
-      gateways: gatewaysOf(worker, api),
-      upstream: await upstreams.of(worker.tier),
-    }))().catch(async (error) => {
-      if (problemOf(error).code !== 'subscription_boundary') throw error;
-      await ledger.fail(failure('subscription_boundary', withHint(problemOf(error))));
+  /** Waits out a store that is down, since a headless agent would give up within seconds. */
+  const readStore = <T>(request: Request, read: (reader: Reader) => Promise<T>): Promise<T> =>
+    retryCommit(
+      {
+        core,
+        stopped: {
+          get aborted() {
+            return closing.signal.aborted || request.signal.aborted;
+          },
+        },
+      },
+      () => read(readerOf(core)),
+    );
+
+  async function routeOf(
+    worker: ProxiedWorker,
+    api: ModelApi,
+    ledger: Ledger,
+  ): Promise<Pick<ModelCall, 'gateways' | 'upstream' | 'retryForMs'>> {
+    const retryForMs = tierNamed(core.config, worker.tier)?.retry_for ?? worker.run.proxy.retryForMs;
+    try {
+      return { gateways: gatewaysOf(worker, api), upstream: await upstreams.of(worker.tier), retryForMs };
+    } catch (error) {
+      const problem = problemOf(error);
+      if (problem.code !== 'subscription_boundary') throw error;
+      await ledger.fail(failure(problem.code, withHint(problem)));
       throw stopped(APIS[api], OVER);
-    });
-    const task = worker.current ? await readerOf(core).get(KEYS.task(worker.current)) : undefined;
+    }
+  }
+
+  async function callModel(request: Request, worker: ProxiedWorker, api: ModelApi): Promise<Response> {
+    const body = await readBody(request);
+    const { current, run } = worker;
+    const ledger = ledgerFor({ core, stopped: closing.signal }, worker);
+    if (run.interruptedAt !== undefined)
+      throw (await ledger.spentBudget()) ? budgetSpent(APIS[api]) : stopped(APIS[api], OVER);
+    const route = await routeOf(worker, api, ledger);
+    const task = current ? await readStore(request, (reader) => reader.get(KEYS.task(current))) : undefined;
     closing.signal.throwIfAborted();
 
-    const client = clients.of(worker, worker.run.id);
+    const client = clients.of(worker, run.id);
     if (client.calls.size >= MAX_CALLS_OF_A_WORKER) throw unavailable('This worker has too many calls under way.');
-    const aborter = new AbortController();
-    const self = { taskId: worker.current, abort: () => aborter.abort() };
-    let onEnd = (): void => {};
-    const ended = new Promise<void>((resolve) => {
-      onEnd = () => {
-        client.calls.delete(self);
-        underWay.delete(ended);
-        resolve();
-      };
-    });
-    underWay.add(ended);
-    client.add(self);
-    c.req.raw.signal.addEventListener('abort', self.abort, { once: true });
-    if (c.req.raw.signal.aborted) self.abort();
-
-    const retryForMs = tierNamed(core.config, worker.tier)?.retry_for ?? worker.run.proxy.retryForMs;
     const isOptional = worker.agent !== 'custom' && APIS[api].asksForFormat(body);
-    const { headers } = c.req.raw;
-    const { signal } = aborter;
-    return answerCall(
-      { ...shared, ...route, api, body, headers, task, isOptional, retryForMs, client, ledger, self, signal },
-      onEnd,
-    ).catch((error) =>
-      Promise.reject(
-        signal.aborted && !(error instanceof Refusal) && !closing.signal.aborted ? stopped(APIS[api], OVER) : error,
-      ),
-    );
+    const self = client.startCall(current, request.signal);
+    const call = { ...shared, ...route, api, body, headers: request.headers, task, isOptional, client, ledger, self };
+    const begun = await begin(call).catch((error) => {
+      self.end();
+      const wasGivenUp = self.signal.aborted && !closing.signal.aborted && !(error instanceof Refusal);
+      throw wasGivenUp ? stopped(APIS[api], OVER) : error;
+    });
+    return relay(call, begun);
   }
 
   function refusalOf(error: unknown): Refusal {
@@ -142,7 +149,7 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
     .notFound(() => responseOf(invalid(404, "bridged's proxy forwards only model calls.")))
     .use(async (c, next) => {
       const token = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1] ?? c.req.header('x-api-key');
-      const worker = token ? await workerWithToken(readerOf(core), sha256(token)) : undefined;
+      const worker = token ? await readStore(c.req.raw, (reader) => workerWithToken(reader, sha256(token))) : undefined;
       if (!worker?.run?.proxy || worker.runner !== deps.runner) throw unauthorized();
       c.set('worker', worker as ProxiedWorker);
       await next();
@@ -155,14 +162,13 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
     )
     // Few gateways have this route, and Claude Code needs only a rough count.
     .post('/v1/messages/count_tokens', async (c) => c.json({ input_tokens: estimateInput(await readBody(c.req.raw)) }));
-  for (const api of MODEL_APIS) app.post(APIS[api].route, (c) => callModel(c, api));
+  for (const api of MODEL_APIS) app.post(APIS[api].route, (c) => callModel(c.req.raw, c.var.worker, api));
 
   return {
     fetch: app.fetch,
     async close() {
       closing.abort();
-      clients.close();
-      await Promise.all(underWay);
+      await clients.close();
       await upstreams.close();
     },
   };

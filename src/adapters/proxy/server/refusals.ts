@@ -25,6 +25,10 @@ export const unauthorized = (): Refusal =>
 export const stopped = ({ stopStatus }: WorkerApi, message: string): Refusal =>
   new Refusal(stopStatus, { type: 'invalid_request_error', message }, { 'x-should-retry': 'false' });
 
+export const budgetSpent = (api: WorkerApi): Refusal => stopped(api, 'The budget is spent.');
+
+export const brokenOff = (message: string): Refusal => new Refusal(502, { type: 'api_error', message });
+
 export const unavailable = (message: string): Refusal =>
   new Refusal(503, { type: 'api_error', message }, { 'retry-after': '2' });
 

@@ -19,15 +19,32 @@ export class GaveUp extends Error {
   }
 }
 
-/** When a gateway has asked not to be called before, and why. All calls share this, so none ignores a `Retry-After`. */
-export type Pauses = Map<string, { until: number; failure: Failure }>;
+/** The gateways that are not to be called for a while, and why. All calls share this, so none ignores a `Retry-After`. */
+export type Pauses = Map<string, { since: number; until: number; failure: Failure }>;
 
-export interface RetryPlan<T> {
+export interface RetryPlan<Result> {
   gateways: Gateway[];
   retryForMs: number;
   signal: AbortSignal;
-  attempt(gateway: Gateway): Promise<T>;
+  /** Resolves to the function that gives the turn back. */
+  takeTurn(gateway: Gateway): Promise<() => void>;
+  attempt(gateway: Gateway): Promise<Result>;
   onSetback(setback: Setback): void;
+}
+
+/** The call still has its turn at the gateway, which `release` gives back. */
+export interface Answered<Result> {
+  gateway: Gateway;
+  result: Result;
+  release(): void;
+}
+
+/** How one call has fared at one gateway. */
+interface Candidate {
+  gateway: Gateway;
+  tries: number;
+  notBefore: number;
+  failure?: Failure;
 }
 
 export const isPassing = ({ kind }: Failure): boolean => kind === 'rate_limited' || kind === 'gateway_error';
@@ -37,6 +54,14 @@ const keyOf = ({ url, model, token }: Gateway): string => `${url} ${model} ${tok
 /** It doubles, and is spread a little so that workers that failed together do not all come back at once. */
 const backOff = (tries: number): number =>
   Math.min(FIRST_WAIT_MS * 2 ** tries, LONGEST_WAIT_MS) * (1 - Math.random() / 4);
+
+function pause(pauses: Pauses, { gateway, failure }: Setback, now: number, ms: number): void {
+  pauses.set(keyOf(gateway), { since: now, until: now + ms, failure });
+}
+
+/** For a gateway whose answer broke off, after so many `breaks` in a row before it. */
+export const pauseAfterBreak = (pauses: Pauses, setback: Setback, now: number, breaks: number): void =>
+  pause(pauses, setback, now, backOff(breaks - 1));
 
 function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
@@ -53,46 +78,78 @@ function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   });
 }
 
-export async function withRetries<T>(clock: Clock, pauses: Pauses, plan: RetryPlan<T>): Promise<T> {
-  const { gateways, retryForMs, signal, attempt, onSetback } = plan;
-  const began = clock.now();
-  const states = gateways.map((gateway) => {
-    const pause = pauses.get(keyOf(gateway));
-    // With no other gateway to go to, a pause that outlasts the retries is tested again: the limit may have been raised.
-    const holds = pause && pause.until > began && (gateways.length > 1 || pause.until <= began + retryForMs);
-    return { gateway, tries: 0, notBefore: holds ? pause.until : began, failure: holds ? pause.failure : undefined };
-  });
-  const setbacks = (): Setback[] => states.flatMap(({ gateway, failure }) => (failure ? { gateway, failure } : []));
-  for (const setback of setbacks()) onSetback(setback);
+/** Of those that may be called now, the first that is untried, or else the first. If none may, the soonest. */
+function nextToTry(candidates: Candidate[], now: number): Candidate {
+  const ready = candidates.filter(({ notBefore }) => notBefore <= now);
+  const soonest = candidates.reduce((best, one) => (one.notBefore < best.notBefore ? one : best));
+  return ready.find(({ tries }) => tries === 0) ?? ready[0] ?? soonest;
+}
 
-  // The time runs from the first failure, since a call may have queued, or a slow server thought, for long before it.
-  let giveUpAt = setbacks().length > 0 ? began + retryForMs : undefined;
+export async function withRetries<Result>(
+  clock: Clock,
+  pauses: Pauses,
+  plan: RetryPlan<Result>,
+): Promise<Answered<Result>> {
+  const { retryForMs, signal } = plan;
+  const began = clock.now();
+  const candidates = plan.gateways.map((gateway): Candidate => ({ gateway, tries: 0, notBefore: began }));
+  /** The time runs from the first failure, since a slow server may have thought for long before that. */
+  let giveUpAt = Number.POSITIVE_INFINITY;
+
+  function setBack(candidate: Candidate, failure: Failure, notBefore: number): void {
+    Object.assign(candidate, { failure, notBefore });
+    giveUpAt = Math.min(giveUpAt, clock.now() + retryForMs);
+    plan.onSetback({ gateway: candidate.gateway, failure });
+  }
+
+  /** Takes on a pause that another call has met, and returns whether there was one. */
+  function heedPause(candidate: Candidate): boolean {
+    const found = pauses.get(keyOf(candidate.gateway));
+    if (!found || found.until <= Math.max(candidate.notBefore, clock.now())) return false;
+    // With nowhere else to go, an earlier pause that would outlast the retries is tested: the limit may have been raised.
+    if (candidates.length === 1 && found.since <= began && found.until > began + retryForMs) return false;
+    setBack(candidate, found.failure, found.until);
+    return true;
+  }
+
+  function noteFailure(candidate: Candidate, failure: Failure): void {
+    const [setback, now] = [{ gateway: candidate.gateway, failure }, clock.now()];
+    const { retryAfterMs = 0 } = failure;
+    if (!isPassing(failure) && (candidate === candidates[0] || failure.kind === 'overflow'))
+      throw new GaveUp([setback]);
+    if (isPassing(failure) && retryAfterMs > 0) pause(pauses, setback, now, retryAfterMs);
+    // A fallback that cannot serve is left out, since the tier's own gateway may yet recover.
+    const wait = isPassing(failure) ? Math.max(retryAfterMs, backOff(candidate.tries++)) : Number.POSITIVE_INFINITY;
+    setBack(candidate, failure, now + wait);
+  }
+
   for (;;) {
+    candidates.forEach(heedPause);
     const now = clock.now();
-    const soonest = Math.min(...states.map(({ notBefore }) => notBefore));
-    const untried = states.find(({ tries, notBefore }) => tries === 0 && notBefore <= now);
-    if (!untried && Math.max(soonest, now) > (giveUpAt ?? Infinity)) throw new GaveUp(setbacks() as [Setback]);
-    if (soonest > now) await sleep(clock, soonest - now, signal);
-    const state =
-      untried ?? (states.find(({ notBefore }) => notBefore <= Math.max(soonest, now)) as (typeof states)[0]);
+    const next = nextToTry(candidates, now);
+    const isFresh = next.tries === 0 && next.notBefore <= now;
+    if (!isFresh && Math.max(next.notBefore, now) > giveUpAt)
+      throw new GaveUp(
+        candidates.flatMap(({ gateway, failure }) => (failure ? { gateway, failure } : [])) as [Setback],
+      );
+    if (next.notBefore > now) await sleep(clock, next.notBefore - now, signal);
+
+    const queuedAt = clock.now();
+    const release = await plan.takeTurn(next.gateway);
+    giveUpAt += clock.now() - queuedAt;
+    let answered: Answered<Result> | undefined;
     try {
-      const answered = await attempt(state.gateway);
-      pauses.delete(keyOf(state.gateway));
+      if (heedPause(next)) continue;
+      answered = { gateway: next.gateway, result: await plan.attempt(next.gateway), release };
+      // It has been tested and has answered, so a pause from before this call no longer holds.
+      if ((pauses.get(keyOf(next.gateway))?.since ?? began) < began) pauses.delete(keyOf(next.gateway));
       return answered;
     } catch (error) {
       signal.throwIfAborted();
       if (!(error instanceof GatewayError)) throw error;
-      const { failure } = error;
-      const setback = { gateway: state.gateway, failure };
-      // A fallback that cannot serve is left out, since the tier's own gateway may yet recover. Only the agent can mend an overflow.
-      if (!isPassing(failure) && (state === states[0] || failure.kind === 'overflow')) throw new GaveUp([setback]);
-      const failedAt = clock.now();
-      const wait = isPassing(failure) ? Math.max(failure.retryAfterMs ?? 0, backOff(state.tries)) : Infinity;
-      Object.assign(state, { failure, tries: state.tries + 1, notBefore: failedAt + wait });
-      if (failure.retryAfterMs && isPassing(failure))
-        pauses.set(keyOf(state.gateway), { until: failedAt + failure.retryAfterMs, failure });
-      giveUpAt ??= failedAt + retryForMs;
-      onSetback(setback);
+      noteFailure(next, error.failure);
+    } finally {
+      if (!answered) release();
     }
   }
 }

@@ -117,6 +117,8 @@ export interface Work {
   deliveredAt: number;
   provider?: Provider;
   spent?: Spent;
+  /** The id of the model call that was added last, so that a repeated commit does not add it twice. */
+  lastCharge?: string;
   /** What all the tasks below it have spent. */
   spentBelow?: Charged;
   hasReply?: true;

@@ -4,6 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
+import { hurried } from '../../../support/proxied.ts';
 import { sandbox } from '../../../support/sandbox.ts';
 import { startBuiltin } from './start.ts';
 
@@ -149,8 +150,14 @@ test.each([
   ['an error chunk', /Upstream fell over/],
   ['a dropped connection', /closed/],
 ])('after %s six times in a row, the task fails with the cause', async (name, cause) => {
-  const { send } = await start([...Array(6).fill(BREAKS[name]), saying('next')]);
-  expect((await send('go')).error).toMatchObject({ code: 'model_error', message: expect.stringMatching(cause) });
+  const { bridge, send, accepted } = await start([...Array(6).fill(BREAKS[name]), saying('next')]);
+  const sending = send('go');
+  await expect.poll(() => accepted.length).toBeGreaterThan(0);
+  expect((await hurried(bridge, sending)).error).toMatchObject({
+    code: 'model_error',
+    message: expect.stringMatching(cause),
+  });
+  bridge.clock.jump(10_000);
   expect(await send('again')).toMatchObject({ result: 'next' });
 });
 

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ending, gatewayIn, refusing, saying, sse, streaming } from '../../../support/proxied.ts';
+import { ending, gatewayIn, hurried, refusing, saying, sse, streaming } from '../../../support/proxied.ts';
 import { sandbox } from '../../../support/sandbox.ts';
 import { strictChatComplaint } from '../../../support/strict-chat.ts';
 import { startBuiltin } from '../../agents/builtin/start.ts';
@@ -77,6 +77,7 @@ const CALL = '{"name": "read_file", "arguments": {"path": "notes"}}';
 test.each([
   ['in tags', text(`<tool_call>\n${CALL}\n</tool_call>`)],
   ['as bare JSON', text(CALL)],
+  ['as the JSON of the API', text(`{"type": "function", "function": ${CALL}}`)],
   ['with its arguments as an object', calling({ function: { name: 'read_file', arguments: { path: 'notes' } } })],
   [
     'with no finish_reason, and a usage chunk with no choices',
@@ -100,6 +101,10 @@ test.each([
 test.each([
   ['white space', [text(' \n')], /empty/],
   ['only a thought', [text('<think>Hmm.</think>')], /only reasoning/],
+  ['a thought that the template opened', [text('Hmm.</think>')], /only reasoning/],
+  ['a call that the server lost', [text('Let me read it.', 'tool_calls')], /could not be read/],
+  ['a fenced call after prose', [text(`I will read it.\n\`\`\`json\n${CALL}\n\`\`\``)], /tool call as text/],
+  ["a model's own markup", [text(`<|python_tag|>${CALL}`)], /tool call as text/],
   ['a broken call as text', [text('<tool_call>{"name": "read_file", "argu</tool_call>')], /tool call as text/],
   ['a call of no tool as text', [text('{"name": "fly", "arguments": {}}')], /tool call as text/],
   ['a half, and then nothing', [text('The half', 'length'), text('')], /empty/],
@@ -107,8 +112,13 @@ test.each([
   ['a half that ends in an error', [text('The half', 'error')], /broke off.*finish_reason/],
   ['a filtered half', [text('The half', 'content_filter')], /content filter/],
 ])('promise 1: %s is no result, and after a few tries the task fails with the cause', async (_, handlers, cause) => {
-  const { send, sent } = await start(handlers);
-  expect((await send()).error).toEqual({ code: 'model_error', message: expect.stringMatching(cause) });
+  const { send, sent, bridge } = await start(handlers);
+  const sending = send();
+  await expect.poll(() => sent().length).toBeGreaterThan(0);
+  expect((await hurried(bridge, sending)).error).toEqual({
+    code: 'model_error',
+    message: expect.stringMatching(cause),
+  });
   expect(sent().length).toSatisfy((tries) => tries >= 3 && tries <= 6);
 });
 
@@ -129,6 +139,12 @@ test.each([
   expect((await send()).error).toEqual({ code: 'model_error', message: expect.stringContaining('stuck') });
   const told = sent().map(({ messages }) => messages.at(-1).content.includes('same tool call'));
   expect(told).toEqual([...Array(3 + paths.length).fill(false), ...Array(9).fill(true)]);
+});
+
+test('a model that reads a dozen files for a second time is not stuck', async () => {
+  const reads = Array.from({ length: 14 }, (_, at) => calling(reading(`${at}`)));
+  const { send, sent } = await start([...reads, ...reads, text('Read.')]);
+  expect([(await send()).result, JSON.stringify(sent()).includes('same tool call')]).toEqual(['Read.', false]);
 });
 
 test('a model that repeats a call while it waits for something is not stuck', async () => {

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseConfig } from '../../../../src/adapters/config/parse.ts';
+import { memoryStore } from '../../../../src/adapters/storage/memory.ts';
+import { BridgeError } from '../../../../src/core/util/errors.ts';
 import { startBridge } from '../../../support/bridge.ts';
 import { refusal } from '../../../support/client.ts';
 import { commandLine, serve, writeConfig } from '../../../support/process.ts';
@@ -9,6 +11,7 @@ import {
   ending,
   gatewayIn,
   holdingWorker,
+  hurried,
   KEY,
   MESSAGES,
   proxiedBridge,
@@ -91,10 +94,17 @@ test.each([
 test.each([
   ['the price', { price: { input: 1, output: 10 }, model: 'gpt-4o' }, reporting(chatUsage({ cost: 7 })), 0.002],
   ["the gateway's report", { model: 'gpt-4o' }, reporting(chatUsage({ cost: 7 })), 7],
+  [
+    "OpenRouter's report of the user's own key",
+    {},
+    reporting(chatUsage({ cost: 0.5, is_byok: true, cost_details: { upstream_inference_cost: 4 } })),
+    4.5,
+  ],
   ["LiteLLM's header", { model: 'gpt-4o' }, reporting(chatUsage(), { 'x-litellm-response-cost': '3e-2' }), 0.03],
   ['the table', { model: 'openai/gpt-4o' }, reporting(chatUsage()), 0.0035],
   ['nowhere, for an unknown model', {}, reporting(chatUsage()), undefined],
   ['nowhere, for a model that runs here', { model: 'gpt-oss-20b' }, reporting(chatUsage()), undefined],
+  ['nowhere, for a model that may run here', { model: 'deepseek-r1' }, reporting(chatUsage()), undefined],
 ])('the cost comes from %s', async (_, tier, handler, cost) => {
   const { ask, task } = await proxiedBridge(handler, tier);
   await ask();
@@ -131,6 +141,41 @@ test.each([
     expect(await ask(route)).toEqual({ status, text: expect.stringContaining('The budget is spent.') });
   expect((await task()).error).toEqual({ code: 'budget_exceeded', message: expect.stringMatching(message) });
   expect(gateway.requests).toHaveLength(3);
+});
+
+test('promise 11: an answer that fails before the worker has any of it is counted, and its retries keep to the budget', async () => {
+  const call = { choices: [{ delta: { tool_calls: [{ function: { name: 'write', arguments: '{"a":' } }] } }] };
+  const failing = reporting([
+    call,
+    { error: { message: 'fell over' }, usage: { prompt_tokens: 500, completion_tokens: 100 } },
+  ]);
+  const { ask, task, gateway, bridge } = await proxiedBridge(failing, { budget: { task_tokens: 1000 } });
+  await hurried(bridge, ask());
+  expect([await task(), gateway.requests.length]).toMatchObject([
+    { error: { code: 'budget_exceeded' }, usage: { turns: 2, input_tokens: 1000 } },
+    2,
+  ]);
+});
+
+test('promise 11: a call waits out a store that is down, and a commit whose answer was lost is charged once', async () => {
+  const inner = memoryStore();
+  const down = () => new BridgeError('storage_unavailable', 'The store is down.');
+  let [readsToFail, answersToLose] = [0, 0];
+  const store = {
+    ...inner,
+    get: (key) => (key.startsWith('token') && readsToFail-- > 0 ? Promise.reject(down()) : inner.get(key)),
+    async commit(commit) {
+      const isDone = await inner.commit(commit);
+      if (isDone && commit.writes.has('day:t') && answersToLose-- > 0) throw down();
+      return isDone;
+    },
+  };
+  const { ask, task, bridge } = await proxiedBridge(answering, {}, { store });
+  [readsToFail, answersToLose] = [2, 1];
+  expect((await hurried(bridge, ask())).status).toBe(200);
+  expect([(await task()).usage.turns, (await bridge.get('/usage')).body.today[0].tokens, answersToLose]).toEqual([
+    1, 11, 0,
+  ]);
 });
 
 test('a call that has waited for its turn is checked against what was spent meanwhile', async () => {

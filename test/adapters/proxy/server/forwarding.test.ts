@@ -207,6 +207,23 @@ test.each([
   expect((await task()).usage).toMatchObject({ turns: 2, input_tokens: 14, output_tokens: 4 });
 });
 
+test.skipIf(process.versions.bun)(
+  'a connection serves the next call too, although its body ends after its last event',
+  async () => {
+    const ports = [];
+    const { ask, gateway } = await proxiedBridge((response) => {
+      ports.push(response.socket.remotePort);
+      streaming(response).write(`${sse(saying('Hi'), ending())}data: [DONE]\n\n`);
+    });
+    // A slow machine may miss the moment for which the proxy waits.
+    for (let tries = 0; tries < 10 && new Set(ports).size === ports.length; tries++) {
+      await ask();
+      gateway.requests.at(-1).response.end();
+    }
+    expect(new Set(ports).size).toBeLessThan(ports.length);
+  },
+);
+
 test('a worker that does not read holds the gateway back', async () => {
   const PIECES = 2000;
   let [written, isBlocked] = [0, false];

@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { startBridge } from '../../../support/bridge.ts';
 import {
@@ -53,6 +54,11 @@ test('a task shows what it waits for, and the retry comes no sooner than Retry-A
 
 test.each([
   ['a 503', CHAT, refusing(503, 'busy')],
+  [
+    "Groq's 400 for a call that it could not parse",
+    CHAT,
+    (response) => response.writeHead(400).end('{"error":{"code":"tool_use_failed"}}'),
+  ],
   ['a dropped connection', CHAT, (response) => response.destroy()],
   ['an empty stream', CHAT, (response) => streaming(response).end()],
   [
@@ -90,9 +96,9 @@ test.each([
 
 test('nothing is retried once the worker has a part of the answer, and its stream ends with the cause', async () => {
   const broken = (response) => streaming(response).end(sse(saying('Half'), { error: { message: `lost ${KEY}` } }));
-  const { ask, gateway, task } = await proxiedBridge(broken, { api: 'chat' });
+  const { ask, bridge, gateway, task } = await proxiedBridge(broken, { api: 'chat' });
   for (const route of [CHAT, MESSAGES, RESPONSES])
-    expect((await ask(route)).text).toMatch(/Half.*"error".*lost \[secret\]/s);
+    expect((await hurried(bridge, ask(route))).text).toMatch(/Half.*"error".*lost \[secret\]/s);
   expect([gateway.requests.length, (await task()).usage]).toMatchObject([3, { turns: 3, estimated: true }]);
 });
 
@@ -240,4 +246,93 @@ test('tiers that share a gateway share its lowest max_concurrent, and calls take
   expect((await Promise.all(asking)).map(({ status }) => status)).toEqual([200, 402, 200, 200]);
   expect(gateway.requests.map(({ body }) => body.seed)).toEqual([0, 2, 3]);
   await delayOf(workers[3].task).toBeUndefined();
+});
+
+test.each([
+  [
+    MESSAGES,
+    [
+      { type: 'content_block_delta', delta: { text: 'Half' } },
+      { type: 'message_delta', delta: { stop_reason: 'error' } },
+      { type: 'message_stop' },
+    ],
+  ],
+  [
+    RESPONSES,
+    [
+      { type: 'response.output_text.delta', delta: 'Half' },
+      { type: 'response.completed', response: { status: 'failed' } },
+    ],
+  ],
+  [CHAT, [saying('Half'), { error: { message: 'Overloaded', code: 503 } }]],
+])('after an answer at %s has broken off, the next call goes to the fallback', async (route, events) => {
+  const box = sandbox();
+  const other = await gatewayIn(box, answering);
+  const { ask, gateway } = await proxiedBridge(
+    (response) => streaming(response).end(sse(...events)),
+    { fallback: [{ base_url: other.url }] },
+    { box },
+  );
+  expect([(await ask(route)).text, (await ask(route)).text]).toEqual([
+    expect.stringMatching(/Half.*"error"/s),
+    expect.stringContaining('Hello.'),
+  ]);
+  expect(gateway.requests).toHaveLength(1);
+});
+
+test('a call that waits for its turn heeds the Retry-After of the call before it, and its wait is no part of retry_for', async () => {
+  const { ask, bridge, gateway, task } = await proxiedBridge([() => {}, () => {}, refusing(503, 'busy'), answering], {
+    max_concurrent: 1,
+    retry_for: '70s',
+  });
+  const first = ask();
+  await gateway.hasHad(1);
+  const second = ask();
+  await delayOf(task).toMatchObject({ reason: 'gateway_busy' });
+  refusing(429, 'Slow down', { 'retry-after': '60' })(gateway.requests[0].response);
+  await expect.poll(() => bridge.logs.filter(({ kind }) => kind === 'rate_limited')).toHaveLength(2);
+  expect(gateway.requests).toHaveLength(1);
+
+  bridge.clock.jump(60_000);
+  await gateway.hasHad(2);
+  bridge.clock.jump(600_000);
+  answering(gateway.requests[1].response, gateway.requests[1]);
+  expect((await hurried(bridge, Promise.all([first, second]))).map(({ status }) => status)).toEqual([200, 200]);
+});
+
+test('a secret header is redacted even where the gateway quotes it without its scheme', async () => {
+  const { ask, task } = await proxiedBridge(
+    refusing(401, 'Unknown key second-secret'),
+    { headers_env: { 'X-Key': 'SECOND' } },
+    { env: { SECOND: 'Bearer second-secret' } },
+  );
+  await ask();
+  expect((await task()).error.message).toContain('Unknown key [secret]');
+});
+
+test('a 404 at a path that has worked is retried, and a deadline that passes meanwhile names it', async () => {
+  const { ask, task, bridge, id } = await proxiedBridge(
+    [answering, (response) => response.writeHead(404).end('Not Found')],
+    { retry_for: '2h' },
+  );
+  await ask();
+  const asking = ask();
+  await delayOf(task).toMatchObject({ reason: 'gateway_error' });
+  bridge.clock.jump(3_600_000);
+  await asking;
+  expect((await bridge.end(id)).error).toEqual({
+    code: 'deadline_exceeded',
+    message: expect.stringContaining('answered 404'),
+  });
+});
+
+test('an error is read although it is compressed, and a key in it is redacted although it is escaped', async () => {
+  const body = gzipSync('{"why":"Unknown key some\\/slashed-key"}');
+  const { ask, task } = await proxiedBridge(
+    (response) => response.writeHead(401, { 'content-encoding': 'gzip' }).end(body),
+    {},
+    { env: { KEY: 'some/slashed-key' } },
+  );
+  await ask();
+  expect((await task()).error.message).toContain('Unknown key [secret]');
 });
