@@ -14,6 +14,9 @@ export const PROTECTED = new Set([
   'bridged.yml',
 ]);
 
+/** Whether an absolute path is that folder or below it, by their names alone. */
+export const isWithin = (folder: string, path: string): boolean => relative(folder, path).split(sep)[0] !== '..';
+
 export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
   const absolute = isAbsolute(path) ? path : `${folder}${sep}${path}`;
   // Agents resolve ".." before they follow links, and the operating system does so afterwards.

@@ -4,7 +4,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { AGENTS } from '../adapters/agents/index.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { childCommands } from '../adapters/commands.ts';
-import { type Project, pathIn, stateDirOf } from '../adapters/config/directories.ts';
+import { type Project, pathIn, stateDirOf, usualStateDir } from '../adapters/config/directories.ts';
 import { knownOwnerToken } from '../adapters/config/state.ts';
 import { gitFor } from '../adapters/git/index.ts';
 import { attachedHost } from '../adapters/hosts/attached.ts';
@@ -14,6 +14,8 @@ import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal/host.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
 import { hasPrice } from '../adapters/proxy/prices.ts';
+import { bubblewrap } from '../adapters/sandbox/bubblewrap.ts';
+import { socketPathOf } from '../adapters/socket/path.ts';
 import type { Machine } from '../cli/wiring.ts';
 import type { Config } from '../core/config/schema.ts';
 import { rulesOf } from '../core/policy/rules.ts';
@@ -41,13 +43,23 @@ export function adaptersFor(
   owner: string,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'hasPrice' | 'worktreesDir'> {
+): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'hasPrice' | 'worktreesDir'> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
     giveUp,
   );
+  const stateDir = stateDirOf(project, config);
+  const usualTmuxFolder = join(project.env.TMUX_TMPDIR || '/tmp', `tmux-${process.getuid?.()}`);
+  const secrets = [
+    dirname(usualStateDir(project)),
+    socketPathOf(project, config),
+    tmuxSocket ?? usualTmuxFolder,
+    herdr.socket,
+  ];
+  const sandbox = bubblewrap(project, stateDir, secrets);
   return {
+    sandbox,
     hosts: {
       herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
       tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),
@@ -55,10 +67,10 @@ export function adaptersFor(
       attached: attachedHost,
     },
     agents,
-    git: gitFor(project, stateDirOf(project, config), owner),
+    git: gitFor(project, stateDir, owner),
     commands: childCommands,
     hasPrice,
-    worktreesDir: join(stateDirOf(project, config), 'worktrees'),
+    worktreesDir: join(stateDir, 'worktrees'),
   };
 }
 

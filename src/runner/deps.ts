@@ -7,6 +7,7 @@ import type { Commands } from '../core/ports/commands.ts';
 import type { Core } from '../core/ports/core.ts';
 import type { Git } from '../core/ports/git.ts';
 import type { Host } from '../core/ports/host.ts';
+import type { Sandbox } from '../core/ports/sandbox.ts';
 
 export interface RunnerDeps {
   /** Fenced: it commits only while this runner holds its name. */
@@ -16,6 +17,7 @@ export interface RunnerDeps {
   hosts: Record<HostName, Host>;
   agents: Record<AgentName, Agent>;
   commands: Commands;
+  sandbox: Sandbox;
   hasPrice(gateway: Pick<Gateway, 'url' | 'model' | 'price'>): Promise<boolean>;
   /** Aborting the signal kills the git processes of the calls that are under way. */
   git(signal?: AbortSignal): Git;

@@ -14,4 +14,5 @@ export function suiteNeeding(missing, name, body, { optional = false } = {}) {
 export const without = (program) =>
   which.sync(program, { nothrow: true }) ? undefined : `${program} is not installed`;
 
+export const noSandbox = without('bwrap');
 export const noTmux = without('tmux');

@@ -1,5 +1,6 @@
 import { BridgeError } from '../util/errors.ts';
 import type { GatewaySettings } from './gateway.ts';
+import type { Reach } from './sandbox.ts';
 import type { Config, HostName, Tier } from './schema.ts';
 
 export const allTiers = (config: Config): Tier[] =>
@@ -30,6 +31,11 @@ export function gatewaysOf(tier: Tier): GatewaySettings[] {
     { base_url, token_env, model, api, price, headers, headers_env },
     ...fallback.map((one) => ({ model, ...one })),
   ];
+}
+
+/** What the tier's sandbox lets through, if it has one. */
+export function sandboxOf({ permissions, sandbox = permissions === 'auto' }: Tier): Reach | undefined {
+  return sandbox === true ? { hosts: [], read: [], write: [] } : sandbox || undefined;
 }
 
 export function defaultTierName(config: Config): string | undefined {

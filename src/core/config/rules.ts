@@ -1,5 +1,5 @@
 // The rules between keys. Each judges the values in force, whether a tier sets them or inherits them.
-import { allTiers, gatewaysOf, hostOf, isProxied } from './lookup.ts';
+import { allTiers, gatewaysOf, hostOf, isProxied, sandboxOf } from './lookup.ts';
 import type { Config, Tier } from './schema.ts';
 
 export interface BrokenRule {
@@ -15,6 +15,8 @@ function tierErrors(config: Config, tier: Tier): string[] {
     return [`the ${tier.agent} agent runs only on the headless host`];
   if (host === 'attached' && tier.isolation !== 'none')
     return ['an attached worker chooses its own folder, so it cannot be given a worktree'];
+  if (host === 'attached' && sandboxOf(tier))
+    return ['bridged does not start an attached worker, so it cannot put one in a sandbox'];
   if (tier.isolation !== 'worktree' && (tier.apply || tier.base !== undefined))
     return [`${tier.apply ? 'apply' : 'base'} needs isolation: worktree`];
   if (host !== 'attached' && needsCommand && !tier.command)

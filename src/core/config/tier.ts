@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import type { AgentName } from './agents.ts';
 import { argv, count, described, duration, hostChoice, runnerName, text, variable, withoutNul } from './fields.ts';
 import { GATEWAY_KEYS } from './gateway.ts';
+import { SANDBOX_KEYS } from './sandbox.ts';
 
 const verify = v.strictObject({
   command: described(argv, 'A command that must pass before a reply is accepted.'),
@@ -43,13 +44,14 @@ export const tierKeys = (agents: AgentName[]) => ({
   context_tokens: described(v.optional(count), "The model's window. Agents otherwise assume a very large one."),
   prompt: described(v.optional(withoutNul), "A role, added to the worker's system prompt."),
   permissions: described(
-    v.optional(v.picklist(['read_only', 'edits', 'ask']), 'edits'),
-    '`read_only`, `edits` inside its folder, or `ask` before each edit.',
+    v.optional(v.picklist(['read_only', 'edits', 'ask', 'auto']), 'edits'),
+    '`read_only`, `edits` inside its folder, `ask` before each edit, or `auto`, which [does anything unasked](sandbox.md).',
   ),
   allow_commands: described(
     v.optional(v.array(argv), []),
     'Commands that run without asking, as argv prefixes: `[[npm, test]]`.',
   ),
+  ...SANDBOX_KEYS,
   reply: described(
     v.optional(v.picklist(['bridge_reply', 'final_message']), 'bridge_reply'),
     "`final_message` also takes a turn's last message as the reply.",

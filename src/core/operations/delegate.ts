@@ -5,6 +5,7 @@ import type { Worker } from '../model/records/worker.ts';
 import { isAtWork, withWork } from '../model/task.ts';
 import type { Caller } from '../policy/access.ts';
 import { requireTarget } from '../policy/delegation.ts';
+import { within } from '../policy/limits.ts';
 import { rulesOf } from '../policy/rules.ts';
 import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
 import { runnerFor } from '../services/runners.ts';
@@ -159,9 +160,10 @@ async function createDelegation(
   const children = parent?.work?.children ?? [];
   if (children.length >= tx.core.config.limits.queued_tasks)
     throw new BridgeError('queue_full', `This task has delegated ${children.length} times already.`);
+  const rules = rulesOf(tx.core.config, tier);
   const name = await createWorker(tx, {
     tier: tier.name,
-    rules: rulesOf(tx.core.config, tier),
+    rules: { ...rules, ...(parent?.rules && within(parent.rules, rules)) },
     agent: tier.agent,
     host: validated.host,
     cwd: validated.cwd,

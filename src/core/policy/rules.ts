@@ -5,6 +5,7 @@ import type { Worker } from '../model/records/worker.ts';
 import type { TransitionContext } from '../model/task.ts';
 import type { WorkerWithTask } from '../model/worker.ts';
 import { withWorker } from '../model/worker.ts';
+import { limitsOf, within } from './limits.ts';
 import { withoutSecrets } from './secrets.ts';
 
 /** Copies the rules out of a tier. They are stored, so an `env` entry that looks secret is left out. */
@@ -24,13 +25,17 @@ export function rulesOf(config: Config, tier: Tier): Rules {
     pass_env,
     token_env,
     budget: tier.budget,
+    ...limitsOf(tier),
   };
 }
 
 /** The rules for a worker's next task. If its tier has left the config, the worker's last rules still apply. */
 export function currentRules(config: Config, worker: Worker): Rules {
   const tier = tierNamed(config, worker.tier);
-  return tier ? rulesOf(config, tier) : worker.rules;
+  if (!tier) return worker.rules;
+  const rules = rulesOf(config, tier);
+  // A delegation's worker was made with the limits of the tasks above it.
+  return worker.job ? { ...rules, ...within(worker.rules, rules) } : rules;
 }
 
 /** For a worker with no task, whose next start should follow the config. */

@@ -25,6 +25,7 @@ export interface RunContext {
 }
 
 export interface Launch extends RunContext {
+  /** With the permissions and denials of its task's rules. Whether it is in a sandbox is in `run`. */
   tier: Tier;
   /** The program, by its absolute path, and the tier's own arguments. */
   command: string[];

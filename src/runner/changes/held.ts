@@ -2,10 +2,10 @@
 
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
-import picomatch from 'picomatch';
 import type { Rules } from '../../core/model/records/rules.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
 import type { ChangedFile, Git } from '../../core/ports/git.ts';
+import { matcherOf } from '../../core/util/globs.ts';
 import type { Concern } from '../../core/views/warnings.ts';
 
 const USUAL_TESTS = [
@@ -78,18 +78,6 @@ const MANIFESTS = new Map<string, (text: string | undefined) => unknown>([
     ],
   ],
 ]);
-
-/** As in .gitignore, a glob with no slash inside it matches at any depth, and a folder's name matches all that is in it. */
-function matcherOf(globs: string[], options?: { anywhere?: true; nocase?: true }): (path: string) => boolean {
-  const spelt = globs.map((glob) => glob.trim().replace(/\/(?=[,}]|$)/g, '')).filter(Boolean);
-  const whole = spelt.map((glob) =>
-    options?.anywhere || !glob.includes('/') ? `**/${glob}` : glob.replace(/^\.?\//, ''),
-  );
-  return picomatch(
-    whole.flatMap((glob) => [glob, `${glob}/**`]),
-    { dot: true, nocase: options?.nocase, nonegate: true },
-  );
-}
 
 const isUsualTest = matcherOf(USUAL_TESTS);
 // A file system may ignore case.

@@ -75,8 +75,15 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   };
   const admitted = await (async () => {
     // An agent's own settings allow some calls unasked, so they must follow the task's rules too.
-    const { permissions, allow_commands } = waiting.rules;
-    const tier = { ...requireTier(core.config, waiting.tier), permissions, allow_commands };
+    const { permissions, allow_commands, deny_commands, deny_read, sandbox = false } = waiting.rules;
+    const tier = {
+      ...requireTier(core.config, waiting.tier),
+      permissions,
+      allow_commands,
+      deny_commands,
+      deny_read,
+      sandbox,
+    };
     return { tier, ...(await admit(deps, tier, waiting.cwd)) };
   })().catch(refuse);
   if (!admitted) return undefined;

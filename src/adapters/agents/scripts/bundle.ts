@@ -3,13 +3,13 @@
 
 import { fileURLToPath } from 'node:url';
 
-type Scripts = Record<'claude' | 'codex' | 'opencode', string>;
+type Scripts = Record<'claude' | 'codex' | 'opencode' | 'relay', string>;
 
-async function bundle(agent: keyof Scripts): Promise<string> {
+async function bundle(entry: string): Promise<string> {
   const { build } = await import('esbuild');
   const { outputFiles } = await build({
     absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
-    entryPoints: [`${agent}/script.ts`],
+    entryPoints: [entry],
     bundle: true,
     format: 'esm',
     platform: 'node',
@@ -21,8 +21,13 @@ async function bundle(agent: keyof Scripts): Promise<string> {
 
 let scripts: Scripts | undefined;
 
-/** Returns the text of each agent's `script.ts`, bundled. The build replaces this file with the result. */
+/** Returns the text of each agent's `script.ts` and of the sandbox's relay, bundled. The build replaces this file with the result. */
 export async function bundledScripts(): Promise<Scripts> {
-  scripts ??= { claude: await bundle('claude'), codex: await bundle('codex'), opencode: await bundle('opencode') };
+  scripts ??= {
+    claude: await bundle('claude/script.ts'),
+    codex: await bundle('codex/script.ts'),
+    opencode: await bundle('opencode/script.ts'),
+    relay: await bundle('../sandbox/relay.ts'),
+  };
   return scripts;
 }

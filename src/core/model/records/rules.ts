@@ -1,4 +1,10 @@
+import type { Reach } from '../../config/sandbox.ts';
 import type { Tier } from '../../config/schema.ts';
+
+/** What binds a task's children too. */
+export interface Limits extends Pick<Tier, 'deny_commands' | 'deny_read'> {
+  sandbox?: Reach;
+}
 
 /** The keys of a tier that govern a task, copied when the task is made, so that a change of config cannot drop a check. */
 export type Rules = Pick<
@@ -15,4 +21,5 @@ export type Rules = Pick<
   | 'pass_env'
   | 'token_env'
   | 'budget'
->;
+> &
+  Limits;

@@ -1,4 +1,5 @@
 import type { GatewaySettings } from '../../config/gateway.ts';
+import type { Reach } from '../../config/sandbox.ts';
 import type { AgentName, HostName } from '../../config/schema.ts';
 import type { Problem } from '../../util/errors.ts';
 import type { Rules } from './rules.ts';
@@ -39,6 +40,8 @@ export interface Run {
   /** Absent where the program makes its own model calls, or was started by a release with no proxy. */
   proxy?: ProxyRoute;
   place?: Place;
+  /** What its sandbox lets through, if it has one. */
+  sandbox?: Reach;
   ready?: true;
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
@@ -67,6 +70,10 @@ export interface Worktree {
   warning?: string;
   /** `tree` is what the tier's `setup` left, which is no work of the worker's. */
   ready?: { tree: string };
+  /** A sandboxed worker may have written in it, so git reads its files only in a sandbox too. */
+  sandboxed?: true;
+  /** Globs of the files that are neither copied into it nor taken for changes. */
+  denyRead?: string[];
   /** A result has named its branch, so later edits are committed to a second branch. */
   reported?: true;
 }

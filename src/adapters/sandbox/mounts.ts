@@ -1,0 +1,66 @@
+// Turns what a box may reach into bubblewrap's mounts.
+
+import { lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { join, relative } from 'node:path';
+import type { Mount } from '../../core/ports/sandbox.ts';
+import { isWithin } from '../paths.ts';
+
+export function realPathOf(path: string): string | undefined {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return undefined;
+  }
+}
+
+type Found = Mount & { real: string };
+
+const depthOf = ({ path }: Mount): number => path.split('/').length;
+
+/** The mount that decides what is at that path. */
+const governing = (mounts: Found[], path: string): Found | undefined =>
+  mounts.findLast((one) => isWithin(one.path, path));
+
+/** A hidden path could also be reached through a mount of a folder above it, under whatever name that has. */
+function aliasesOf(hidden: Found, mounts: Found[]): Found[] {
+  return mounts
+    .filter(({ access, real }) => access !== 'hidden' && real !== hidden.real && isWithin(real, hidden.real))
+    .map(({ path, real }) => ({ ...hidden, path: join(path, relative(real, hidden.real)) }));
+}
+
+/** bubblewrap cannot mount on a symlink, so a path inside another mount goes by its real name. */
+function placed(mount: Found, earlier: Found[]): Found {
+  const above = governing(earlier, mount.path);
+  return above && above.access !== 'hidden' && !mount.from && above.path !== mount.path && above.real === above.path
+    ? { ...mount, path: mount.real }
+    : mount;
+}
+
+const byDepth = (mounts: Found[]): Found[] => mounts.toSorted((one, other) => depthOf(one) - depthOf(other));
+
+/** `emptyFile` stands in for each hidden file. */
+export function mountArguments(wanted: Mount[], emptyFile: string): string[] {
+  const existing = wanted.flatMap((mount) => {
+    const real = realPathOf(mount.from ?? mount.path);
+    return real ? { ...mount, real } : [];
+  });
+  const visible = byDepth(existing.filter(({ access }) => access !== 'hidden'));
+  const shown = existing.flatMap((mount) =>
+    mount.access === 'hidden' ? aliasesOf(mount, visible) : placed(mount, visible),
+  );
+  const made: Found[] = [];
+  return byDepth(shown).flatMap((mount) => {
+    const { path, access, real, from } = mount;
+    const above = governing(made, path);
+    const isShownAlready =
+      above?.access === access &&
+      (access === 'hidden' || (!from && join(above.real, relative(above.path, path)) === real));
+    if (isShownAlready) return [];
+    made.push(mount);
+    if (access === 'hidden') return statSync(real).isDirectory() ? ['--tmpfs', path] : ['--ro-bind', emptyFile, path];
+    // Such as /bin, which leads into /usr.
+    if (depthOf(mount) === 2 && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() && isWithin('/usr', real))
+      return ['--symlink', readlinkSync(path), path];
+    return [access === 'write' ? '--bind' : '--ro-bind', real, path];
+  });
+}
