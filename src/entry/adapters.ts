@@ -67,7 +67,7 @@ export function adaptersFor(
       attached: attachedHost,
     },
     agents,
-    git: gitFor(project, stateDir, owner),
+    git: gitFor(project, stateDir, owner, sandbox),
     commands: childCommands,
     hasPrice,
     worktreesDir: join(stateDir, 'worktrees'),

@@ -1,6 +1,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { isAbsolute } from 'node:path';
+import which from 'which';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
+import { homeOf } from '../config/directories.ts';
+import { isWithin } from '../paths.ts';
 import { endTree, identify, RUN_VARIABLE } from '../processes.ts';
 
 /** Checking out a large repository, with its filters, can take minutes. */
@@ -26,6 +30,8 @@ const SETTINGS = [
   'i18n.commitEncoding=UTF-8',
   'gc.auto=0',
   'maintenance.auto=false',
+  // A worker could give its folder the files of a bare repository, with a config of its own.
+  'safe.bareRepository=explicit',
 ];
 
 export interface GitOptions {
@@ -39,6 +45,13 @@ export interface GitOptions {
   alsoExits?: number;
   /** With more output than this, it throws `TooMuchOutput`. */
   mostBytes?: number;
+  minutes?: number;
+  env?: Record<string, string>;
+  /** Open files to use in place of `input`, and of the returned output. */
+  stdin?: number;
+  stdout?: number;
+  /** Returns the argv that runs git in a sandbox. */
+  wrap?(argv: string[], env: Record<string, string | undefined>): Promise<string[]>;
 }
 
 /** Returns what git printed, less the last newline. */
@@ -48,8 +61,21 @@ export class TooMuchOutput extends Error {}
 
 export const NO_GIT = 'git is not on PATH';
 
+/** A worker may write in the project, so a `git` there is never run. */
+function findGit(env: Environment, project: string | undefined): string {
+  const isInProject = (path: string): boolean =>
+    project !== undefined && isWithin(project, path) && !isWithin(project, homeOf(env));
+  const path = (env.PATH ?? '/usr/bin:/bin')
+    .split(':')
+    .filter((entry) => isAbsolute(entry) && !isInProject(entry))
+    .join(':');
+  const found = path && which.sync('git', { path, nothrow: true });
+  if (!found) throw new Error(NO_GIT);
+  return found;
+}
+
 /** Every process gets a mark that begins with `mark`, and is killed with its children on an abort or at the deadline. */
-export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSignal): RunGit {
+export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSignal, project?: string): RunGit {
   const { XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM } = daemonEnv;
   const env = {
     ...inheritedEnv(daemonEnv),
@@ -60,7 +86,9 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
     LC_ALL: 'C',
   };
 
-  return async (folder, args, { index, input = '', bytes, settings = [], alsoExits = 0, mostBytes = 1 << 28 } = {}) => {
+  return async (folder, args, options = {}) => {
+    const { index, input = '', bytes, settings = [], alsoExits = 0, mostBytes = 1 << 28 } = options;
+    const { minutes = DEADLINE_MINUTES, stdin = 'pipe', stdout = 'pipe', wrap } = options;
     signal?.throwIfAborted();
     const encoding = bytes ? 'latin1' : 'utf8';
     const ownMark = `${mark}-${crypto.randomUUID()}`;
@@ -70,29 +98,29 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
       '--literal-pathspecs',
       ...[...SETTINGS, ...settings].flatMap((one) => ['-c', one]),
     ];
-    const child = spawn('git', [...flags, '-C', folder, ...args], {
-      env: { ...env, GIT_INDEX_FILE: index, [RUN_VARIABLE]: ownMark },
-      detached: true,
-    });
-    await once(child, 'spawn').catch((error) => Promise.reject(error.code === 'ENOENT' ? new Error(NO_GIT) : error));
+    const argv = [findGit(daemonEnv, project), ...flags, '-C', folder, ...args];
+    const ownEnv = { ...env, ...options.env, GIT_INDEX_FILE: index, [RUN_VARIABLE]: ownMark };
+    const [file = '', ...rest] = wrap ? await wrap(argv, ownEnv) : argv;
+    const child = spawn(file, rest, { env: ownEnv, stdio: [stdin, stdout, 'pipe'], detached: true });
+    await once(child, 'spawn');
     const root = identify(child.pid as number);
-    child.stdin.on('error', () => {}).end(input, encoding);
+    child.stdin?.on('error', () => {}).end(input, encoding);
 
     const givenUp = new AbortController();
     const abort = (): void => givenUp.abort(signal?.reason);
-    const late = new Error(`git ${args[0]} did not finish within ${DEADLINE_MINUTES} minutes`);
-    const deadline = setTimeout(() => givenUp.abort(late), DEADLINE_MINUTES * 60_000);
+    const late = new Error(`git ${args[0]} did not finish within ${minutes} minutes`);
+    const deadline = setTimeout(() => givenUp.abort(late), minutes * 60_000);
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();
 
     const chunks: Buffer[] = [];
     let [size, stderr] = [0, ''];
-    child.stdout.on('data', (chunk: Buffer) => {
+    child.stdout?.on('data', (chunk: Buffer) => {
       size += chunk.length;
       if (size > mostBytes) givenUp.abort(new TooMuchOutput(`git ${args[0]} printed more than ${mostBytes} bytes`));
       else chunks.push(chunk);
     });
-    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+    child.stderr?.setEncoding('utf8').on('data', (text: string) => {
       stderr = (stderr + text).slice(-2000);
     });
     const [code] = await once(child, 'close', { signal: givenUp.signal })

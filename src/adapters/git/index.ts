@@ -1,25 +1,40 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Git } from '../../core/ports/git.ts';
+import type { Sandbox } from '../../core/ports/sandbox.ts';
 import { sha256 } from '../../core/util/hashing.ts';
 import type { Project } from '../config/directories.ts';
 import { endTree } from '../processes.ts';
 import { gitRunner } from './command.ts';
+import { folderMounts } from './folder-mounts.ts';
 import { folderWriter } from './folder-writer.ts';
+import { ensurePrivateDir, sourceOf, worktreeMounts } from './private-dir.ts';
 import { repository } from './repository.ts';
 import { worktrees } from './worktrees.ts';
 
 /** `owner` tells this runner's processes and files from those of another runner or command with the same state folder. */
-export function gitFor({ folder, env }: Project, stateDir: string, owner: string): (signal?: AbortSignal) => Git {
+export function gitFor(
+  { folder, env }: Project,
+  stateDir: string,
+  owner: string,
+  sandbox: Sandbox,
+): (signal?: AbortSignal) => Git {
   const mark = `git-${sha256(`${stateDir} ${owner}`).slice(0, 16)}`;
   const scratchDir = join(stateDir, 'scratch', mark);
-  const gitToTheEnd = gitRunner(env, mark);
+  const gitToTheEnd = gitRunner(env, mark, undefined, folder);
+  const shared = { gitToTheEnd, sandbox, env, projectFolder: folder, stateDir, scratchDir };
   return (signal) => {
-    const context = { git: gitRunner(env, mark, signal), gitToTheEnd, projectFolder: folder, stateDir, scratchDir };
+    const context = { ...shared, git: gitRunner(env, mark, signal, folder) };
     return {
       ...repository(context),
       ...worktrees(context),
       ...folderWriter(context),
+      async mountsFor({ cwd, worktree }) {
+        if (!worktree) return folderMounts(context, cwd);
+        const source = await sourceOf(context, worktree);
+        await ensurePrivateDir(context, worktree, source);
+        return worktreeMounts(context, worktree, source);
+      },
       async recover() {
         await endTree(mark, undefined);
         await rm(scratchDir, { recursive: true, force: true });

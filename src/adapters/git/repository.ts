@@ -2,7 +2,7 @@ import { realpath, stat } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { ChangedFile, Location, Repository } from '../../core/ports/git.ts';
 import { BridgeError, messageOf } from '../../core/util/errors.ts';
-import { NO_GIT } from './command.ts';
+import { NO_GIT, type RunGit } from './command.ts';
 import { diff } from './diff.ts';
 import { unresolvedIn } from './merge.ts';
 import { MOST_UNTRACKED_BYTES, snapshot } from './snapshot.ts';
@@ -53,6 +53,10 @@ export async function locate(context: GitContext, folder: string): Promise<Locat
   const isOfProject = project?.repository === place.repository;
   return { root: place.root, prefix: place.prefix, projectPrefix: isOfProject ? project.prefix : '', isOfProject };
 }
+
+/** The last value is bridged's own. */
+export const hooksPathOf = async (git: RunGit, root: string): Promise<string | undefined> =>
+  (await git(root, ['config', '--type=path', '--get-all', 'core.hooksPath'])).split('\n').at(-2);
 
 export function repository(context: GitContext): Repository {
   const { git } = context;
@@ -122,8 +126,7 @@ export function repository(context: GitContext): Repository {
 
     async hooksFolder(folder) {
       const { root } = await locate(context, folder);
-      // The last value is bridged's own.
-      const configured = (await git(root, ['config', '--type=path', '--get-all', 'core.hooksPath'])).split('\n').at(-2);
+      const configured = await hooksPathOf(git, root);
       return configured && relative(root, resolve(root, configured));
     },
 

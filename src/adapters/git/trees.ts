@@ -1,12 +1,16 @@
 // The plumbing that the other files share. A "raw" path is relative to a checkout's root, with one character for each byte.
 import { copyFile, lstat, mkdir, rm, stat, utimes } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import type { Environment } from '../../core/policy/guard.ts';
+import type { Sandbox } from '../../core/ports/sandbox.ts';
 import type { RunGit } from './command.ts';
 
 export interface GitContext {
   git: RunGit;
   /** The same, but it is never aborted. */
   gitToTheEnd: RunGit;
+  sandbox: Sandbox;
+  env: Environment;
   projectFolder: string;
   stateDir: string;
   scratchDir: string;
@@ -95,6 +99,19 @@ export const commitTree = (
 export const indexOf = async (git: RunGit, root: string): Promise<string> =>
   resolve(root, await git(root, ['rev-parse', '--git-path', 'index']));
 
+/** git decides by an index's own time which of its entries it can trust. */
+export async function copyIndex(from: string, to: string): Promise<void> {
+  const times = await stat(from).catch(() => undefined);
+  if (times) await copyFile(from, to).then(() => utimes(to, times.atime, times.mtime));
+}
+
+/** For a change to an index by a git that cannot see the files, and so cannot vouch for any more entries. */
+export async function keepingTime(index: string, change: () => Promise<unknown>): Promise<void> {
+  const times = await stat(index).catch(() => undefined);
+  await change();
+  if (times) await utimes(index, times.atime, times.mtime);
+}
+
 export const NOT_SPARSE = 'core.sparseCheckout=false';
 
 export interface Staging {
@@ -119,10 +136,7 @@ export async function stageFiles(
   const update = async (flags: string[], paths: string[]): Promise<unknown> =>
     paths.length > 0 && inCopy(['update-index', ...flags, '-z', '--stdin'], paths);
 
-  const own = await indexOf(git, root);
-  const times = await stat(own).catch(() => undefined);
-  // git decides by the index's own time which of its entries it can trust.
-  if (times) await copyFile(own, index).then(() => utimes(index, times.atime, times.mtime));
+  await copyIndex(await indexOf(git, root), index);
 
   // These two flags hide a file's changes. A flagged file that is absent is outside a sparse checkout, not deleted.
   const entries = fields(await inCopy(['ls-files', '-v', '-z']));

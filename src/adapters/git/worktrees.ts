@@ -9,6 +9,7 @@ import { BridgeError } from '../../core/util/errors.ts';
 import { createLocks } from '../../core/util/locks.ts';
 import { sentences, someOf } from '../../core/util/text.ts';
 import { mergeWithFolder } from './merge.ts';
+import { besideOf, ensurePrivateDir, sourceOf } from './private-dir.ts';
 import { isWholeRef, locate, refOf } from './repository.ts';
 import { copySubmodules, submodulesWithWork } from './submodules.ts';
 import {
@@ -110,7 +111,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
 
   const discard = (worktree: Worktree): Promise<void> =>
     locks('list', async () => {
-      await rm(worktree.path, { recursive: true, force: true });
+      for (const path of [besideOf(worktree).folder, worktree.path]) await rm(path, { recursive: true, force: true });
       await git(repositoryOf(worktree), ['worktree', 'remove', '--force', '--force', worktree.path]).catch(() => {});
     });
 
@@ -150,6 +151,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       if ((await git(path, ['rev-parse', '--show-toplevel'])) !== (await realpath(path)))
         await git(path, ['config', '--worktree', 'core.worktree', path]);
       await git(path, ['--work-tree=.', 'reset', '-q', '--hard']);
+      if (worktree.sandboxed) await ensurePrivateDir(context, worktree, await sourceOf(context, worktree));
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);

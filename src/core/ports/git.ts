@@ -1,5 +1,6 @@
 import type { Changes, Direction } from '../model/records/delegation.ts';
 import type { Worktree } from '../model/records/worker.ts';
+import type { Mount } from './sandbox.ts';
 import type { Worktrees } from './worktrees.ts';
 
 /** Where a folder is in its git checkout. The prefixes are relative to `root`, and end in a slash unless they are empty. */
@@ -84,6 +85,11 @@ export interface FolderWriter {
 }
 
 export interface Git extends Worktrees, Repository, WorktreeMerging, FolderWriter {
+  /**
+   * The mounts with which git works in a box, and cannot change the project's refs, hooks or config. The first is the
+   * outermost folder of the checkout that the box sees.
+   */
+  mountsFor(site: { cwd: string; worktree?: Worktree }): Promise<Mount[]>;
   /** Kills the git processes that an earlier daemon left, and deletes their temporary files. */
   recover(): Promise<void>;
 }
