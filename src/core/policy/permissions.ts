@@ -28,7 +28,7 @@ const ALLOW: Verdict = { allow: true };
 
 /** Returns the tier's verdict, or nothing if the owner must be asked. */
 export function decidePermission(tier: Rules, request: PermissionRequest): Verdict | undefined {
-  if (request.kind === 'bridge') return ALLOW;
+  if (request.kind === 'bridge' || tier.permissions === 'auto') return ALLOW;
   if (request.kind === 'other') return undefined;
   if (request.kind === 'command') {
     const argv = argvOf(request.command);

@@ -4,6 +4,7 @@ import * as v from 'valibot';
 import { gitRunner } from '../../git/command.ts';
 import { isInside } from '../../paths.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
+import type { Settings } from './agent.ts';
 import { replaceAll, replaceOnce } from './edits.ts';
 import { linesOf, pageOf } from './lines.ts';
 import { filesUnder } from './project-files.ts';
@@ -22,10 +23,15 @@ async function readForEdit(file: string): Promise<Buffer> {
   return readFile(file);
 }
 
-export function fileTools(folder: string, mayEdit: boolean, env: Record<string, string>): Record<string, AgentTool> {
+export function fileTools(
+  folder: string,
+  { permissions }: Settings,
+  env: Record<string, string>,
+): Record<string, AgentTool> {
   async function resolveInside(given: string): Promise<string> {
     const file = resolve(folder, given);
-    if (!(await isInside(folder, file, false))) throw new Error(`${given} is outside your folder.`);
+    if (permissions !== 'auto' && !(await isInside(folder, file, false)))
+      throw new Error(`${given} is outside your folder.`);
     return file;
   }
 
@@ -71,7 +77,7 @@ export function fileTools(folder: string, mayEdit: boolean, env: Record<string, 
       },
     ),
   };
-  if (!mayEdit) return reading;
+  if (permissions === 'read_only') return reading;
   return {
     ...reading,
     write_file: defineTool(

@@ -29,10 +29,10 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
     .onRequest(acp.methods.agent.initialize, () => ({ protocolVersion: acp.PROTOCOL_VERSION, agentCapabilities: {} }))
     .onRequest(acp.methods.agent.session.new, async ({ params: { cwd } }) => {
       const { permissions, allow_commands } = settings;
-      const mayRun = allow_commands.length > 0 || permissions === 'ask';
+      const mayRun = allow_commands.length > 0 || permissions === 'ask' || permissions === 'auto';
       runTurn = toolLoop(settings, apiKey, directFetch, {
-        ...fileTools(cwd, permissions !== 'read_only', env),
-        ...(mayRun && { run_command: commandTool(cwd, allow_commands, env) }),
+        ...fileTools(cwd, settings, env),
+        ...(mayRun && { run_command: commandTool(cwd, settings, env) }),
         ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN, directFetch)),
       });
       return { sessionId: crypto.randomUUID() };

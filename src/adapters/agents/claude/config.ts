@@ -28,13 +28,14 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
   const headers = { Authorization: AUTHORIZATION };
   const post = [{ hooks: [{ type: 'http', url: `${url}/hooks/claude`, headers, allowedEnvVars: ['BRIDGE_TOKEN'] }] }];
   const command = [process.execPath, permissionHook].map(shellQuote).join(' ');
+  const isAuto = tier.permissions === 'auto';
   return {
     permissions: {
       // Not `acceptEdits`, which also lets `rm`, `mv` and `sed` run unasked.
-      allow: ['mcp__bridge', ...(tier.permissions === 'edits' ? ['Edit(./**)'] : [])],
+      allow: ['mcp__bridge', ...(isAuto || tier.permissions === 'edits' ? ['Edit(./**)'] : [])],
       // Claude Code protects its own files and git's, but not other agents'.
       ask: ['.codex/**', '.opencode/**', 'opencode.json', 'opencode.jsonc'].map((path) => `Edit(**/${path})`),
-      deny: [...DENIED_TOOLS, 'Edit(bridged.yaml)', 'Edit(bridged.yml)'],
+      deny: [...DENIED_TOOLS, ...(isAuto ? [] : ['Edit(bridged.yaml)', 'Edit(bridged.yml)'])],
     },
     hooks: {
       // A command, because an http hook that fails leaves the dialog open for good.

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
-import { homeOf, writeConfig } from './config.ts';
+import { hasOwnSandbox, homeOf, writeConfig } from './config.ts';
 import { watchRollouts } from './rollout.ts';
 import { inputBox } from './screen.ts';
 
@@ -24,8 +24,6 @@ function terminalCommand({ command, dir, worker: { conversation, cwd } }: Launch
   return ['/bin/sh', '-c', script.join('\n'), 'bridged-codex', ...command];
 }
 
-const ACP_ENV = { INITIAL_AGENT_MODE: 'read-only', NO_BROWSER: '1' };
-
 export const codexAgent: Agent = {
   programs: {
     terminal: { name: 'codex', install: 'npm install -g @openai/codex' },
@@ -35,7 +33,9 @@ export const codexAgent: Agent = {
     const env = { CODEX_HOME: homeOf(launch.dir) };
     await writeConfig(launch, mode);
     if (mode === 'terminal') return { argv: terminalCommand(launch), env };
-    return { argv: launch.command, env: { ...env, ...ACP_ENV } };
+    // The mode overrides the config's sandbox.
+    const INITIAL_AGENT_MODE = hasOwnSandbox(launch) ? 'read-only' : 'agent-full-access';
+    return { argv: launch.command, env: { ...env, INITIAL_AGENT_MODE, NO_BROWSER: '1' } };
   },
   terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },
   acp: {

@@ -15,6 +15,9 @@ export const startedFileOf = (dir: string): string => join(dir, 'started');
 
 const SANDBOX_RULES = `Your shell runs in a read-only sandbox with no network. Edit files with apply_patch. Run a command that must write or use the network with sandbox_permissions "require_escalated".`;
 
+/** Codex's sandbox cannot start inside bridged's. Without it, the PreToolUse hook asks about each command and edit. */
+export const hasOwnSandbox = ({ tier, run }: Launch): boolean => !run.sandbox && tier.permissions !== 'auto';
+
 const FEATURES_OFF = [
   // These use the network, or begin turns of their own.
   'plugins',
@@ -38,9 +41,9 @@ function settings(launch: Launch): object {
     model_providers: { bridged: { name: 'bridged', base_url, env_key: 'BRIDGE_TOKEN', wire_api: 'responses' } },
     // The private folder holds no login, and Codex must not look for one in the system's keyring.
     cli_auth_credentials_store: 'ephemeral',
-    developer_instructions: `${systemPrompt(launch)}\n\n${SANDBOX_RULES}`,
-    // On every tier, since a sandbox that may write would also let `rm` run unasked. Each edit comes to the hook.
-    sandbox_mode: 'read-only',
+    developer_instructions: `${systemPrompt(launch)}\n\n${hasOwnSandbox(launch) ? SANDBOX_RULES : 'Edit files with apply_patch.'}`,
+    // Even with `edits`, since a sandbox that may write would also let `rm` run unasked. Each edit comes to the hook.
+    sandbox_mode: hasOwnSandbox(launch) ? 'read-only' : 'danger-full-access',
     approval_policy: 'on-request',
     approvals_reviewer: 'user',
     allow_login_shell: false,
@@ -71,7 +74,7 @@ function settings(launch: Launch): object {
 const eventsOf = (mode: Mode): [string, number][] =>
   Object.entries({
     PermissionRequest: PERMISSION_TIMEOUT_S,
-    PreToolUse: 60,
+    PreToolUse: PERMISSION_TIMEOUT_S,
     ...(mode === 'terminal' && { UserPromptSubmit: 60, Stop: 60 }),
   });
 
@@ -103,6 +106,7 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
   const hookSettings: HookSettings = {
     folder: worker.cwd,
     inTerminal: mode === 'terminal',
+    asksBeforeTools: !hasOwnSandbox(launch),
     patchFolderFile: join(dir, 'patch-folder'),
   };
   await writePrivateFiles({

@@ -14,6 +14,8 @@ import { readSettings } from '../scripts/settings.ts';
 export interface HookSettings {
   folder: string;
   inTerminal: boolean;
+  /** Set where Codex has no sandbox of its own, and so would run commands and patches without asking. */
+  asksBeforeTools: boolean;
   /** Holds the latest patch's hash, and the folder that its paths start from. */
   patchFolderFile: string;
 }
@@ -40,8 +42,9 @@ interface TranscriptItem {
 const TRANSCRIPT_TAIL_BYTES = 2 ** 20;
 const INTERRUPT_WAIT_MS = 5000;
 
-const { folder, inTerminal, patchFolderFile } = readSettings<HookSettings>();
+const { folder, inTerminal, asksBeforeTools, patchFolderFile } = readSettings<HookSettings>();
 const event = (await json(process.stdin)) as CodexEvent;
+const isAskedBefore = asksBeforeTools && ['Bash', 'apply_patch'].includes(event.tool_name ?? '');
 
 async function reportOutput(said: string | undefined): Promise<void> {
   if (inTerminal && said) await report('codex', { hook_event_name: 'Said', turn_id: event.turn_id, said });
@@ -74,13 +77,20 @@ async function findCallInTranscript(): Promise<{ said: string; isFirst: boolean 
   return { said, isFirst: !items[before]?.type.endsWith('_call') };
 }
 
+/** Asks as the PermissionRequest hook would, and answers as PreToolUse must. */
+async function askBeforeTool(): Promise<object> {
+  const answer = await askPermission('codex', { ...event, hook_event_name: 'PermissionRequest' }, writeAnswer);
+  const { decision } = answer.hookSpecificOutput as { decision: { behavior: string; message: string } };
+  return decision.behavior === 'allow' ? {} : writeAnswer({ kind: 'block', reason: decision.message });
+}
+
 async function beforeTool(): Promise<object> {
   const call = await findCallInTranscript().catch(() => undefined);
   await reportOutput(call?.said);
   if (inTerminal) await report('codex', event);
-  if (!call?.isFirst || event.tool_name === 'mcp__bridge__bridge_reply') return {};
-  const { stopReason } = await report('codex', { hook_event_name: 'ModelCall' });
-  if (!stopReason) return {};
+  const isCounted = call?.isFirst && event.tool_name !== 'mcp__bridge__bridge_reply';
+  const { stopReason } = isCounted ? await report('codex', { hook_event_name: 'ModelCall' }) : { stopReason: '' };
+  if (!stopReason) return isAskedBefore ? askBeforeTool() : {};
   // This hook cannot end the turn, so it delays the tool until bridged's interrupt arrives.
   await sleep(INTERRUPT_WAIT_MS);
   return writeAnswer({ kind: 'block', reason: String(stopReason) });
@@ -89,9 +99,18 @@ async function beforeTool(): Promise<object> {
 async function answer(): Promise<object> {
   if (event.tool_name === 'apply_patch') event.patch = await describePatch(event.tool_input.command);
   if (event.hook_event_name === 'PreToolUse') return beforeTool();
-  if (event.hook_event_name === 'PermissionRequest') return askPermission('codex', event, writeAnswer);
+  if (event.hook_event_name === 'PermissionRequest')
+    return isAskedBefore
+      ? writeAnswer({ kind: 'permission', allow: true })
+      : askPermission('codex', event, writeAnswer);
   if (event.hook_event_name === 'Stop') await reportOutput(event.last_assistant_message);
   return report('codex', event);
 }
 
-console.log(JSON.stringify(await answer()));
+// Codex runs the tool if this hook fails.
+const onFailure = (error: Error): object =>
+  event.hook_event_name === 'PreToolUse'
+    ? writeAnswer({ kind: 'block', reason: `bridged's hook failed: ${error.message}` })
+    : Promise.reject(error);
+
+console.log(JSON.stringify(await answer().catch(onFailure)));

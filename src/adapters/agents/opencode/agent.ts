@@ -49,7 +49,8 @@ function settings(launch: Launch, plugin: string, rules: string): object {
 export const opencodeAgent: Agent = {
   programs: { terminal: PROGRAM, acp: PROGRAM },
   async prepare(launch) {
-    await refuseProjectPlugins(launch.worker.cwd);
+    // In a sandbox under `auto`, a plugin can do nothing that the worker could not.
+    if (launch.tier.permissions !== 'auto' || !launch.run.sandbox) await refuseProjectPlugins(launch.worker.cwd);
     const home = join(launch.dir, 'opencode');
     const [plugin, rules] = [join(home, 'plugin.mjs'), join(home, 'rules.md')];
     const xdg = Object.fromEntries(
