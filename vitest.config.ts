@@ -25,6 +25,7 @@ const SLOW = [
   'test/adapters/git/{folder-writer,settings}.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/changes.test.ts',
+  'test/runner/sandbox/{boundaries,network}.test.ts',
 ];
 
 // Files share their imports, which is safe because each test has a sandbox and a daemon of its own.

@@ -43,7 +43,7 @@ export function adaptersFor(
   owner: string,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'hasPrice' | 'worktreesDir'> {
+): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'hasPrice' | 'workersDir' | 'worktreesDir'> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
@@ -70,6 +70,7 @@ export function adaptersFor(
     git: gitFor(project, stateDir, owner, sandbox),
     commands: childCommands,
     hasPrice,
+    workersDir: join(stateDir, 'workers'),
     worktreesDir: join(stateDir, 'worktrees'),
   };
 }

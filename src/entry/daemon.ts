@@ -131,9 +131,7 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
   const url = `http://${urlHost(EVERYWHERE[host] ?? host)}:${listener.port}${basePathOf(config)}`;
   rememberAddress(addressFile, { url, port: listener.port, pid: process.pid, socket: socket?.path });
 
-  const { superseded } = lease
-    ? await run(startup, lease, publicUrlOf(config) ?? url)
-    : { superseded: new Promise<void>(() => {}) };
+  const { superseded } = lease ? await run(startup, lease, url) : { superseded: new Promise<void>(() => {}) };
   if (socket) onStop(socket.refuseNewClients);
   const unknown = role === 'api' ? variablesOf(config).filter((name) => !env[name]) : [];
   if (unknown.length) log.warn({ variables: unknown }, 'these are unset, so this replica cannot redact their values');
@@ -195,8 +193,8 @@ async function serveProxy(
   return url;
 }
 
-async function run(startup: Startup, lease: Lease, url: string): Promise<Pick<Daemon, 'superseded'>> {
-  const { core, project, stateDir, onStop } = startup;
+async function run(startup: Startup, lease: Lease, localUrl: string): Promise<Pick<Daemon, 'superseded'>> {
+  const { core, project, onStop } = startup;
   const { config, clock } = core;
   let onLeaseLost = (): void => {};
   const superseded = new Promise<void>((resolve) => {
@@ -204,17 +202,17 @@ async function run(startup: Startup, lease: Lease, url: string): Promise<Pick<Da
   });
   const giveUp = new AbortController();
   setMaxListeners(0, giveUp.signal);
-  const workersDir = join(stateDir, 'workers');
-  const proxyUrl = await serveProxy(startup, lease, workersDir);
+  const adapters = adaptersFor(config, project, lease.name, clock, giveUp.signal);
+  const proxyUrl = await serveProxy(startup, lease, adapters.workersDir);
   const runner = await startRunner({
     lease,
     onLeaseLost,
-    url,
+    url: publicUrlOf(config) ?? localUrl,
+    localUrl,
     proxyUrl,
     env: project.env,
-    ...adaptersFor(config, project, lease.name, clock, giveUp.signal),
+    ...adapters,
     projectFolder: project.folder,
-    workersDir,
   });
   onStop(() => {
     // What a hung host leaves undone is finished by the next start, unless the store ends with this one.

@@ -1,7 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import which from 'which';
-import { gatewaysOf, hostOf } from '../core/config/lookup.ts';
+import { gatewaysOf, hostOf, sandboxOf } from '../core/config/lookup.ts';
 import type { HostName, Tier } from '../core/config/schema.ts';
 import type { HostHealth } from '../core/model/records/runner.ts';
 import { type Clearance, guard } from '../core/policy/guard.ts';
@@ -13,7 +13,7 @@ import type { RunnerDeps } from './deps.ts';
 
 const AUTO_HOSTS: HostName[] = ['herdr', 'tmux'];
 
-export type AdmissionDeps = Pick<RunnerDeps, 'hosts' | 'agents' | 'hasPrice' | 'env' | 'projectFolder'> & {
+export type AdmissionDeps = Pick<RunnerDeps, 'hosts' | 'agents' | 'hasPrice' | 'sandbox' | 'env' | 'projectFolder'> & {
   core: Pick<Core, 'config'>;
 };
 
@@ -30,6 +30,7 @@ export async function admit(deps: AdmissionDeps, tier: Tier, folder: string | un
   const clearance = guard(deps.core.config, tier, deps.env);
   await requirePrices(deps, tier);
   const cwd = await existingFolder(resolve(deps.projectFolder, folder ?? '.'));
+  if (sandboxOf(tier)) await deps.sandbox.require(cwd);
   const host = await chooseHost(deps, tier);
   const { launcher } = deps.hosts[host];
   if (!launcher)

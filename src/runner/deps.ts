@@ -28,6 +28,8 @@ export interface RunnerDeps {
   workersDir: string;
   /** Where workers reach the daemon. */
   url: string;
+  /** The address that this process listens on, which is what a sandbox is given. */
+  localUrl: string;
   /** Where workers reach the model proxy. */
   proxyUrl: string;
   /** Aborted when the runner begins to stop. */

@@ -9,6 +9,7 @@ import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
 import { expectCountedAs, gatewaySuite } from './gateway-suite.ts';
 import { agentBridge, GATEWAY_TOKEN, modelIn, plant } from './real-agent.ts';
+import { sandboxSuite } from './sandbox-suite.ts';
 
 const MAY_LOOK = { allow_commands: [['ls'], ['uname']] };
 
@@ -397,6 +398,7 @@ export function agentSuite(agent, host, prepare = () => ({})) {
   });
 
   gatewaySuite(agent, start);
+  sandboxSuite(agent, start);
 
   if (host === 'headless') return;
 

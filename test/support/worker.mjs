@@ -1,6 +1,6 @@
 // A scripted worker for every host: `worker.mjs acp | terminal | claude | attached`. A task's first word says what it does with
 // it, and any other task is echoed. It notes what it sees in the file that JOURNAL names.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
@@ -75,6 +75,15 @@ async function perform(id, message, turn = {}) {
       return once(events, 'go');
     case 'fail':
       return reply(rest, { status: 'failed' });
+    case 'sh': {
+      const { stdout, stderr } = spawnSync('sh', ['-c', rest], { encoding: 'utf8' });
+      return reply(stdout + stderr);
+    }
+    case 'relay': {
+      const [, target, task] = /^(\S+) (.*)$/s.exec(rest);
+      const child = await call('/delegations', { target, task });
+      return reply(child.result ?? JSON.stringify(child));
+    }
     case 'throw':
       throw new Error(rest);
     case 'env':

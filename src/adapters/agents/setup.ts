@@ -1,12 +1,15 @@
 // Launch steps that several agents share.
 
-import { existsSync } from 'node:fs';
-import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { mkdir, readlink, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
 import type { Launch } from '../../core/ports/run.ts';
 import { BridgeError } from '../../core/util/errors.ts';
+import { matcherOf } from '../../core/util/globs.ts';
 import { WORKER_RULES } from '../../core/views/prompts.ts';
 import { andAbove } from '../config/directories.ts';
+import { isWithin } from '../paths.ts';
+import { openRegular, textOf } from '../untrusted-files.ts';
 
 const MAX_OUTPUT_TOKENS = 32_000;
 
@@ -31,7 +34,9 @@ export async function writePrivateFiles(files: Record<string, string>): Promise<
   }
 }
 
-const isRepository = (folder: string): boolean => existsSync(join(folder, '.git'));
+/** A sandbox leaves an empty `.git` where a worker must not make a repository. */
+const isRepository = (folder: string): boolean =>
+  existsSync(join(folder, '.git/HEAD')) || Boolean(statSync(join(folder, '.git'), { throwIfNoEntry: false })?.isFile());
 
 /** The folder and those above it, as far as its repository's root, or else the file system's. */
 export function upToRepository(folder: string): string[] {
@@ -47,4 +52,17 @@ export function projectInstructions(folder: string): string[] {
     .map((at) => join(at, 'AGENTS.md'))
     .filter((path) => existsSync(path))
     .reverse();
+}
+
+/** For a sandboxed worker, a link counts only if it leads to Markdown that the worker could read itself. */
+export async function readInstructions({ run, worker, tier }: Launch, path: string): Promise<string> {
+  const file = await openRegular(path);
+  if (!run.sandbox) return textOf(file);
+  // The open file's own path, since the link may change at any moment.
+  const real = await readlink(`/proc/self/fd/${file.fd}`);
+  const text = await textOf(file);
+  const root = upToRepository(worker.cwd).find(isRepository) ?? worker.cwd;
+  return isWithin(root, real) && real.endsWith('.md') && !matcherOf(tier.deny_read ?? [])(relative(root, real))
+    ? text
+    : '';
 }

@@ -1,15 +1,19 @@
 import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
-import { inheritedEnv } from '../../core/policy/guard.ts';
+import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
 import type { Box, Mount, Sandbox } from '../../core/ports/sandbox.ts';
 import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { bundledScripts } from '../agents/scripts/bundle.ts';
-import { homeOf, type Project } from '../config/directories.ts';
-import { isWithin } from '../paths.ts';
+import { homeOf, type Project, pathIn } from '../config/directories.ts';
+import { isWithin, PROTECTED } from '../paths.ts';
+import { deniedIn } from './denied-files.ts';
+import { GATE_VARIABLES, openGate } from './gate.ts';
 import { mountArguments, realPathOf } from './mounts.ts';
+import { pathsOfPrograms } from './programs.ts';
 import { seccompFilter } from './seccomp.ts';
 import { CACHES, SYSTEM, toolchainsOf } from './toolchains.ts';
 
@@ -38,6 +42,8 @@ function unavailable(cause: string): BridgeError {
   );
 }
 
+const readable = (path: string): Mount => ({ path, access: 'read' });
+
 interface Kit {
   bwrap: string;
   filter: string;
@@ -54,49 +60,61 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     !isWithin(realPathOf(path) ?? path, realPathOf(home) ?? home) &&
     (isWithin(project.folder, home) || !isWithin(project.folder, path));
 
-  async function argvOf(
-    kit: Kit,
-    box: Box,
-    argv: string[],
-    env: Record<string, string | undefined>,
-  ): Promise<string[]> {
-    const { cwd, network, cache } = box;
-    const toolchains = toolchainsOf(home, env, project.env);
-    const caches = CACHES.map(
-      (name): Mount => ({ path: join(home, name), access: cache ? 'write' : 'read', from: cache && join(cache, name) }),
+  /** What the user or a lead would later load from the project, if it was there before any worker. */
+  const settings = [...PROTECTED].map((name) => join(project.folder, name)).filter((path) => realPathOf(path) === path);
+
+  async function mountsOf({ mounts, cwd }: Box): Promise<Mount[]> {
+    const given = mounts.map((mount) => ({ ...mount, path: pathIn(project, mount.path) }));
+    for (const { path, access, from } of given)
+      if (access === 'write' && !from && !existsSync(path)) await mkdir(path, { recursive: true });
+    const denied = await Promise.all(
+      given.map(({ path, denyRead }) => (denyRead?.length ? deniedIn(path, cwd, denyRead) : [])),
     );
-    for (const { from } of caches) if (from) await mkdir(from, { recursive: true, mode: 0o700 });
-    const sockets = typeof network === 'object' ? network.sockets : undefined;
-    const mounts: Mount[] = [
-      ...[...SYSTEM, ...toolchains.paths.filter(isTrusted), ...(network === 'open' ? ['/etc/resolv.conf'] : [])].map(
-        (path): Mount => ({ path, access: 'read' }),
-      ),
-      ...caches,
-      ...[home, project.folder, stateDir, ...secrets].map((path): Mount => ({ path, access: 'hidden' })),
-      ...box.mounts,
-      ...Object.entries(
-        sockets ? { [INSIDE.relay]: kit.relay, [INSIDE.sockets]: sockets, [INSIDE.runtime]: process.execPath } : {},
-      ).map(([path, from]): Mount => ({ path, from, access: 'read' })),
+    const isWritable = (path: string): boolean =>
+      given.some((mount) => mount.access === 'write' && isWithin(mount.path, path));
+    return [
+      ...given,
+      ...settings.filter(isWritable).map(readable),
+      ...denied.flat().map((path): Mount => ({ path, access: 'hidden' })),
     ];
+  }
+
+  async function cachesOf({ cache }: Box): Promise<Mount[]> {
+    if (!cache) return CACHES.map((name) => readable(join(home, name)));
+    await Promise.all(CACHES.map((name) => mkdir(join(cache, name), { recursive: true, mode: 0o700 })));
+    return CACHES.map((name) => ({ path: join(home, name), access: 'write', from: join(cache, name) }));
+  }
+
+  async function argvOf(kit: Kit, box: Box, argv: string[], env: Environment): Promise<string[]> {
+    const { cwd, network } = box;
+    const toolchains = toolchainsOf(home, env, project.env);
+    const gate = typeof network === 'object' ? network.gate : undefined;
+    const own = await mountsOf(box);
+    const isVisible = (path: string): boolean =>
+      own.some((mount) => mount.access !== 'hidden' && isWithin(mount.path, path));
+    const programs = pathsOfPrograms(box.programs ?? [], project.folder).filter(
+      (path) => !isVisible(path) && !isWithin(path, home),
+    );
+    const relay = gate ? { [INSIDE.relay]: kit.relay, [INSIDE.sockets]: gate, [INSIDE.runtime]: process.execPath } : {};
+    const mounts: Mount[] = [
+      ...[...SYSTEM, ...toolchains.paths.filter(isTrusted), ...programs].map(readable),
+      ...(network === 'open' ? [readable('/etc/resolv.conf')] : []),
+      ...(await cachesOf(box)),
+      ...[home, project.folder, stateDir, ...secrets].map((path): Mount => ({ path, access: 'hidden' })),
+      ...own,
+      ...Object.entries(relay).map(([path, from]): Mount => ({ ...readable(path), from })),
+    ];
+    const variables = { ...toolchains.variables, ...(gate && GATE_VARIABLES), TMPDIR: '/tmp' };
     return [
       ...['/bin/sh', '-c', START, kit.filter, kit.bwrap, ...ISOLATION, '--seccomp', '9'],
       ...(network === 'open' ? ['--share-net'] : []),
       ...(box.inTerminal ? [] : ['--new-session']),
-      ...[
-        '--proc',
-        '/proc',
-        '--dev',
-        '/dev',
-        '--tmpfs',
-        '/tmp',
-        '--tmpfs',
-        '/var/tmp',
-        ...(home === '/' ? [] : ['--tmpfs', home]),
-      ],
+      ...['--proc', '/proc', '--dev', '/dev'],
+      ...['/tmp', '/var/tmp', home].flatMap((path) => (path === '/' ? [] : ['--tmpfs', path])),
       ...mountArguments(mounts, kit.emptyFile),
-      ...Object.entries({ ...toolchains.variables, TMPDIR: '/tmp' }).flatMap((variable) => ['--setenv', ...variable]),
+      ...Object.entries(variables).flatMap((variable) => ['--setenv', ...variable]),
       ...['--remount-ro', '/', '--chdir', cwd, '--'],
-      ...(sockets ? [INSIDE.runtime, INSIDE.relay, INSIDE.sockets] : []),
+      ...(gate ? [INSIDE.runtime, INSIDE.relay, INSIDE.sockets] : []),
       ...argv,
     ];
   }
@@ -143,7 +161,12 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
   }
 
   return {
-    require: async () => void (await kit()),
+    async require(folder) {
+      if (isWithin(realPathOf(folder) ?? folder, realPathOf(home) ?? home))
+        throw unavailable(`the worker's folder, ${folder}, holds all of HOME`);
+      await kit();
+    },
+    open: openGate,
     wrap: async (box, argv, env) => argvOf(await kit(), box, argv, env),
   };
 }

@@ -40,10 +40,17 @@ const byDepth = (mounts: Found[]): Found[] => mounts.toSorted((one, other) => de
 
 /** `emptyFile` stands in for each hidden file. */
 export function mountArguments(wanted: Mount[], emptyFile: string): string[] {
-  const existing = wanted.flatMap((mount) => {
+  const found = wanted.flatMap((mount) => {
     const real = realPathOf(mount.from ?? mount.path);
     return real ? { ...mount, real } : [];
   });
+  // A worker could have made a path in its folder a link to anywhere.
+  const leadsOut = ({ path, real, from }: Found): boolean =>
+    found.some(
+      (one) =>
+        one.access === 'write' && one.path !== path && isWithin(one.path, from ?? path) && !isWithin(one.real, real),
+    );
+  const existing = found.filter((mount) => !leadsOut(mount));
   const visible = byDepth(existing.filter(({ access }) => access !== 'hidden'));
   const shown = existing.flatMap((mount) =>
     mount.access === 'hidden' ? aliasesOf(mount, visible) : placed(mount, visible),

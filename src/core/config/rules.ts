@@ -17,6 +17,10 @@ function tierErrors(config: Config, tier: Tier): string[] {
     return ['an attached worker chooses its own folder, so it cannot be given a worktree'];
   if (host === 'attached' && sandboxOf(tier))
     return ['bridged does not start an attached worker, so it cannot put one in a sandbox'];
+  const gateway =
+    !isProxied(config, tier) && URL.canParse(tier.base_url ?? '') && new URL(tier.base_url as string).hostname;
+  if (gateway && sandboxOf(tier)?.hosts.length === 0)
+    return [`in a sandbox, its program cannot reach ${gateway}: set proxy: true, or add that to sandbox.hosts`];
   if (tier.isolation !== 'worktree' && (tier.apply || tier.base !== undefined))
     return [`${tier.apply ? 'apply' : 'base'} needs isolation: worktree`];
   if (host !== 'attached' && needsCommand && !tier.command)

@@ -4,7 +4,6 @@ import { argv, described, text } from './fields.ts';
 
 const host = v.pipe(
   v.string(),
-  v.trim(),
   v.toLowerCase(),
   v.regex(
     /^((\*\.)?[\w-][\w.-]*|\[[\da-f:]+\])(:\d{1,5})?$/,

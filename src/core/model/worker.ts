@@ -120,7 +120,11 @@ export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionC
 export function refuseStart(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
   const refused = withWorker(pair, { wanted: undefined, lost: { at: ctx.now, problem } });
   const code =
-    problem.code === 'subscription_boundary' || problem.code === 'setup_failed' ? problem.code : 'worker_lost';
+    problem.code === 'subscription_boundary' ||
+    problem.code === 'setup_failed' ||
+    problem.code === 'sandbox_unavailable'
+      ? problem.code
+      : 'worker_lost';
   return { ...refused, endQueue: failure(code, withHint(problem)) };
 }
 

@@ -2,6 +2,8 @@ import { sandboxOf } from '../config/lookup.ts';
 import type { Reach } from '../config/sandbox.ts';
 import type { Tier } from '../config/schema.ts';
 import type { Limits } from '../model/records/rules.ts';
+import type { Run } from '../model/records/worker.ts';
+import { canonicalJson } from '../util/json.ts';
 
 const USUAL_PORTS = ['80', '443'];
 
@@ -10,6 +12,14 @@ export const limitsOf = (tier: Tier): Limits => ({
   deny_commands: tier.deny_commands,
   deny_read: tier.deny_read,
 });
+
+/** What a run that works under these limits records of its sandbox. */
+export const sandboxFor = ({ sandbox, deny_read }: Limits): Run['sandbox'] =>
+  sandbox && { ...sandbox, denyRead: deny_read };
+
+/** A sandbox cannot be changed around a running program. */
+export const fitsRun = (limits: Limits, run: Run): boolean =>
+  canonicalJson(sandboxFor(limits)) === canonicalJson(run.sandbox);
 
 export function splitHost(entry: string): { name: string; ports: string[] } {
   const [, name = entry, port] = /^(.+):(\d+)$/.exec(entry) ?? [];

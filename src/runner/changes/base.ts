@@ -4,11 +4,12 @@ import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { WORKING } from '../../core/model/records/delegation.ts';
 import type { Rules } from '../../core/model/records/rules.ts';
-import type { Worker, Worktree } from '../../core/model/records/worker.ts';
+import type { Worktree } from '../../core/model/records/worker.ts';
 import type { CheckResult } from '../../core/model/verification.ts';
 import type { Git } from '../../core/ports/git.ts';
 import type { RunnerDeps } from '../deps.ts';
-import type { CommandDeps } from './folder-commands.ts';
+import { removeBoxFolders } from '../sandbox/box.ts';
+import type { CommandDeps, CommandSite } from './folder-commands.ts';
 import { runCheck, runSetup } from './folder-commands.ts';
 
 /** Keeps a snapshot from seeing half of an apply, and two writes from overlapping. */
@@ -49,7 +50,7 @@ export const scratchOf = ({ path, origin, base }: Pick<Worktree, 'path' | 'origi
 /** Runs the set-up and the check on a base alone, in a worktree of its own. A set-up that fails leaves out the check. */
 export async function checkBase(
   deps: CommandDeps & Pick<RunnerDeps, 'git'>,
-  site: Pick<Worker, 'id' | 'agent'>,
+  site: Omit<CommandSite, 'cwd'>,
   worktree: Worktree,
   rules: Rules,
   signal?: AbortSignal,
@@ -61,6 +62,7 @@ export async function checkBase(
     const setup = await runSetup(deps, scratch, rules, signal);
     return setup?.passed === false ? { setup } : { setup, check: await runCheck(deps, scratch, rules, signal) };
   } finally {
+    await removeBoxFolders(deps, { ...site, worktree });
     await deps.git().remove(worktree);
   }
 }

@@ -1,7 +1,8 @@
 import { isQueued, modelCallsLeft } from '../../core/model/task.ts';
 import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
 import { hasUpdates } from '../../core/model/updates.ts';
-import { currentTask, type WorkerWithTask } from '../../core/model/worker.ts';
+import { currentTask, restartRun, type WorkerWithTask, withWorker } from '../../core/model/worker.ts';
+import { fitsRun } from '../../core/policy/limits.ts';
 import type { Core } from '../../core/ports/core.ts';
 import type { Input, Obstacle } from '../../core/ports/host.ts';
 import { describeUpdates } from '../../core/services/worker-updates.ts';
@@ -75,6 +76,9 @@ export async function offerPrompt(
     const taskId = pair.worker.queue[0] as string;
     const [next, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
     if (!isQueued(next) || !message) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    const { run } = pair.worker;
+    // The config has changed since the program was started. Its conversation stays with its old sandbox.
+    if (run && !fitsRun(next.rules, run)) return withWorker(restartRun(pair), { conversation: undefined });
     outbox.unsent = { taskId, generation, text: message.text, turnsLeft: next.request.maxModelCalls };
     return deliver(pair, next, ctx);
   });

@@ -16,6 +16,7 @@ import { failureExcerpt } from '../../core/views/check-output.ts';
 import { commitOfBase, scratchOf, withFolderLock } from '../changes/base.ts';
 import { markOf, runSetup } from '../changes/folder-commands.ts';
 import type { RunnerDeps } from '../deps.ts';
+import { removeBoxFolders } from '../sandbox/box.ts';
 
 /** A task's error is short. */
 const SETUP_QUOTE_CHARS = 1500;
@@ -29,9 +30,18 @@ async function planWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSigna
   return {
     ...(await withFolderLock(deps, worker.cwd, () => commitOfBase(git, worker.cwd, delegation?.base))),
     origin: worker.cwd,
+    sandboxed: worker.rules.sandbox && true,
+    denyRead: worker.rules.deny_read,
     path: join(deps.worktreesDir, worker.id),
     branch: isPrivate ? `refs/bridged/${name}` : await git.branchName(worker.cwd, name),
   };
+}
+
+/** A parent that works in the user's own folder may have changed what a snapshot of it holds. */
+export async function startsFromParentsWork({ core }: RunnerDeps, { job, current, queue }: Worker): Promise<boolean> {
+  return (
+    job?.under !== undefined && (await readerOf(core).get(KEYS.delegation(current ?? queue[0] ?? '')))?.base === WORKING
+  );
 }
 
 export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSignal): Promise<void> {
@@ -44,7 +54,8 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
     if (worker.worktree) await deps.commands.endAll(markOf(worker));
     const cwd = await git.create(worktree);
     const warning = sentences(worktree.warning, await git.addSubmodules(worktree));
-    const setup = await runSetup(deps, { ...worker, cwd, worktree }, worker.rules, signal);
+    const isUntrusted = await startsFromParentsWork(deps, worker);
+    const setup = await runSetup(deps, { ...worker, cwd, worktree, isUntrusted }, worker.rules, signal);
     if (setup && !setup.passed)
       throw new Error(
         `\`${setup.command.join(' ')}\` ${setup.ended}. ${failureExcerpt(setup.output, SETUP_QUOTE_CHARS)}`,
@@ -72,6 +83,8 @@ export async function cleanUpFolder(
   const { core, commands } = deps;
   const { worktree, name } = worker;
   if (worktree || mayHaveChecked) await commands.endAll(markOf(worker));
+  for (const site of worktree ? [worker, { ...worker, worktree: scratchOf(worktree) }] : [worker])
+    await removeBoxFolders(deps, site);
   if (!worktree) return;
   // A crash during the check of the base leaves that worktree too.
   for (const one of [scratchOf(worktree), worktree]) {

@@ -10,6 +10,8 @@ import { retryCommit } from '../../core/state/retry-commit.ts';
 import { sentences } from '../../core/util/text.ts';
 import { runCheck } from '../changes/folder-commands.ts';
 import type { RunnerDeps } from '../deps.ts';
+import { noteRefusals } from '../sandbox/gates.ts';
+import { sandboxedSite } from '../sandbox/run.ts';
 
 export interface Review {
   deps: RunnerDeps;
@@ -25,8 +27,11 @@ export interface Findings {
   conflict?: { paths: string[]; resolves: boolean };
 }
 
-export const check = ({ deps, worker, task, signal }: Review): Promise<CheckResult | undefined> | undefined =>
-  task.phase === 'validating' ? runCheck(deps, worker, task.rules, signal) : undefined;
+export async function check({ deps, worker, task, signal }: Review): Promise<CheckResult | undefined> {
+  if (task.phase !== 'validating') return undefined;
+  const site = task.rules.sandbox ? await sandboxedSite(deps.core, worker) : worker;
+  return runCheck(deps, { ...site, onRefused: noteRefusals(deps.core, worker) }, task.rules, signal);
+}
 
 export async function withWorktree(review: Review, worktree: Worktree): Promise<Review> {
   const { deps, worker } = review;

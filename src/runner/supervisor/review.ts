@@ -17,6 +17,7 @@ import { commitWork } from '../changes/commit.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { canApply, inTurn, mergeCheckAndApply } from './merge-and-apply.ts';
+import { startsFromParentsWork } from './prepare.ts';
 import { check, type Findings, type Review, withDrift, withoutCheckOutput } from './review-steps.ts';
 
 async function examine(review: Review): Promise<Findings | undefined> {
@@ -54,7 +55,8 @@ async function withBaseResult(
   const { worktree, job } = worker;
   if (check?.passed !== false || earnsRevision(task, check) || !worktree || !job) return check;
   if (saved.changes?.files.length === 0) return { ...check, base_passed: false };
-  const base = await checkBase(deps, worker, scratchOf(worktree), task.rules, signal).catch(() => undefined);
+  const site = { ...worker, isUntrusted: await startsFromParentsWork(deps, worker) };
+  const base = await checkBase(deps, site, scratchOf(worktree), task.rules, signal).catch(() => undefined);
   return { ...check, base_passed: base?.check?.passed };
 }
 

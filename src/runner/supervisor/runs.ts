@@ -1,5 +1,6 @@
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdir } from 'node:fs/promises';
 import { gatewaysOf, isProxied, providerOf, requireTier } from '../../core/config/lookup.ts';
+import type { Tier } from '../../core/config/schema.ts';
 import type { Run, Worker } from '../../core/model/records/worker.ts';
 import {
   beginRun,
@@ -11,7 +12,9 @@ import {
   withWorker,
 } from '../../core/model/worker.ts';
 import { throughProxy } from '../../core/policy/guard.ts';
+import { limitsOf, sandboxFor } from '../../core/policy/limits.ts';
 import { denial } from '../../core/policy/permissions.ts';
+import type { Agent } from '../../core/ports/agent.ts';
 import type { Handle } from '../../core/ports/host.ts';
 import type { RunContext } from '../../core/ports/run.ts';
 import { awaitsPermission, permit } from '../../core/services/permissions.ts';
@@ -22,6 +25,9 @@ import { type Problem, problemOf } from '../../core/util/errors.ts';
 import { newToken, sha256 } from '../../core/util/hashing.ts';
 import { admit } from '../admission.ts';
 import { dirOf, type RunnerDeps } from '../deps.ts';
+import { removeFolder } from '../remove-folder.ts';
+import { urlInside } from '../sandbox/agent.ts';
+import { connectRun } from '../sandbox/run.ts';
 import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
 
@@ -66,32 +72,37 @@ export async function giveUpRun(
   await changeRun(deps.core, name, runId, (pair, ctx) => loseRun(pair, { ...problem, message }, ctx));
 }
 
+/** The tier under the rules of the task that the run is for. An agent's own settings allow some calls unasked. */
+async function tierFor({ core }: RunnerDeps, { tier, current, queue, rules: newest }: Worker): Promise<Tier> {
+  const id = current ?? queue[0];
+  const rules = (id && (await readerOf(core).get(KEYS.task(id)))?.rules) || newest;
+  const { permissions, allow_commands, deny_commands, deny_read, sandbox = false } = rules;
+  return { ...requireTier(core.config, tier), permissions, allow_commands, deny_commands, deny_read, sandbox };
+}
+
+/** The address that a run calls back. */
+const urlFor = (deps: RunnerDeps, { sandbox }: Pick<Run, 'sandbox'>): string =>
+  sandbox ? urlInside(deps.localUrl) : deps.url;
+
 /** Commits the intent, then calls the host. A failure is recorded on the worker, and nothing is returned. */
 export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<ActiveRun | undefined> {
-  const { core, url, proxyUrl } = deps;
+  const { core, proxyUrl } = deps;
   const { name } = waiting;
   const refuse = async (error: unknown): Promise<undefined> => {
+    if (problemOf(error).code === 'storage_unavailable') throw error;
     await changeWorker(core, name, (pair, ctx) => refuseStart(pair, problemOf(error), ctx));
   };
-  const admitted = await (async () => {
-    // An agent's own settings allow some calls unasked, so they must follow the task's rules too.
-    const { permissions, allow_commands, deny_commands, deny_read, sandbox = false } = waiting.rules;
-    const tier = {
-      ...requireTier(core.config, waiting.tier),
-      permissions,
-      allow_commands,
-      deny_commands,
-      deny_read,
-      sandbox,
-    };
-    return { tier, ...(await admit(deps, tier, waiting.cwd)) };
-  })().catch(refuse);
+  const admitted = await tierFor(deps, waiting)
+    .then(async (tier) => ({ tier, ...(await admit(deps, tier, waiting.cwd)) }))
+    .catch(refuse);
   if (!admitted) return undefined;
 
   const { tier, host, launcher, command } = admitted;
   const agent = deps.agents[tier.agent];
   const token = newToken();
   const hooked = launcher.mode === 'terminal' && agent.terminal.observer !== undefined;
+  const sandbox = sandboxFor(limitsOf(tier));
+  const url = urlFor(deps, { sandbox });
   const run: Run = {
     id: core.newId(),
     tokenHash: sha256(token),
@@ -101,6 +112,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
     proxy: isProxied(core.config, tier)
       ? { url: proxyUrl, gateways: gatewaysOf(tier), retryForMs: tier.retry_for }
       : undefined,
+    sandbox,
   };
   const clearance = run.proxy ? throughProxy(admitted.clearance, proxyUrl, token) : admitted.clearance;
   if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;
@@ -112,10 +124,11 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   if (begun?.worker.run?.id !== run.id) return undefined;
 
   const context = contextOf(deps, begun.worker, run, token);
+  const launch = { ...context, tier, command, clearance, url, token };
   let handle: Handle;
   try {
     await mkdir(context.dir, { recursive: true, mode: 0o700 });
-    handle = await launcher.start({ ...context, tier, command, clearance, url, token }, agent);
+    handle = await connectRun(deps, begun.worker, run, agent, (placed) => launcher.start(launch, placed));
   } catch (error) {
     return giveUpRun(deps, name, run.id, problemOf(error, 'start_failed'), token);
   }
@@ -141,13 +154,13 @@ export async function adoptRun(deps: RunnerDeps, worker: Worker, run: Run): Prom
     giveUpRun(deps, worker.name, run.id, { code: 'start_failed', message });
   // A run that was starting may have found no daemon to connect to. It has done nothing yet, so it is restarted.
   if (!run.place || !run.ready) return void (await changeRun(deps.core, worker.name, run.id, restartRun));
-  if (run.url && run.url !== deps.url) return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
+  if (run.url && run.url !== urlFor(deps, run))
+    return lose(`The worker calls back to ${run.url}, and bridged has moved.`);
   if (run.proxy && run.proxy.url !== deps.proxyUrl)
     return lose(`The worker calls its model at ${run.proxy.url}, and another program has taken that port.`);
-  const handle = await deps.hosts[worker.host].adopt(
-    contextOf(deps, worker, run),
-    worker.agent && deps.agents[worker.agent],
-  );
+  const adopt = (agent?: Agent): Promise<Handle | undefined> =>
+    deps.hosts[worker.host].adopt(contextOf(deps, worker, run), agent);
+  const handle = await (worker.agent ? connectRun(deps, worker, run, deps.agents[worker.agent], adopt) : adopt());
   return handle ? { runId: run.id, handle } : lose('The worker ended while bridged was down.');
 }
 
@@ -158,7 +171,7 @@ export async function releaseLeftover(
 ): Promise<void> {
   await deps.hosts[worker.host].release(leftover);
   // With no conversation to resume, nothing in the folder is needed, and an unread launcher in it holds secrets.
-  if (!worker.conversation?.resumable) await rm(dirOf(deps, worker), { recursive: true, force: true });
+  if (!worker.conversation?.resumable) await removeFolder(dirOf(deps, worker));
   await changeWorker(deps.core, worker.name, (pair) =>
     pair.worker.leftover?.id === leftover.id ? withWorker(pair, { leftover: undefined }) : pair,
   );
@@ -166,7 +179,7 @@ export async function releaseLeftover(
 
 export async function removeWorker(deps: RunnerDeps, worker: Worker): Promise<void> {
   const key = KEYS.worker(worker.name);
-  await rm(dirOf(deps, worker), { recursive: true, force: true });
+  await removeFolder(dirOf(deps, worker));
   await transact(deps.core, key, async (tx) => saveWorker(tx, await tx.get(key), undefined));
   deps.core.log.info({ session: worker.name }, 'worker stopped');
 }
@@ -179,7 +192,7 @@ export async function cleanUpOrphans(deps: RunnerDeps): Promise<void> {
   for (const worker of orphans.workers) {
     for (const run of [worker.run, worker.leftover]) if (run) await deps.hosts[worker.host].release(run);
     await cleanUpFolder(deps, worker);
-    await rm(dirOf(deps, worker), { recursive: true, force: true });
+    await removeFolder(dirOf(deps, worker));
   }
   await transact(deps.core, key, async (tx) => tx.remove(key));
 }

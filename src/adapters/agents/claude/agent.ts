@@ -63,6 +63,7 @@ export const claudeAgent: Agent = {
     terminal: { name: 'claude', install: 'npm install -g @anthropic-ai/claude-code' },
     acp: { name: 'claude-agent-acp', install: 'npm install -g @agentclientprotocol/claude-agent-acp' },
   },
+  programVariables: ['CLAUDE_CODE_EXECUTABLE'],
   async prepare(launch, mode) {
     const env = environment(launch);
     await writeConfig(launch, mode);

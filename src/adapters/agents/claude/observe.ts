@@ -1,7 +1,8 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { InputBox } from '../../../core/ports/agent.ts';
+import { readUntrusted } from '../../untrusted-files.ts';
 import { sessionsDirOf } from './config.ts';
 
 /** The upper rule may carry the session's name. */
@@ -43,7 +44,7 @@ export async function isIdle(dir: string): Promise<boolean | undefined> {
     // The file is named by a pid, which differs from the pane's under a wrapper. Each start empties the folder.
     const folder = sessionsDirOf(dir);
     const name = (await readdir(folder)).find((name) => /^\d+\.json$/.test(name)) ?? '';
-    const { status } = JSON.parse(await readFile(join(folder, name), 'utf8'));
+    const { status } = JSON.parse(await readUntrusted(join(folder, name)));
     if (status === 'busy' || status === 'waiting') return false;
     return typeof status === 'string' ? true : undefined;
   } catch {

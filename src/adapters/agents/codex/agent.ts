@@ -29,6 +29,7 @@ export const codexAgent: Agent = {
     terminal: { name: 'codex', install: 'npm install -g @openai/codex' },
     acp: { name: 'codex-acp', install: 'npm install -g @agentclientprotocol/codex-acp' },
   },
+  programVariables: ['CODEX_PATH'],
   async prepare(launch, mode) {
     const env = { CODEX_HOME: homeOf(launch.dir) };
     await writeConfig(launch, mode);

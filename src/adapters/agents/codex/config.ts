@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
 import type { Launch, Mode } from '../../../core/ports/run.ts';
@@ -7,7 +6,14 @@ import { openAiBase } from '../../proxy/urls.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
-import { gatewayOf, PERMISSION_TIMEOUT_S, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
+import {
+  gatewayOf,
+  PERMISSION_TIMEOUT_S,
+  projectInstructions,
+  readInstructions,
+  systemPrompt,
+  writePrivateFiles,
+} from '../setup.ts';
 import type { HookSettings } from './script.ts';
 
 export const homeOf = (dir: string): string => join(dir, 'codex');
@@ -100,7 +106,7 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
   const script = join(dir, 'hook.mjs');
   const command = [process.execPath, script].map(shellQuote).join(' ');
   const hooksFile = join(home, 'hooks.json');
-  const instructions = projectInstructions(worker.cwd).map((path) => readFile(path, 'utf8').catch(() => ''));
+  const instructions = projectInstructions(worker.cwd).map((path) => readInstructions(launch, path).catch(() => ''));
   // Without a rule, an allowed command would first fail in the sandbox.
   const rules = tier.allow_commands.map((argv) => `prefix_rule(pattern=${JSON.stringify(argv)}, decision="allow")\n`);
   const hookSettings: HookSettings = {

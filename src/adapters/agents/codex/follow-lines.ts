@@ -1,9 +1,20 @@
-import { createReadStream } from 'node:fs';
-import { readdir } from 'node:fs/promises';
+import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { splitLines } from '../../lines.ts';
+import { openRegular } from '../../untrusted-files.ts';
 
 const MAX_LINE_BYTES = 16 * 1024 * 1024;
+
+/** A sandboxed worker can write here, so no link is followed. */
+async function transcriptsIn(folder: string): Promise<string[]> {
+  if (!(await lstat(folder).catch(() => undefined))?.isDirectory()) return [];
+  const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+  const found = entries.map((entry) => {
+    const path = join(folder, entry.name);
+    return entry.isFile() && path.endsWith('.jsonl') ? [path] : transcriptsIn(path);
+  });
+  return (await Promise.all(found)).flat();
+}
 
 /**
  * Follows the JSON-lines files under a folder. Each call returns the new lines, oldest first. The format is
@@ -25,7 +36,9 @@ export function followLines<T extends { at: string }>(
       } catch {}
     });
     let position = offsets.get(path) ?? 0;
-    for await (const chunk of createReadStream(path, { start: position }) as AsyncIterable<Buffer>) {
+    for await (const chunk of (await openRegular(path)).createReadStream({
+      start: position,
+    }) as AsyncIterable<Buffer>) {
       splitter.push(chunk);
       // A line that is still being written is read again.
       if (chunk.includes(10)) offsets.set(path, position + chunk.lastIndexOf(10) + 1);
@@ -35,8 +48,7 @@ export function followLines<T extends { at: string }>(
   }
 
   async function readAll(): Promise<T[]> {
-    const names = await readdir(folder, { recursive: true }).catch(() => []);
-    const files = names.filter((name) => name.endsWith('.jsonl')).map((name) => join(folder, name));
+    const files = await transcriptsIn(folder);
     const lines = (await Promise.all(files.map((file) => newLines(file).catch((): T[] => [])))).flat();
     return lines.sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
   }

@@ -1,9 +1,9 @@
 // Codex's transcripts, which it calls rollouts.
 
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as v from 'valibot';
 import type { Status } from '../../../core/ports/agent.ts';
+import { readUntrusted } from '../../untrusted-files.ts';
 import { homeOf, startedFileOf } from './config.ts';
 import { followLines } from './follow-lines.ts';
 
@@ -28,7 +28,7 @@ function readTurnEvent(raw: unknown): (v.InferOutput<typeof TurnEvent>['payload'
 export function watchRollouts(dir: string): () => Promise<Status> {
   const newEvents = followLines(rolloutsOf(dir), readTurnEvent);
   // An earlier process may have died in a turn.
-  const started = readFile(startedFileOf(dir), 'utf8').catch(() => '');
+  const started = readUntrusted(startedFileOf(dir)).catch(() => '');
   let idle = true;
   return async () => {
     const since = await started;

@@ -1,6 +1,7 @@
-import { readdir, readFile } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { BridgeError } from '../../../core/util/errors.ts';
+import { readUntrusted } from '../../untrusted-files.ts';
 import { upToRepository } from '../setup.ts';
 
 const FOLDERS = ['.opencode/plugin', '.opencode/plugins'];
@@ -13,7 +14,7 @@ async function pluginsIn(folder: string): Promise<string | undefined> {
     if ((await readdir(path).catch(() => [])).some((name) => /\.[jt]s$/.test(name))) return path;
   }
   for (const path of CONFIGS.map((name) => join(folder, name))) {
-    if (NAMES_PLUGINS.test(await readFile(path, 'utf8').catch(() => ''))) return path;
+    if (NAMES_PLUGINS.test(await readUntrusted(path).catch(() => ''))) return path;
   }
   return undefined;
 }

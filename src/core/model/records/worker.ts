@@ -40,8 +40,8 @@ export interface Run {
   /** Absent where the program makes its own model calls, or was started by a release with no proxy. */
   proxy?: ProxyRoute;
   place?: Place;
-  /** What its sandbox lets through, if it has one. */
-  sandbox?: Reach;
+  /** What its sandbox lets through and hides, if it has one. */
+  sandbox?: Reach & { denyRead?: string[] };
   ready?: true;
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
