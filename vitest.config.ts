@@ -22,7 +22,7 @@ const SLOW = [
   'test/cli/{changes,mcp,providers,setup}.test.ts',
   'test/entry/{followers,serve}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
-  'test/adapters/git/{folder-writer,settings}.test.ts',
+  'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/changes.test.ts',
   'test/runner/sandbox/{boundaries,network}.test.ts',

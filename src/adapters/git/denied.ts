@@ -1,10 +1,7 @@
 // The files under `deny_read`.
-import { readdir } from 'node:fs/promises';
-import { join } from 'node:path';
 import { matcherOf } from '../../core/util/globs.ts';
-import { type GitContext, shown } from './trees.ts';
-
-export type IsDenied = (raw: string) => boolean;
+import type { IsDenied } from './staging.ts';
+import { type GitContext, shown, treeChanges, withChanges } from './trees.ts';
 
 /** Returns globs from the checkout's root. One with a slash is also meant from the project's folder. */
 export async function fromRoot({ git, projectFolder }: GitContext, globs: string[] = []): Promise<string[]> {
@@ -29,14 +26,20 @@ export function ignoreLinesOf(glob: string): string[] {
   return [glob.trim().replace(/^\.\//, '/').replace(/\/$/, '').replace(/^[!#]/, '\\$&')];
 }
 
-/** Finds ignored files too, and follows no link. */
-export async function deniedFilesIn(root: string, isDenied: IsDenied, folder = ''): Promise<string[]> {
-  const entries = await readdir(join(root, folder), { withFileTypes: true }).catch(() => []);
-  const found = entries.map((entry) => {
-    const path = join(folder, entry.name);
-    if (entry.name === '.git') return [];
-    if (entry.isDirectory()) return deniedFilesIn(root, isDenied, path);
-    return entry.isFile() && isDenied(Buffer.from(path).toString('latin1')) ? [join(root, path)] : [];
-  });
-  return (await Promise.all(found)).flat();
+/** Returns `tree` with the denied files as `commit` has them. */
+export async function withDeniedFrom(
+  context: GitContext,
+  folder: string,
+  tree: string,
+  commit: string | undefined,
+  isDenied: IsDenied | undefined,
+): Promise<string> {
+  if (!isDenied || !commit) return tree;
+  const changes = await treeChanges(context.git, folder, tree, commit);
+  return withChanges(
+    context,
+    folder,
+    tree,
+    changes.filter(({ path }) => isDenied(path)),
+  );
 }

@@ -5,6 +5,7 @@ import type { Direction } from '../../core/model/records/delegation.ts';
 import type { FolderWriter } from '../../core/ports/git.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { someOf } from '../../core/util/text.ts';
+import { deniedBy } from './denied.ts';
 import {
   type Entry,
   type FileOnDisk,
@@ -133,10 +134,11 @@ export function folderWriter(context: GitContext): FolderWriter {
     });
 
   async function planApply(
-    ...[taskId, folder, range]: Parameters<FolderWriter['planApply']>
+    ...[taskId, folder, range, denyRead]: Parameters<FolderWriter['planApply']>
   ): ReturnType<FolderWriter['planApply']> {
     const { root, prefix, projectPrefix } = await locate(context, folder);
-    const { snapshot: seen, tree, writes, conflicts } = await mergeWithFolder(context, root, range);
+    const isDenied = await deniedBy(context, denyRead);
+    const { snapshot: seen, tree, writes, conflicts } = await mergeWithFolder(context, root, range, isDenied);
     const refused = writes.filter((change) => !isAllowed(change, projectPrefix)).map(({ path }) => shown(path));
     if (refused.length > 0) {
       const message = `Nothing was written, because bridged writes to no submodule and nowhere outside the project: ${someOf(refused)}.`;
@@ -149,7 +151,7 @@ export function folderWriter(context: GitContext): FolderWriter {
     if (filtered.length > 0) return { conflicts: filtered };
     // An edit between the snapshot and the reading of a file would be in neither the merge nor the check before writing.
     const edited = new Set(
-      (await treeChanges(git, root, seen, (await snapshot(context, root)).base)).map(({ path }) => path),
+      (await treeChanges(git, root, seen, (await snapshot(context, root, isDenied)).base)).map(({ path }) => path),
     );
     const overtaken = writes.filter(({ path }) => edited.has(path)).map(({ path }) => shown(path));
     if (overtaken.length > 0) return { conflicts: overtaken };
@@ -165,7 +167,10 @@ export function folderWriter(context: GitContext): FolderWriter {
     await savePlan(taskId, 'apply', { root, entries, emptied, created });
 
     const unchecked = await treeChanges(git, root, range.commit, tree);
-    return { conflicts: [], stale: unchecked.some(({ path }) => !isBridgedConfig(path)) || undefined };
+    return {
+      conflicts: [],
+      stale: unchecked.some(({ path }) => !isBridgedConfig(path) && !isDenied?.(path)) || undefined,
+    };
   }
 
   /** Takes the applied change out of a file that has been edited since. Returns nothing if the edits overlap it. */

@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import type { CommitRange } from '../../core/ports/git.ts';
 import { snapshot } from './snapshot.ts';
+import type { IsDenied } from './staging.ts';
 import {
   ABSENT,
   commitTree,
@@ -46,9 +47,10 @@ export async function mergeWithFolder(
   context: GitContext,
   root: string,
   { base, commit }: CommitRange,
+  isDenied?: IsDenied,
 ): Promise<Merge> {
   const { git } = context;
-  const { base: now } = await snapshot(context, root);
+  const { base: now } = await snapshot(context, root, isDenied);
   // merge-tree finds the base by history, so each side is committed again with only that parent.
   const sides = await Promise.all([now, commit].map((side) => commitTree(git, root, `${side}^{tree}`, [base], side)));
   const merged = await git(root, ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ...sides], {
@@ -62,6 +64,8 @@ export async function mergeWithFolder(
   const deleted = new Set(writes.filter(({ modes }) => modes[1] === ABSENT).map(({ path }) => path));
   for (const { path, modes } of writes)
     if (modes[0] === ABSENT && (await isObstructed(root, path, deleted))) clashes.push(path);
+  // The merge follows a file that the user has renamed, even to a denied name.
+  clashes.push(...writes.map(({ path }) => path).filter((path) => isDenied?.(path)));
   const conflicts = clashes.map((path) => shown(path).replace(SET_ASIDE, ''));
   return { snapshot: now, tree, writes, conflicts: [...new Set(conflicts)] };
 }

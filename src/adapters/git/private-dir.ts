@@ -6,8 +6,9 @@ import type { Mount } from '../../core/ports/sandbox.ts';
 import { createLocks } from '../../core/util/locks.ts';
 import { homeOf } from '../config/directories.ts';
 import type { RunGit } from './command.ts';
-import { deniedBy, fromRoot, type IsDenied, ignoreLinesOf } from './denied.ts';
+import { deniedBy, fromRoot, ignoreLinesOf } from './denied.ts';
 import { objectFoldersOf } from './objects.ts';
+import type { IsDenied } from './staging.ts';
 import { copyIndex, fields, type GitContext, keepingTime, NOT_SPARSE } from './trees.ts';
 
 /** The settings that decide what a file's content is to git. */

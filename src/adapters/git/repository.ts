@@ -3,10 +3,11 @@ import { join, relative, resolve } from 'node:path';
 import type { ChangedFile, Location, Repository } from '../../core/ports/git.ts';
 import { BridgeError, messageOf } from '../../core/util/errors.ts';
 import { NO_GIT, type RunGit } from './command.ts';
+import { deniedBy } from './denied.ts';
 import { diff } from './diff.ts';
 import { unresolvedIn } from './merge.ts';
 import { MOST_UNTRACKED_BYTES, snapshot } from './snapshot.ts';
-import { ABSENT, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges } from './trees.ts';
+import { ABSENT, fields, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges } from './trees.ts';
 
 /** `merge-tree --write-tree` came in this release. */
 const MERGING_GIT = '2.38';
@@ -65,7 +66,8 @@ export function repository(context: GitContext): Repository {
 
   return {
     locate: (folder) => locate(context, folder),
-    snapshot: async (folder) => snapshot(context, (await locate(context, folder)).root),
+    snapshot: async (folder, denyRead) =>
+      snapshot(context, (await locate(context, folder)).root, await deniedBy(context, denyRead)),
     diff: (folder, range, mostBytes) => diff(context, folder, range, mostBytes),
 
     isInProject: (folder) =>
@@ -101,6 +103,13 @@ export function repository(context: GitContext): Repository {
         (await listed('--others', '--exclude-standard')) !== '' &&
         (await stat(join(folder, path))).size <= MOST_UNTRACKED_BYTES
       );
+    },
+
+    async committedMatches(folder, globs) {
+      const isDenied = await deniedBy(context, globs);
+      if (!isDenied || !(await tipOf(folder, 'HEAD'))) return [];
+      const listed = await git(folder, ['ls-tree', '-r', '-z', '--name-only', '--full-tree', 'HEAD'], { bytes: true });
+      return fields(listed).filter(isDenied).map(shown);
     },
 
     // A branch cannot have another's name as its folder.

@@ -1,7 +1,9 @@
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { someOf } from '../../core/util/text.ts';
-import { commitTree, type GitContext, lstatOf, shown, stageFiles, withScratch } from './trees.ts';
+import { withDeniedFrom } from './denied.ts';
+import { type IsDenied, stageFiles } from './staging.ts';
+import { commitTree, type GitContext, lstatOf, shown, withScratch } from './trees.ts';
 
 export const MOST_UNTRACKED_BYTES = 10_000_000;
 
@@ -11,7 +13,7 @@ export interface Snapshot {
 }
 
 /** Returns a commit of the checkout's files. That is `HEAD` itself if nothing is uncommitted. */
-export async function snapshot(context: GitContext, root: string): Promise<Snapshot> {
+export async function snapshot(context: GitContext, root: string, isDenied?: IsDenied): Promise<Snapshot> {
   const { git } = context;
   // A `state_dir` in the project holds the owner's token, and every worker's worktree.
   const state = `${await realpath(context.stateDir).catch(() => context.stateDir)}/`;
@@ -23,11 +25,12 @@ export async function snapshot(context: GitContext, root: string): Promise<Snaps
     if (!fits) tooLarge.push(shown(path));
     return fits;
   }
-  const { tree } = await withScratch(context, (scratch) =>
-    stageFiles(git, { root, index: join(scratch, 'index'), includes }),
+  const staged = await withScratch(context, (scratch) =>
+    stageFiles(git, { root, index: join(scratch, 'index'), includes, isDenied }),
   );
 
   const [head, headTree] = (await git(root, ['rev-parse', '--revs-only', 'HEAD', 'HEAD^{tree}'])).split('\n');
+  const tree = await withDeniedFrom(context, root, staged.tree, head, isDenied);
   const base =
     head && tree === headTree ? head : await commitTree(git, root, tree, head ? [head] : [], 'Uncommitted work');
   if (tooLarge.length === 0) return { base };

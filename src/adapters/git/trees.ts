@@ -1,5 +1,5 @@
 // The plumbing that the other files share. A "raw" path is relative to a checkout's root, with one character for each byte.
-import { copyFile, lstat, mkdir, rm, stat, utimes } from 'node:fs/promises';
+import { copyFile, lstat, mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Environment } from '../../core/policy/guard.ts';
 import type { Sandbox } from '../../core/ports/sandbox.ts';
@@ -22,11 +22,13 @@ export const SUBMODULE = '160000';
 export const ABSENT = '000000';
 
 /** Without the flag, a partial clone would download every blob. */
-const WRITE_TREE = ['write-tree', '--missing-ok'];
+export const WRITE_TREE = ['write-tree', '--missing-ok'];
 
 export const fields = (output: string): string[] => output.split('\0').filter(Boolean);
 
 export const shown = (raw: string): string => Buffer.from(raw, 'latin1').toString();
+
+export const rawOf = (path: string): string => Buffer.from(path).toString('latin1');
 
 export const onDisk = (root: string, raw: string): Buffer =>
   Buffer.concat([Buffer.from(`${root}/`), Buffer.from(raw, 'latin1')]);
@@ -40,6 +42,18 @@ export const parentsOf = (path: string): string[] => [...path.matchAll(/\//g)].m
 export async function isReachable(root: string, path: string): Promise<boolean> {
   for (const parent of parentsOf(path)) if (!(await lstatOf(root, parent))?.isDirectory()) return false;
   return true;
+}
+
+/** The plain files whose path from `root` is wanted. It finds ignored ones too, and follows no link. */
+export async function filesIn(root: string, isWanted: (path: string) => boolean, folder = ''): Promise<string[]> {
+  const entries = await readdir(join(root, folder), { withFileTypes: true }).catch(() => []);
+  const found = entries.map((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.name === '.git') return [];
+    if (entry.isDirectory()) return filesIn(root, isWanted, path);
+    return entry.isFile() && isWanted(path) ? [join(root, path)] : [];
+  });
+  return (await Promise.all(found)).flat();
 }
 
 /** bridged's own config is often left uncommitted, and no check depends on it. */
@@ -113,47 +127,3 @@ export async function keepingTime(index: string, change: () => Promise<unknown>)
 }
 
 export const NOT_SPARSE = 'core.sparseCheckout=false';
-
-export interface Staging {
-  root: string;
-  /** Where to write the copy of the checkout's index. The index itself may be locked, and is never touched. */
-  index: string;
-  /** Whether to add this untracked path. That of a nested repository ends in a slash. */
-  includes(raw: string): Promise<boolean>;
-  /** A commit whose files count as tracked, even if they have been taken out of the index and ignored. */
-  tracked?: string;
-  settings?: string[];
-}
-
-/** Returns a tree of the files on disk, less the ignored ones, and the untracked paths that were left out. */
-export async function stageFiles(
-  git: RunGit,
-  { root, index, includes, tracked, settings = [] }: Staging,
-): Promise<{ tree: string; leftOut: string[] }> {
-  const ignoreCase = `core.ignoreCase=${(await lstatOf(root, '.GIT')) !== undefined}`;
-  const inCopy = (args: string[], paths?: string[]): Promise<string> =>
-    git(root, args, { index, bytes: true, input: paths?.join('\0'), settings: [NOT_SPARSE, ignoreCase, ...settings] });
-  const update = async (flags: string[], paths: string[]): Promise<unknown> =>
-    paths.length > 0 && inCopy(['update-index', ...flags, '-z', '--stdin'], paths);
-
-  await copyIndex(await indexOf(git, root), index);
-
-  // These two flags hide a file's changes. A flagged file that is absent is outside a sparse checkout, not deleted.
-  const entries = fields(await inCopy(['ls-files', '-v', '-z']));
-  const tagged = (tag: RegExp): string[] => entries.filter((entry) => tag.test(entry)).map((entry) => entry.slice(2));
-  const skipped = await Promise.all(tagged(/^s/i).map(async (path) => ((await lstatOf(root, path)) ? [path] : [])));
-  await update(['--no-assume-unchanged'], tagged(/^[hs]/));
-  await update(['--no-skip-worktree'], skipped.flat());
-  await inCopy(['add', '--update']);
-
-  const untracked = fields(await inCopy(['ls-files', '--others', '--exclude-standard', '-z']));
-  const included = await Promise.all(untracked.map(includes));
-  const added = untracked.filter((_, at) => included[at]).map((path) => path.replace(/\/$/, ''));
-  const dropped = tracked
-    ? await inCopy(['diff-index', '--cached', '-z', '--name-only', '--diff-filter=D', tracked])
-    : '';
-  for (const path of fields(dropped))
-    if ((await isReachable(root, path)) && (await lstatOf(root, path))?.isDirectory() === false) added.push(path);
-  await update(['--add', '--remove', '--replace'], added);
-  return { tree: (await inCopy(WRITE_TREE)).trim(), leftOut: untracked.filter((_, at) => !included[at]) };
-}

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, realpath, rm } from 'node:fs/promises';
+import { mkdir, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
@@ -8,26 +8,27 @@ import type { Worktrees } from '../../core/ports/worktrees.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { createLocks } from '../../core/util/locks.ts';
 import { sentences, someOf } from '../../core/util/text.ts';
+import { boxedFiles } from './boxed-files.ts';
+import { deniedBy, withDeniedFrom } from './denied.ts';
 import { mergeWithFolder } from './merge.ts';
 import { besideOf, ensurePrivateDir, sourceOf } from './private-dir.ts';
 import { isWholeRef, locate, refOf } from './repository.ts';
-import { copySubmodules, submodulesWithWork } from './submodules.ts';
+import type { IsDenied } from './staging.ts';
+import { copySubmodules } from './submodules.ts';
 import {
   ABSENT,
   commitTree,
   fields,
   type GitContext,
-  indexOf,
   isBridgedConfig,
-  NOT_SPARSE,
+  rawOf,
   SUBMODULE,
   shown,
-  stageFiles,
   type TreeChange,
   treeChanges,
   withChanges,
-  withScratch,
 } from './trees.ts';
+import { plainFiles, type WorktreeFiles } from './worktree-files.ts';
 
 const FILES_LISTED = 500;
 
@@ -39,56 +40,57 @@ const lateBranchOf = ({ branch }: Worktree): string => `${branch}-late`;
 /** Holds the tree that the set-up left, which `git gc` would otherwise prune. */
 const setupRefOf = ({ path }: Worktree): string => `refs/bridged/setup/${basename(path)}`;
 
+type Files = WorktreeFiles & { isDenied?: IsDenied };
+
+async function filesOf(context: GitContext, worktree: Worktree): Promise<Files> {
+  const isDenied = await deniedBy(context, worktree.denyRead);
+  // The caller's record may be older than the start of a sandboxed child.
+  const isBoxed = worktree.sandboxed || existsSync(besideOf(worktree).folder);
+  return { ...(await (isBoxed ? boxedFiles : plainFiles)(context, worktree, isDenied)), isDenied };
+}
+
 /** Returns the worktree's files twice: all of them, and the worker's work, which lacks what only the set-up wrote. */
 async function treesOf(
-  context: GitContext,
+  { context, stage, isDenied }: Files,
   { path, base, ready }: Worktree,
-  index: string,
 ): Promise<{ all: string; work: string; leftOut: string[] }> {
   const { git } = context;
-  // Without its link, git would find whatever repository lies above the folder.
-  if (!existsSync(join(path, '.git'))) throw new Error('its .git file has gone');
-  // git can record a nested repository only if that has a commit.
-  const includes = async (name: string): Promise<boolean> =>
-    !name.endsWith('/') || (await git(join(path, shown(name)), ['rev-parse', '--revs-only', 'HEAD'])) !== '';
-  const { tree: all, leftOut } = await stageFiles(git, {
-    root: path,
-    index,
-    includes,
-    tracked: base,
-    settings: ['core.fileMode=true'],
-  });
+  const { tree, leftOut } = await stage();
+  const all = await withDeniedFrom(context, path, tree, base, isDenied);
   if (!ready) return { all, work: all, leftOut };
   const touched = new Set((await treeChanges(git, path, ready.tree, all)).map((change) => change.path));
   const undoSetup = (await treeChanges(git, path, ready.tree, base)).filter((change) => !touched.has(change.path));
   return { all, work: await withChanges(context, path, all, undoSetup), leftOut };
 }
 
+async function driftOf(files: Files, worktree: Worktree, commit: string): Promise<TreeChange[]> {
+  const changes = await treeChanges(files.context.git, worktree.path, commit, (await treesOf(files, worktree)).work);
+  return changes.filter(({ path }) => !files.isDenied?.(path));
+}
+
 export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
   const { git } = context;
-  const treesNow = (worktree: Worktree): ReturnType<typeof treesOf> =>
-    withScratch(context, (scratch) => treesOf(context, worktree, join(scratch, 'index')));
   /** Refs and objects are shared, so the project will do once the lead has removed its own worktree. */
   const repositoryOf = ({ origin }: Worktree): string => (existsSync(origin) ? origin : context.projectFolder);
   const tipOf = (worktree: Worktree, branch = worktree.branch): Promise<string> =>
     git(repositoryOf(worktree), ['rev-parse', '--quiet', '--verify', refOf(branch)], { alsoExits: 1 });
-  const driftOf = async (worktree: Worktree, commit: string): Promise<TreeChange[]> =>
-    treeChanges(git, worktree.path, commit, (await treesNow(worktree)).work);
 
   async function keepSetupTree(run: GitContext['git'], worktree: Worktree, tree: string): Promise<void> {
     const holder = await commitTree(run, worktree.path, tree, [], "What a tier's setup left");
     await run(worktree.path, ['update-ref', setupRefOf(worktree), holder]);
   }
 
-  /** Returns the new tip, and the nested repositories whose work is not in it. */
+  /** Returns the new tip, and where there is work that is not in it. */
   async function commit(
     worktree: Worktree,
     message: string,
     branch = worktree.branch,
-  ): Promise<{ tip: string; nested: string[] }> {
+  ): Promise<{ tip: string; nested: string[]; shelvedIn?: string }> {
+    const files = await filesOf(context, worktree);
+    const { git } = files.context;
     const { path, base } = worktree;
     const old = (await tipOf(worktree)) || base;
-    const { all, work, leftOut } = await treesNow(worktree);
+    const { all, work, leftOut } = await treesOf(files, worktree);
     // The worker may have committed, on this branch or off it.
     const head = await git(path, ['rev-parse', '--revs-only', 'HEAD']);
     const parents = (await git(path, ['merge-base', '--independent', old, head || old])).split('\n');
@@ -100,13 +102,13 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     if (tip !== old || branch === worktree.branch) await git(path, ['update-ref', refOf(branch), tip]);
     if (!isCommitted && branch === worktree.branch) {
       if (isWholeRef(branch)) await git(path, ['update-ref', '--no-deref', 'HEAD', tip]);
-      await git(path, ['reset', '-q'], { settings: [NOT_SPARSE] }).catch(() => {});
+      await files.resetIndex().catch(() => {});
     }
     const moved = (await treeChanges(git, path, base, tip))
       .filter(({ modes }) => modes[1] === SUBMODULE)
       .map((change) => change.path);
-    const nested = [...[...moved, ...leftOut].map(shown), ...(await submodulesWithWork(context, path, all))];
-    return { tip, nested: [...new Set(nested)] };
+    const nested = [...[...moved, ...leftOut].map(shown), ...(await files.submodulesWithWork(all))];
+    return { tip, nested: [...new Set(nested)], shelvedIn: await files.shelvedIn() };
   }
 
   const discard = (worktree: Worktree): Promise<void> =>
@@ -116,7 +118,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     });
 
   return {
-    async inspect(folder) {
+    async inspect(folder, denyRead) {
       await locate(context, folder);
       const base = await git(folder, ['rev-parse', '--quiet', '--verify', 'HEAD'], { alsoExits: 1 });
       if (!base)
@@ -125,11 +127,12 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
           'isolation: worktree needs a commit to begin at.',
           'Make a first commit, or use base: working.',
         );
+      const isDenied = await deniedBy(context, denyRead);
       const names = fields(
         await git(folder, ['status', '--porcelain', '-z', '--no-renames', '--untracked-files=normal']),
       )
         .map((entry) => entry.slice(3))
-        .filter((name) => !isBridgedConfig(name));
+        .filter((name) => !isBridgedConfig(name) && !isDenied?.(rawOf(name)));
       if (names.length === 0) return { base };
       return { base, warning: `You have uncommitted changes that the worker will not see: ${someOf(names)}.` };
     },
@@ -165,8 +168,9 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     },
 
     async tree(worktree) {
-      const { all } = await treesNow(worktree);
-      await keepSetupTree(git, worktree, all);
+      const files = await filesOf(context, worktree);
+      const { all } = await treesOf(files, worktree);
+      await keepSetupTree(files.context.git, worktree, all);
       return all;
     },
 
@@ -174,7 +178,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       const { base, path } = worktree;
       const origin = repositoryOf(worktree);
       const isGone = !existsSync(path);
-      const { tip, nested } = isGone
+      const { tip, nested, shelvedIn } = isGone
         ? { tip: (await tipOf(worktree)) || base, nested: [] }
         : await commit(worktree, message);
       const counts = fields(
@@ -211,22 +215,23 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
           missing: ['.'],
           warning: `The worktree ${path} had been deleted, and any uncommitted work with it.`,
         };
-      if (nested.length === 0) return { changes };
-      return {
-        changes,
-        missing: nested,
-        warning: `Work in a submodule or nested repository is not on the branch. It stays in ${path}.`,
-      };
+      const shelved =
+        shelvedIn && `The worker's own stash or second branch is not in the changes. It stays in ${shelvedIn}.`;
+      if (nested.length === 0) return shelved ? { changes, warning: shelved } : { changes };
+      const warning = `Work in a submodule or nested repository is not on the branch. It stays in ${path}.`;
+      return { changes, missing: nested, warning: sentences(warning, shelved) };
     },
 
     async mergeOrigin(worktree, commit, writeMarkers) {
       const { origin, path, base, ready, branch } = worktree;
       const { root } = await locate(context, origin);
-      const { snapshot, tree, conflicts } = await mergeWithFolder(context, root, { base, commit });
-      const incoming = await treeChanges(git, path, base, snapshot);
-      if (incoming.length === 0 || (conflicts.length > 0 && !writeMarkers)) return { worktree, conflicts };
+      const files = await filesOf({ ...context, git: context.gitToTheEnd }, worktree);
+      const { context: toTheEnd, isDenied } = files;
+      const { snapshot, tree, writes, conflicts } = await mergeWithFolder(context, root, { base, commit }, isDenied);
+      const incoming = await treeChanges(git, root, base, snapshot);
+      const canResolve = writeMarkers && !writes.some((change) => isDenied?.(change.path));
+      if (incoming.length === 0 || (conflicts.length > 0 && !canResolve)) return { worktree, conflicts };
 
-      const toTheEnd = { ...context, git: context.gitToTheEnd };
       const run = toTheEnd.git;
       const merged = await commitTree(
         run,
@@ -236,17 +241,12 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
         "Merge the lead's folder",
       );
       const setupTree = await withChanges(toTheEnd, path, ready?.tree ?? base, incoming);
-      await withScratch(context, async (scratch) => {
-        const index = join(scratch, 'index');
-        const { all } = await treesOf(toTheEnd, worktree, index);
-        const target = await withChanges(toTheEnd, path, all, await treeChanges(run, path, commit, tree));
-        await run(path, ['read-tree', '--reset', '-u', target], { index, settings: [NOT_SPARSE] });
-        await copyFile(index, await indexOf(run, path));
-      });
+      await files.write((await treeChanges(run, path, commit, tree)).filter((change) => !isDenied?.(change.path)));
       await run(path, ['update-ref', refOf(branch), merged]);
       await run(path, ['update-ref', '--no-deref', 'HEAD', merged]);
       await keepSetupTree(run, worktree, setupTree);
-      if (incoming.some(({ modes }) => modes[1] === SUBMODULE)) await copySubmodules(run, root, path, merged);
+      await files.followMerge(merged);
+      if (incoming.some(({ modes }) => modes[1] === SUBMODULE)) await files.moveSubmodules(root, snapshot);
       // That happens to a binary file that both sides changed, and under a merge driver such as `ours`.
       const kept = new Set((await treeChanges(run, path, snapshot, tree)).map((change) => change.path));
       const differing = new Set((await treeChanges(run, path, snapshot, commit)).map((change) => change.path));
@@ -259,21 +259,24 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     },
 
     async changedSince(worktree, commit) {
-      const changed = await driftOf(worktree, commit);
+      const changed = await driftOf(await filesOf(context, worktree), worktree, commit);
       if (changed.length === 0) return undefined;
       return `These changed during the check, and are not in its commit: ${someOf(changed.map(({ path }) => shown(path)))}. Unless another task takes them along, they go to the branch ${lateBranchOf(worktree)}.`;
     },
 
-    isRewritten: async (worktree, commit) => (await driftOf(worktree, commit)).some(({ modes }) => modes[0] !== ABSENT),
+    isRewritten: async (worktree, commit) =>
+      (await driftOf(await filesOf(context, worktree), worktree, commit)).some(({ modes }) => modes[0] !== ABSENT),
 
     async setAside(worktree, checked) {
       const { path, base, ready } = worktree;
-      const drift = await driftOf(worktree, checked);
+      const files = await filesOf(context, worktree);
+      const { git } = files.context;
+      const drift = await driftOf(files, worktree, checked);
       const workersOwn = new Set((await treeChanges(git, path, base, checked)).map((change) => change.path));
       const byCheck = drift.filter((change) => !workersOwn.has(change.path));
       if (byCheck.length === 0) return worktree;
       await commit(worktree, 'What was written during a check', lateBranchOf(worktree));
-      const tree = await withChanges(context, path, ready?.tree ?? base, byCheck);
+      const tree = await withChanges(files.context, path, ready?.tree ?? base, byCheck);
       await keepSetupTree(git, worktree, tree);
       return { ...worktree, ready: { tree } };
     },
@@ -285,12 +288,13 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       const origin = repositoryOf(worktree);
       // No worker has been in a worktree that never became ready.
       if (ready && existsSync(path)) {
-        const { nested } = await commit(
+        const { nested, shelvedIn } = await commit(
           worktree,
           'Work that was left in the worktree',
           reported ? lateBranchOf(worktree) : branch,
         );
         if (nested.length > 0) throw new Error('it holds a repository of its own');
+        if (shelvedIn) throw new Error('it holds a stash or a second branch');
       }
       await discard(worktree);
       await git(origin, ['update-ref', '-d', setupRefOf(worktree)]);

@@ -30,10 +30,12 @@ export interface Repository {
   resolve(folder: string, ref: string): Promise<string>;
   /** Throws if this git is too old to merge without a checkout. */
   requireMerging(folder: string): Promise<void>;
-  /** Commits the files as they are on disk, less the ignored ones. It changes no ref, and not the user's index. */
-  snapshot(folder: string): Promise<{ base: string; warning?: string }>;
+  /** Commits the files as they are on disk, less the ignored ones. It changes no ref, and not the user's index. The denied files are as in `HEAD`. */
+  snapshot(folder: string, denyRead?: string[]): Promise<{ base: string; warning?: string }>;
   /** Whether a snapshot would have that file. Here the path is relative to the folder. */
   wouldSnapshot(folder: string, path: string): Promise<boolean>;
+  /** The files of `HEAD` that match, which `deny_read` cannot hide. */
+  committedMatches(folder: string, globs: string[]): Promise<string[]>;
   /** A name for a new branch that none of the user's branches blocks. */
   branchName(folder: string, name: string): Promise<string>;
   changedFiles(folder: string, range: CommitRange): Promise<ChangedFile[]>;
@@ -72,7 +74,12 @@ export interface WorktreeMerging {
 /** Writes changes to the user's folder in two steps, so that the caller can commit its intent between them. */
 export interface FolderWriter {
   /** Saves each file's content before and after. `stale` means that the folder will then differ from the commit. Throws `apply_conflict` for a path that bridged never writes. */
-  planApply(taskId: string, folder: string, range: CommitRange): Promise<{ conflicts: string[]; stale?: true }>;
+  planApply(
+    taskId: string,
+    folder: string,
+    range: CommitRange,
+    denyRead?: string[],
+  ): Promise<{ conflicts: string[]; stale?: true }>;
   planUndo(taskId: string): Promise<{ conflicts: string[] }>;
   /**
    * Writes what was planned, and returns the files that have changed since. If there are any, or if it throws, it has

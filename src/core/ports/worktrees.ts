@@ -3,7 +3,7 @@ import type { Worktree } from '../model/records/worker.ts';
 
 export interface Worktrees {
   /** The commit that a worktree of this folder would begin at. `warning` names what it would not have. */
-  inspect(folder: string): Promise<{ base: string; warning?: string }>;
+  inspect(folder: string, denyRead?: string[]): Promise<{ base: string; warning?: string }>;
   /** Whether a worktree of this folder would have that file. */
   isCommitted(folder: string, path: string, commit?: string): Promise<boolean>;
   /** Creates the worktree afresh, and returns the folder in it that corresponds to `origin`. */

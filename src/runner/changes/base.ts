@@ -35,14 +35,17 @@ export async function commitOfBase(
   git: Git,
   folder: string,
   base: string | undefined,
+  denyRead?: string[],
 ): Promise<{ base: string; warning?: string }> {
-  if (base === undefined) return git.inspect(folder);
-  return base === WORKING ? git.snapshot(folder) : { base };
+  if (base === undefined) return git.inspect(folder, denyRead);
+  return base === WORKING ? git.snapshot(folder, denyRead) : { base };
 }
 
-export const scratchOf = ({ path, origin, base }: Pick<Worktree, 'path' | 'origin' | 'base'>): Worktree => ({
+export const scratchOf = ({ path, origin, base, sandboxed, denyRead }: Omit<Worktree, 'branch'>): Worktree => ({
   origin,
   base,
+  sandboxed,
+  denyRead,
   path: `${path}-base`,
   branch: `refs/bridged/base/${basename(path)}`,
 });

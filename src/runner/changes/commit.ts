@@ -5,11 +5,11 @@ import type { Task } from '../../core/model/records/task.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
 import { withWorker } from '../../core/model/worker.ts';
 import type { SavedWork } from '../../core/state/delegations.ts';
-import { delegationOf } from '../../core/state/delegations.ts';
+import { amendDelegation, delegationOf } from '../../core/state/delegations.ts';
 import { taskOrArchived } from '../../core/state/history.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker, saveWorkOf } from '../../core/state/registry.ts';
-import { readerOf } from '../../core/state/transaction.ts';
+import { readerOf, transact } from '../../core/state/transaction.ts';
 import { messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences, truncate } from '../../core/util/text.ts';
 import { withoutContext } from '../../core/views/prompts.ts';
@@ -49,6 +49,9 @@ async function commitAndDescribe(
 ): Promise<SavedWork> {
   const git = deps.git(signal);
   const delegation = await delegationOf(readerOf(deps.core), task);
+  const { denyRead } = worktree;
+  if (delegation && String(delegation.denyRead) !== String(denyRead))
+    await transact(deps.core, KEYS.delegation(task.id), (tx) => amendDelegation(tx, task.id, { denyRead }));
   const rules = task.rules ?? worker.rules;
   const { changes: committed, warning, missing = [] } = await git.save(worktree, await commitMessageOf(deps, task));
   const files = committed.files.map((file) => ({ ...file, path: deps.core.redact(file.path) }));
@@ -94,7 +97,7 @@ export async function commitWork(
     ? worktree
     : await deps
         .git(signal)
-        .inspect(worktree.origin)
+        .inspect(worktree.origin, worktree.denyRead)
         .catch(() => undefined);
   const saved = await commitAndDescribe(deps, worker, worktree, task, signal).catch((error): SavedWork => {
     if (problemOf(error).code === 'storage_unavailable') throw error;

@@ -61,11 +61,11 @@ const conflictIn = (paths: string[], direction: Direction): BridgeError =>
   );
 
 async function planApply(git: Git, taskId: string, delegation: Ended): ReturnType<Git['planApply']> {
-  const { folder, changes } = delegation;
+  const { folder, changes, denyRead } = delegation;
   await requireCommits(git, folder, changes);
   await git.requireMerging(folder);
   const unresolved = await git.unresolved(folder, changes);
-  return unresolved.length > 0 ? { conflicts: unresolved } : git.planApply(taskId, folder, changes);
+  return unresolved.length > 0 ? { conflicts: unresolved } : git.planApply(taskId, folder, changes, denyRead);
 }
 
 async function write(deps: RunnerDeps, taskId: string, delegation: Ended, direction: Direction): Promise<void> {

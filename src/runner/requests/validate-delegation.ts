@@ -1,12 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
-import { isAbsolute, relative, sep } from 'node:path';
+import { isAbsolute, join, relative, sep } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
 import type { FileReference } from '../../core/model/records/delegation.ts';
 import { WORKING } from '../../core/model/records/delegation.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
 import type { ValidatedDelegation } from '../../core/services/runner-rpc.ts';
 import { BridgeError } from '../../core/util/errors.ts';
+import { matcherOf } from '../../core/util/globs.ts';
 import { admit } from '../admission.ts';
 import { resolveBase } from '../changes/base.ts';
 import type { RunnerDeps } from '../deps.ts';
@@ -24,12 +25,13 @@ export async function validateDelegation(
   if (request.leadCwd !== undefined) await requireInProject(deps, cwd);
   const context: FileReference[] = [];
   for (const reference of request.context) context.push(await checkReference(cwd, reference));
+  if (tier.deny_read && context.length > 0) await refuseDenied(deps, cwd, context, tier.deny_read);
   if (!request.isolates) return { host, cwd, context };
 
   const base = await resolveBase(git, cwd, request.base);
   if (request.leadCwd !== undefined && (await git.isIgnored(cwd)))
     throw new BridgeError('invalid_request', `git ignores \`cwd\`, ${cwd}, so no work in it could be committed.`);
-  const { warning } = base === undefined ? await git.inspect(cwd) : {};
+  const { warning } = base === undefined ? await git.inspect(cwd, tier.deny_read) : {};
   if (request.apply) await git.requireMerging(cwd);
   // A tier's set-up may make what git does not bring.
   for (const { path } of tier.setup ? [] : context) {
@@ -49,6 +51,20 @@ async function requireInProject({ projectFolder, git }: RunnerDeps, cwd: string)
   if (!parts.includes('.git') && (parts[0] !== '..' || (await git().isInProject(cwd)))) return;
   const message = `\`cwd\` ${JSON.stringify(cwd)} is neither in the project, ${projectFolder}, nor in another git worktree of it.`;
   throw new BridgeError('invalid_request', message, 'Run `bridged init` there to give it a daemon of its own.');
+}
+
+async function refuseDenied(deps: RunnerDeps, cwd: string, context: FileReference[], globs: string[]): Promise<void> {
+  const { prefix, projectPrefix } = await deps
+    .git()
+    .locate(cwd)
+    .catch(async () => ({ prefix: relative(await realpath(deps.projectFolder), cwd), projectPrefix: '' }));
+  const matches = matcherOf(globs);
+  for (const { path } of context) {
+    const fromRoot = join(prefix, path);
+    if (!matches(fromRoot) && !matches(relative(projectPrefix, fromRoot))) continue;
+    const message = `\`context\`: ${JSON.stringify(path)} is under the tier's deny_read, so the worker may not read it.`;
+    throw new BridgeError('invalid_request', message, 'Leave it out, or use another tier.');
+  }
 }
 
 /** Returns the reference with a path relative to the folder, which is also valid in a worktree of that folder. */

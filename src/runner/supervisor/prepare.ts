@@ -28,7 +28,9 @@ async function planWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSigna
   // Its commits will hold the user's untracked files, which pushing branches must never publish.
   const isPrivate = delegation?.base === WORKING || delegation?.apply;
   return {
-    ...(await withFolderLock(deps, worker.cwd, () => commitOfBase(git, worker.cwd, delegation?.base))),
+    ...(await withFolderLock(deps, worker.cwd, () =>
+      commitOfBase(git, worker.cwd, delegation?.base, worker.rules.deny_read),
+    )),
     origin: worker.cwd,
     sandboxed: worker.rules.sandbox && true,
     denyRead: worker.rules.deny_read,

@@ -38,6 +38,8 @@ export interface Delegation extends DelegationOptions {
   /** The folder of whoever delegated. */
   folder: string;
   changes?: Changes;
+  /** Its worktree's `denyRead`, for an apply after the worker has gone. */
+  denyRead?: string[];
   /** The diff, if it is short enough to go into a brief answer. */
   shortDiff?: string;
   /** The files that resulted from applying are not those that were checked. */
