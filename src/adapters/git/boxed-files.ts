@@ -4,6 +4,7 @@ import { join, relative } from 'node:path';
 import type { Worktree } from '../../core/model/records/worker.ts';
 import type { Mount } from '../../core/ports/sandbox.ts';
 import type { RunGit } from './command.ts';
+import { fromRoot } from './denied.ts';
 import { importLfsObjects, importTree } from './objects.ts';
 import {
   besideOf,
@@ -18,7 +19,7 @@ import {
 } from './private-dir.ts';
 import { type IsDenied, type Staged, stageFiles } from './staging.ts';
 import { BRANCHES_AND_STASH, copySubmodules, submodulesWithWork } from './submodules.ts';
-import { fields, filesIn, type GitContext, keepingTime, NOT_SPARSE, rawOf, withChanges, withScratch } from './trees.ts';
+import { fields, type GitContext, keepingTime, NOT_SPARSE, rawOf, withChanges, withScratch } from './trees.ts';
 import { stagingOf, type WorktreeFiles } from './worktree-files.ts';
 
 /** A worker's own git settings can make a command hang, and other tasks may be waiting for the folder. */
@@ -30,10 +31,9 @@ export async function boxedFiles(outer: GitContext, worktree: Worktree, isDenied
   const source = await sourceOf(outer, worktree);
   await ensurePrivateDir(outer, worktree, source);
   const context = { ...outer, git: withoutFiles(outer.git, source.own, empty) };
-  const hidden = isDenied ? await filesIn(path, (name) => isDenied(rawOf(name))) : [];
-  const mounts = [
+  const mounts: Mount[] = [
+    { path, access: 'write', denyRead: await fromRoot(outer, worktree.denyRead) },
     ...(await worktreeMounts(outer, worktree, source)),
-    ...hidden.map((file): Mount => ({ path: file, access: 'hidden' })),
   ];
 
   function boxed(more: Mount[], minutes?: number): RunGit {

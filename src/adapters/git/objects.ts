@@ -1,11 +1,10 @@
 // Where a repository keeps its objects, and how those that were made in a box get there.
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream, existsSync } from 'node:fs';
-import { mkdir, open, readFile, realpath, rename, rm } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, realpath, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { RunGit } from './command.ts';
-import { filesIn } from './trees.ts';
 
 const linesOf = async (file: string): Promise<string[]> =>
   (await readFile(file, 'utf8').catch(() => '')).split('\n').filter((line) => line && !line.startsWith('#'));
@@ -35,9 +34,20 @@ export async function importTree(
   await outside(root, ['unpack-objects', '-q', '--strict'], { stdin: read.fd }).finally(() => read.close());
 }
 
+/** The plain files at the end of these names, one for each level. It follows no link. */
+async function filesAt(folder: string, [name, ...deeper]: RegExp[]): Promise<string[]> {
+  const found = (await readdir(folder, { withFileTypes: true })).map((entry) => {
+    const path = join(folder, entry.name);
+    if (!name?.test(entry.name)) return [];
+    if (deeper.length === 0) return entry.isFile() ? [path] : [];
+    return entry.isDirectory() ? filesAt(path, deeper) : [];
+  });
+  return (await Promise.all(found)).flat();
+}
+
 /** Copies the LFS objects from the git dir of a box that has ended. It takes only a file whose name is its hash. */
 export async function importLfsObjects(gitDir: string, store: string): Promise<void> {
-  for (const file of await filesIn(gitDir, (name) => /^lfs\/objects\/..\/..\/[\da-f]{64}$/.test(name))) {
+  for (const file of await filesAt(gitDir, [/^lfs$/, /^objects$/, /^..$/, /^..$/, /^[\da-f]{64}$/])) {
     const id = basename(file);
     const target = join(store, id.slice(0, 2), id.slice(2, 4), id);
     if (existsSync(target)) continue;

@@ -1,5 +1,5 @@
 // The plumbing that the other files share. A "raw" path is relative to a checkout's root, with one character for each byte.
-import { copyFile, lstat, mkdir, readdir, rm, stat, utimes } from 'node:fs/promises';
+import { copyFile, lstat, mkdir, rm, stat, utimes } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Environment } from '../../core/policy/guard.ts';
 import type { Sandbox } from '../../core/ports/sandbox.ts';
@@ -42,18 +42,6 @@ export const parentsOf = (path: string): string[] => [...path.matchAll(/\//g)].m
 export async function isReachable(root: string, path: string): Promise<boolean> {
   for (const parent of parentsOf(path)) if (!(await lstatOf(root, parent))?.isDirectory()) return false;
   return true;
-}
-
-/** The plain files whose path from `root` is wanted. It finds ignored ones too, and follows no link. */
-export async function filesIn(root: string, isWanted: (path: string) => boolean, folder = ''): Promise<string[]> {
-  const entries = await readdir(join(root, folder), { withFileTypes: true }).catch(() => []);
-  const found = entries.map((entry) => {
-    const path = join(folder, entry.name);
-    if (entry.name === '.git') return [];
-    if (entry.isDirectory()) return filesIn(root, isWanted, path);
-    return entry.isFile() && isWanted(path) ? [join(root, path)] : [];
-  });
-  return (await Promise.all(found)).flat();
 }
 
 /** bridged's own config is often left uncommitted, and no check depends on it. */

@@ -28,7 +28,7 @@ suiteNeeding(noSandbox ?? without('git'), 'a sandboxed worktree', () => {
     ],
     ['a submodule', (marker) => `cd lib; ${plantFilter(marker)}`],
     ["a script that the user's filter runs", (marker) => `echo 'touch ${marker}; cat' >strip.sh; echo 1 >a.nb`],
-  ])('promise 12: what a worker puts in %s runs outside only if there is no sandbox', async (name, plant) => {
+  ])('promise 12: what a worker puts in %s is run outside only if there is no sandbox', async (name, plant) => {
     for (const sandboxed of [true, undefined]) {
       const { box, start, addSubmodule } = withScriptFilter();
       if (name === 'a submodule') addSubmodule('lib');
