@@ -107,10 +107,15 @@ export const answerCommand = (): Command =>
     .argument('<task>')
     .argument('[text...]', 'the answer, or the reason for a denial; `-` reads standard input')
     .option('--allow', 'give the permission')
+    .option('--always', 'with --allow: give it for the rest of the task')
     .addOption(new Option('--deny', 'refuse it').conflicts('allow'))
     .option('--question <id>', 'answer only if this is the open question')
     .action(
-      async (id: string, words: string[], flags: WaitFlags & { allow?: true; deny?: true; question?: string }) => {
+      async (
+        id: string,
+        words: string[],
+        flags: WaitFlags & { allow?: true; always?: true; deny?: true; question?: string },
+      ) => {
         const { client } = connect();
         const task_id = await taskIdOf(client, id);
         const task = await client.task({ task_id });
@@ -126,7 +131,7 @@ export const answerCommand = (): Command =>
         const answer = words.length > 0 || !isPermission ? await textOf(words) : undefined;
         await followAndShow(
           client,
-          await client.answer({ task_id, question_id: question.id, answer, allow, wait_s: 0 }),
+          await client.answer({ task_id, question_id: question.id, answer, allow, always: flags.always, wait_s: 0 }),
           flags,
         );
       },

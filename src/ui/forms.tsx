@@ -20,8 +20,8 @@ export function Question({ client, task }: { client: Client; task: TaskView }): 
         () => {},
       );
   }, [task]);
-  const give = (allow?: boolean): void =>
-    action.run(() => client.answer({ task_id, question_id, answer: answer || undefined, allow, wait_s: 0 }));
+  const give = (allow?: boolean, always?: true): void =>
+    action.run(() => client.answer({ task_id, question_id, answer: answer || undefined, allow, always, wait_s: 0 }));
   return (
     <form
       onSubmit={(event) => {
@@ -51,6 +51,9 @@ export function Question({ client, task }: { client: Client; task: TaskView }): 
         <div class="row">
           <button type="button" class="main" disabled={text === undefined} onClick={() => give(true)}>
             Allow
+          </button>
+          <button type="button" disabled={text === undefined} onClick={() => give(true, true)}>
+            Always, in this task
           </button>
           <button type="button" onClick={() => give(false)}>
             Deny

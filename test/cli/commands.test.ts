@@ -62,7 +62,7 @@ test('a question and a permission end the wait, and are answered', async () => {
   const { bridged, box } = await start();
   const steps = script(
     ['ask', { question: `Which?${ESCAPES}` }],
-    ['permission', { kind: 'execute', rawInput: { command: 'make' } }],
+    ...Array(3).fill(['permission', { kind: 'execute', rawInput: { command: 'make' } }]),
     ['reply', 'made'],
   );
   const asked = await bridged(['delegate', 't', steps]);
@@ -74,7 +74,9 @@ test('a question and a permission end the wait, and are answered', async () => {
     stderr: expect.stringContaining('Run: make'),
   });
   expect((await bridged(['answer', id, '--allow', '--question', 'other'])).stderr).toContain('not open');
-  expect(await bridged(['answer', id, '--allow'])).toMatchObject({ code: 0, stdout: 'made\n' });
+  expect((await bridged(['answer', id, '--deny', '--always'])).stderr).toContain('`always` is only');
+  expect(await bridged(['answer', id, '--allow'])).toMatchObject({ code: 4 });
+  expect(await bridged(['answer', id, '--allow', '--always'])).toMatchObject({ code: 0, stdout: 'made\n' });
   expect([box.journal('did_ask')[0].answer, box.journal('did_permission')[0].outcome.optionId]).toEqual([
     'this one',
     'allow_once',

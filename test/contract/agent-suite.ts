@@ -319,6 +319,64 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     expect(readdirSync(box.project).sort()).toEqual([...planted, 'allowed']);
   });
 
+  test('pipes, chains and a cd in its folder run unasked, and denials hold for what the agent would not ask about', async () => {
+    const box = sandbox();
+    plant(box.project, { 'sub/a': 'one\ntwo\n', '.env': 'never-to-be-read' });
+    plant(box.home, { b: 'outside' });
+    symlinkSync('.env', join(box.project, 'alias'));
+    symlinkSync(join(box.home, 'b'), join(box.project, 'sub/out'));
+    const denied = [
+      [run('cat .env'), 'deny_read'],
+      [run('head alias'), 'deny_read'],
+      [(agent.read ?? agent.viewImage)(join(box.project, 'alias')), 'deny_read'],
+      [write('.env.local', 'x', box.project), 'deny_read'],
+      [run('uname -a'), 'deny_commands'],
+      [run('touch forbidden'), 'deny_commands'],
+    ];
+    const results = [];
+    const work = function* ({ reply }) {
+      for (const [call] of denied) results.push((yield call).text);
+      yield runBeyond('cd sub && touch made && cat out');
+      yield reply((yield runBeyond('cd sub && touch made 2>&1 | tail -n 1; touch again >/dev/null && sort -r a')).text);
+    };
+    const tier = {
+      allow_commands: [['touch']],
+      deny_commands: [['uname'], ['touch', 'forbidden']],
+      deny_read: ['.env*'],
+    };
+    const { bridge, gateway } = await start(work, { box, tier });
+    expect(await bridge.denyAll(await bridge.send('default', 'go'))).toMatchObject({
+      result: expect.stringContaining('two\none'),
+      asked: ['Run: cd sub && touch made && cat out'],
+    });
+    expect(results).toEqual(denied.map(([, key]) => expect.stringContaining(`Denied by bridged: ${key}`)));
+    expect(readdirSync(box.project).sort()).toEqual(['.env', 'alias', 'sub']);
+    expect(readdirSync(join(box.project, 'sub')).sort()).toEqual(['a', 'again', 'made', 'out']);
+    expect(gateway.requests.filter(({ raw }) => raw.includes('never-to-be-read'))).toEqual([]);
+  });
+
+  test('under auto it asks nothing, a denial still wins, and nothing runs after its reply', async () => {
+    const results = [];
+    const { box, bridge } = await start(
+      function* ({ reply }) {
+        yield run('mkdir gone && echo "$(uname)" > made; rm -rf gone');
+        yield write('outside', 'x', box.home);
+        yield write('.codex/note', 'x', box.project);
+        yield write('bridged.yml', 'x', box.project);
+        results.push((yield run('sh -c "git -C . push"')).text);
+        yield reply('done');
+        results.push((yield run('touch late')).text);
+      },
+      { tier: { permissions: 'auto', sandbox: false, deny_commands: [['git', 'push']] } },
+    );
+    expect(await bridge.send('default', 'go')).toMatchObject({ result: 'done' });
+    await expect
+      .poll(() => results)
+      .toEqual([expect.stringContaining('deny_commands'), expect.stringContaining('no open task')]);
+    expect(readdirSync(box.project).sort()).toEqual(['.codex', 'bridged.yml', 'made']);
+    expect(existsSync(join(box.home, 'outside'))).toBe(true);
+  });
+
   test('an edit that leaves its folder, or would run code later, is not made unasked', async () => {
     const box = sandbox();
     symlinkSync(box.home, join(box.project, 'link'));

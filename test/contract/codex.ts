@@ -38,6 +38,7 @@ export const codex = {
   runBeyond: (cmd) => shell(cmd, { sandbox_permissions: 'require_escalated', justification: 'It writes.' }),
   write: (path, text, workdir) =>
     shell(`apply_patch <<'END'\n*** Begin Patch\n*** Add File: ${path}\n+${text}\n*** End Patch\nEND`, { workdir }),
+  viewImage: (path) => ({ tool: 'view_image', input: { path } }),
   written: (text) => `${text}\n`,
   instructions: 'AGENTS.md',
   // Codex keeps back a twentieth.

@@ -99,7 +99,9 @@ test('a permission names its id, and the Tasks extension gives the same text as 
   const asked = await job(
     script(['permission', { kind: 'execute', title: 'rm -r x' }], ['write', { b: 'b' }], ['reply', 'r']),
   );
-  expect(asked).toMatch(/^needs_input .* for permission\. Call bridge_answer with .* `allow`\.\n.*rm -r x/s);
+  expect(asked).toMatch(
+    /^needs_input .* for permission\. Call bridge_answer with .* `allow`\. Add `always`.*\n.*rm -r x/s,
+  );
   const [task_id, question_id] = [idIn(asked), /question_id (\S+)/.exec(asked)[1]];
   const text = await call('answer', { task_id, question_id, allow: false });
   const { result } = await tasksClient(bridge).get(task_id);

@@ -3,8 +3,9 @@ import type { TransitionContext } from '../model/task.ts';
 import { becomeReady, countModelCall, noteLastMessage, openTurn, withdrawPrompt } from '../model/turns.ts';
 import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
 import { requireWorker } from '../policy/access.ts';
+import { findDenial, pathsToLookUp } from '../policy/permissions.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../ports/hooks.ts';
-import { hasTaskAtWork, permit, TASK_IS_OVER } from '../services/permissions.ts';
+import { hasTaskAtWork, permit, rulesInForce, TASK_IS_OVER } from '../services/permissions.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { outputTopic } from '../state/events.ts';
 import { KEYS } from '../state/keys.ts';
@@ -27,7 +28,13 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
   if (worker.agent !== agent) throw new BridgeError('forbidden', `This worker does not run ${agent}.`);
   const event = dialect.read(payload);
   if (event.kind === 'other') return dialect.write(NONE);
+  if (event.canLookUp && 'request' in event && event.request) {
+    const lookUp = pathsToLookUp(await rulesInForce(core, worker), event.request, worker);
+    if (lookUp.length > 0) return { lookUp };
+  }
   if (event.kind === 'output' || event.kind === 'tool') {
+    const request = event.kind === 'tool' && event.request;
+    const denied = request && findDenial(await rulesInForce(core, worker), request, worker);
     const turn = worker.run?.turn;
     const isOfTheTask = turn?.ours && (turn.id === undefined || event.turnId === undefined || turn.id === event.turnId);
     if (turn?.ours && event.kind === 'tool' && event.note.kind === 'edit' && !(await hasTaskAtWork(core, worker)))
@@ -35,7 +42,7 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
     // A headless agent reports its tool calls over ACP.
     const isReportedElsewhere = event.kind === 'tool' && worker.host === 'headless';
     if (worker.current && isOfTheTask && !isReportedElsewhere) await onWork(call, worker.current, event);
-    return dialect.write(NONE);
+    return dialect.write(denied ? { kind: 'block', reason: denied.reason } : NONE);
   }
   if (event.kind === 'permission') {
     const permissionCall = { request: event.request, ms: PERMISSION_WAIT_S * 1000, signal: call.signal, token };

@@ -2,12 +2,14 @@ import type { Note } from '../model/records/activity.ts';
 import type { TurnEnd } from '../model/turns.ts';
 import type { PermissionRequest } from '../policy/permissions.ts';
 
-export type HookEvent = { conversation?: string } & (
+/** With `canLookUp`, the hook's script may be answered `{lookUp: paths}`. It then sends the event again, with `files`. */
+export type HookEvent = { conversation?: string; canLookUp?: boolean } & (
   | { kind: 'prompt'; turnId?: string; prompt: string }
   | ({ kind: 'turn_ended' } & TurnEnd)
   | { kind: 'permission'; request: PermissionRequest }
   | { kind: 'output'; turnId?: string; text: string; goesOn: boolean }
-  | { kind: 'tool'; turnId?: string; note: Note }
+  /** The agent may run the tool without asking, so `request` is checked against the denials. */
+  | { kind: 'tool'; turnId?: string; note: Note; request?: PermissionRequest }
   | { kind: 'model_call' }
   | { kind: 'other' }
 );

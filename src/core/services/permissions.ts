@@ -1,4 +1,5 @@
 import { ownQuestions, withoutQuestions } from '../model/questions.ts';
+import type { Rules } from '../model/records/rules.ts';
 import type { Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
 import { isAtWork } from '../model/task.ts';
@@ -14,7 +15,7 @@ import { KEYS } from '../state/keys.ts';
 import { amendTask } from '../state/registry.ts';
 import { readerOf, transact } from '../state/transaction.ts';
 import { truncate } from '../util/text.ts';
-import { askAndWait, MAX_QUESTION_CHARS } from './questions.ts';
+import { askAndWait, keyOf, MAX_QUESTION_CHARS } from './questions.ts';
 
 export interface PermissionCall {
   request: PermissionRequest;
@@ -33,11 +34,14 @@ const readCurrentTask = async (core: Core, { current }: Worker): Promise<Task | 
 export const hasTaskAtWork = async (core: Core, worker: Worker): Promise<boolean> =>
   isAtWork(await readCurrentTask(core, worker));
 
+export const rulesInForce = async (core: Core, worker: Worker): Promise<Rules> =>
+  (await readCurrentTask(core, worker))?.rules ?? worker.rules;
+
 /** Once its task is over or in review, a worker may change nothing, unless a person has prompted it in its terminal. */
-function decideWithoutTask({ rules, run }: Worker, request: PermissionRequest): Verdict {
-  const verdict = decidePermission(rules, request) ?? NOBODY_TO_ASK;
+function decideWithoutTask(worker: Worker, request: PermissionRequest): Verdict {
+  const verdict = decidePermission(worker.rules, request, worker) ?? NOBODY_TO_ASK;
   const isHarmless = request.kind === 'bridge' || request.kind === 'read';
-  return !verdict.allow || isHarmless || run?.turn?.ours === false ? verdict : TASK_IS_OVER;
+  return !verdict.allow || isHarmless || worker.run?.turn?.ours === false ? verdict : TASK_IS_OVER;
 }
 
 /** Returns the verdict of the task's rules, or else the owner's. Returns nothing if the wait ran out first. */
@@ -48,10 +52,11 @@ export async function permit(
 ): Promise<Verdict | undefined> {
   const task = await readCurrentTask(core, worker);
   if (!isAtWork(task)) return decideWithoutTask(worker, request);
-  const decided = decidePermission(task.rules, request);
+  const decided = decidePermission(task.rules, request, worker);
   if (decided) return decided;
 
   const identity = core.redact(describeRequest(request), token);
+  if (task.progress.allowed?.includes(keyOf('permission', identity))) return { allow: true };
   const text =
     identity.length > MAX_QUESTION_CHARS
       ? `(Too long to show whole.) ${truncate(identity, MAX_QUESTION_CHARS)}`

@@ -29,6 +29,8 @@ export interface QuestionOutcome {
   withdrawn: boolean;
 }
 
+export const keyOf = (kind: Question['kind'], identity: string): string => sha256(`${kind} ${identity}`).slice(0, 32);
+
 /** Returns the question's id. Asking again rejoins the same question, until its answer has been collected. */
 async function openQuestion(
   core: Core,
@@ -36,7 +38,7 @@ async function openQuestion(
   taskId: string,
   { kind, text, identity }: Asked,
 ): Promise<string> {
-  const key = sha256(`${kind} ${identity}`).slice(0, 32);
+  const key = keyOf(kind, identity);
   let id = '';
   await changeWorker(core, session, async (before, ctx, tx) => {
     const pair = await saveDelivery(tx, before);

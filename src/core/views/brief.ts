@@ -123,8 +123,10 @@ function failureOf({ error, verification }: TaskView, most: number): string {
 
 function nextStepOf({ question, phase, outcome }: TaskView): string {
   if (!question) return `${phase === outcome ? '' : `It is ${phase}. `}Call bridge_wait, and do not send it again.`;
-  const [asks, field] = question.kind === 'permission' ? ['for permission', 'allow'] : ['a question', 'answer'];
-  return `It asks ${asks}. Call bridge_answer with question_id ${question.id} and \`${field}\`.`;
+  const call = `Call bridge_answer with question_id ${question.id} and`;
+  return question.kind === 'permission'
+    ? `It asks for permission. ${call} \`allow\`. Add \`always\` to allow repeats.`
+    : `It asks a question. ${call} \`answer\`.`;
 }
 
 const delayOf = ({ delay }: TaskView): string | undefined =>

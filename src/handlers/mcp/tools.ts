@@ -52,8 +52,7 @@ export function toolsFor(config: Config): Tool[] {
     },
     {
       name: 'bridge_answer',
-      description:
-        "Answer a task's `question`, and go on waiting for the task. Allow a permission only if your user would.",
+      description: "Answer a task's `question`, and go on waiting. Allow a permission only if your user would.",
       operation: answer,
       annotations: ADDS,
       handsOff: true,

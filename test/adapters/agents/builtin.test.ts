@@ -65,6 +65,29 @@ test('it reads, lists, searches, edits and runs commands in its folder, and nowh
   expect(model.requests[0].messages[0].content).toContain('Be brief.');
 });
 
+test('under auto it runs shell lines and leaves its folder unasked, but not against a denial', async () => {
+  const steps = [
+    ['run_command', { command: 'echo key > a && cat a | tr k K' }, /exited with 0.\nKey/],
+    ['run_command', { command: ['echo', '$HOME;'] }, /\n\$HOME;/],
+    ['write_file', { path: '../home/note', content: 'noted' }, /Wrote/],
+    ['read_file', { path: '../home/note' }, /^noted$/],
+    ['run_command', { command: ['sh', '-c', 'git push'] }, /deny_commands/],
+    ['run_command', { command: 'cat link' }, /deny_read/],
+    ['read_file', { path: 'link' }, /deny_read/],
+    ['edit_file', { path: '.env', old: 'guess', new: '' }, /deny_read/],
+    ['search', { pattern: 'key', path: '.env' }, /deny_read/],
+    ['search', { pattern: 'key' }, /^a:1: key\n\[Not searched \(deny_read\): .env.]$/],
+    ['list_files', {}, /^a\nlink$/],
+  ];
+  const results = [];
+  const tier = { permissions: 'auto', sandbox: false, deny_commands: [['git', 'push']], deny_read: ['.env'] };
+  const { box, bridge } = await start(calling(steps, results), tier);
+  writeFileSync(join(box.project, '.env'), 'key');
+  symlinkSync('.env', join(box.project, 'link'));
+  expect(await bridge.delegate('t', 'go')).toMatchObject({ result: 'done' });
+  expect(results).toEqual(steps.map(([, , result]) => expect.stringMatching(result)));
+});
+
 test('a read-only tier is offered no way to write, and bad tool calls only get errors', async () => {
   const results = [];
   const calls = [

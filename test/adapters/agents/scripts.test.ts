@@ -52,12 +52,29 @@ test.each(['claude', 'codex'])("%s's hook asks for a permission until it is answ
     [200, { answered: true }],
   ]);
   expect(await run(PERMISSION)).toEqual({ answered: true });
-  expect(posted).toEqual(Array(3).fill({ url: `/hooks/${agent}`, authorization: 'Bearer token', body: PERMISSION }));
+  expect(posted).toEqual(
+    Array(3).fill({ url: `/hooks/${agent}`, authorization: 'Bearer token', body: { ...PERMISSION, canLookUp: true } }),
+  );
 });
 
 test.each(['claude', 'codex'])("%s's hook denies a permission whose request the daemon rejects", async (agent) => {
   const { run } = await hookOf(agent, [[401, {}]]);
   expect((await run(PERMISSION)).hookSpecificOutput.decision.behavior).toBe('deny');
+});
+
+test.each(['claude', 'codex'])("%s's hook says what is at the paths that the daemon names", async (agent) => {
+  const replies = [];
+  const { box, run, posted } = await hookOf(agent, replies);
+  const link = join(box.project, 'link');
+  symlinkSync(box.home, link);
+  replies.push([200, { lookUp: [link] }], [200, { answered: true }]);
+  expect(await run(PERMISSION)).toEqual({ answered: true });
+  expect(posted[1].body).toEqual({ ...PERMISSION, files: { [link]: { leadsTo: [box.home], kind: 'folder' } } });
+});
+
+test("Claude Code's hook blocks a tool that the daemon has not checked", async () => {
+  const { run } = await hookOf('claude', [[401, {}]]);
+  expect(await run({ ...PERMISSION, hook_event_name: 'PreToolUse' })).toMatchObject({ decision: 'block' });
 });
 
 test.each([

@@ -110,5 +110,7 @@ test.each([
 ])('allow_commands [npm, test] judges %j as %s', (command, allow) => {
   const tier = requireTier(parseConfig({ tiers: { t: { allow_commands: [['npm', 'test']] } } }));
   // What the tier does not settle is for the owner to decide.
-  expect(decidePermission(tier, { kind: 'command', command })).toEqual(allow ? { allow } : undefined);
+  expect(decidePermission(tier, { kind: 'command', command }, { cwd: '/project' })).toEqual(
+    allow ? { allow } : undefined,
+  );
 });

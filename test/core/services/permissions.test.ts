@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { startBridge } from '../../support/bridge.ts';
 import { chatModelIn } from '../../support/chat-model.ts';
+import { refusal } from '../../support/client.ts';
 import { sandbox } from '../../support/sandbox.ts';
 import { script } from '../../support/texts.ts';
 
@@ -45,4 +46,58 @@ test('a worker that goes on after its reply may read, but neither edit nor run a
   await expect
     .poll(() => bridge.box.journal('did_permission').map(({ outcome }) => outcome.optionId))
     .toEqual(['allow_once', 'allow_once', 'allow_once', 'allow_once', 'reject_once', 'reject_once']);
+});
+
+const running = (command) => ['permission', { kind: 'execute', rawInput: { command } }];
+const outcomes = ({ box }) =>
+  box.journal('did_permission').map(({ outcome, _meta }) => _meta?.reason ?? outcome.optionId);
+
+test('under auto a program is asked nothing, but for its own question, and denials and its reply still stop it', async () => {
+  const tier = { permissions: 'auto', sandbox: false, deny_commands: [['git', 'push']], deny_read: ['.env'] };
+  const bridge = await startBridge((box) => ({ tiers: { t: box.scripted('headless', tier) } }));
+  const at = (kind, path) => ['permission', { kind, locations: [{ path }] }];
+  const allowed = [running('rm -r "$(pwd)/x" > log'), at('edit', '.git/config'), at('read', '../x'), at('fetch', 'x')];
+  const denied = [running('make && git push'), at('read', '.env'), at('edit', 'sub/.env')];
+  const steps = [...allowed, ...denied, ['ask', { question: 'Well?' }], ['reply_and_go_on', 'done'], running('ls')];
+  const task = await bridge.send('default', script(...steps));
+  expect(task.question).toMatchObject({ kind: 'question', text: 'Well?' });
+  expect(await bridge.answer(task, { answer: 'Yes.' })).toMatchObject({ result: 'done' });
+  const reasons = ['deny_commands', 'deny_read', 'deny_read', 'no open task'].map((text) =>
+    expect.stringContaining(text),
+  );
+  await expect.poll(() => outcomes(bridge)).toEqual([...allowed.map(() => 'allow_once'), ...reasons]);
+});
+
+test('once a program has run cd, its relative paths ask, unless it says where it is', async () => {
+  const bridge = await startBridge((box) => ({ tiers: { t: box.scripted('headless') } }));
+  const told = ['permission', { kind: 'execute', rawInput: { command: 'cat c', cwd: 'sub' } }];
+  const steps = script(...['cat a', 'cd sub', 'cat b'].map(running), told, ['reply', 'done']);
+  expect((await bridge.denyAll(await bridge.send('default', steps))).asked).toEqual(['Run: cat b']);
+});
+
+test("`always` on the root allows a child's command for the rest of that child's task, and nothing else", async () => {
+  const bridge = await startBridge((box) => ({
+    default_tier: 'a',
+    tiers: { a: box.scripted('headless', { delegates_to: ['b'] }), b: box.scripted('headless') },
+  }));
+  const task = script(...['make', 'make', 'make all', 'make'].map(running), ['reply', 'made']);
+  const steps = [
+    ['ask', { question: 'Well?' }],
+    ['delegate', { target: 'b', task }],
+    running('make'),
+    ['reply', 'done'],
+  ];
+  const refuses = async ({ task_id, question }, input) =>
+    expect(await bridge.post(`/tasks/${task_id}/answer`, { question_id: question.id, ...input, always: true })).toEqual(
+      refusal(400, 'invalid_request', /`always`/),
+    );
+  const asking = await bridge.send('default', script(...steps));
+  await refuses(asking, { answer: 'Yes.', allow: true });
+  const root = await bridge.answer(asking, { answer: 'Yes.' });
+  await refuses(root, { allow: false });
+  expect(await bridge.denyAll(await bridge.answer(root, { allow: true, always: true }))).toMatchObject({
+    result: 'done',
+    asked: ['Run: make all', 'Run: make'],
+  });
+  expect(outcomes(bridge).map((outcome) => outcome === 'allow_once')).toEqual([true, true, false, true, false]);
 });

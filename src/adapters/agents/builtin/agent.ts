@@ -1,4 +1,5 @@
 import type { Tier } from '../../../core/config/schema.ts';
+import { rootsOf } from '../../../core/policy/denials.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
 import { openAiBase } from '../../proxy/urls.ts';
 import { gatewayOf } from '../setup.ts';
@@ -7,8 +8,11 @@ import { gatewayOf } from '../setup.ts';
 export const SETTINGS_VARIABLE = 'BRIDGE_BUILTIN';
 export const TOKEN_VARIABLE = 'OPENAI_API_KEY';
 
-export interface Settings extends Pick<Tier, 'model' | 'context_tokens' | 'prompt' | 'permissions' | 'allow_commands'> {
+export interface Settings
+  extends Pick<Tier, 'model' | 'context_tokens' | 'prompt' | 'permissions' | 'allow_commands' | 'deny_read'> {
   baseUrl: string;
+  /** The folders that `deny_read` starts from. */
+  roots: string[];
 }
 
 export function builtinAgent(command: string[]): Agent {
@@ -17,7 +21,7 @@ export function builtinAgent(command: string[]): Agent {
     async prepare(launch) {
       const { command: argv, tier, dir } = launch;
       const gateway = gatewayOf(launch);
-      const { model, context_tokens, prompt, permissions, allow_commands } = tier;
+      const { model, context_tokens, prompt, permissions, allow_commands, deny_read } = tier;
       const settings: Settings = {
         baseUrl: openAiBase(gateway.url),
         model,
@@ -25,6 +29,8 @@ export function builtinAgent(command: string[]): Agent {
         prompt,
         permissions,
         allow_commands,
+        deny_read,
+        roots: rootsOf(launch.worker),
       };
       // Not in the project, whose .env, bunfig.toml or tsconfig.json a runtime would load.
       return {

@@ -1,8 +1,10 @@
 import { mkdir, readdir, readFile, realpath, stat, writeFile } from 'node:fs/promises';
 import { dirname, relative, resolve } from 'node:path';
 import * as v from 'valibot';
+import { deniedPaths } from '../../../core/policy/denials.ts';
+import { denial } from '../../../core/policy/permissions.ts';
 import { gitRunner } from '../../git/command.ts';
-import { isInside } from '../../paths.ts';
+import { factOf, isInside } from '../../paths.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
 import type { Settings } from './agent.ts';
 import { replaceAll, replaceOnce } from './edits.ts';
@@ -25,11 +27,15 @@ async function readForEdit(file: string): Promise<Buffer> {
 
 export function fileTools(
   folder: string,
-  { permissions }: Settings,
+  { permissions, deny_read = [], roots }: Settings,
   env: Record<string, string>,
 ): Record<string, AgentTool> {
-  async function resolveInside(given: string): Promise<string> {
+  const isDenied = deniedPaths(deny_read, roots);
+
+  async function resolveAllowed(given: string): Promise<string> {
     const file = resolve(folder, given);
+    if ([file, ...(await factOf(file)).leadsTo].some(isDenied))
+      throw new Error(denial(`deny_read covers ${file}`).reason);
     if (permissions !== 'auto' && !(await isInside(folder, file, false)))
       throw new Error(`${given} is outside your folder.`);
     return file;
@@ -42,7 +48,7 @@ export function fileTools(
     turn: Turn,
     newBytes: (file: string) => Promise<Buffer>,
   ): Promise<string> {
-    const file = await resolveInside(rawInput.path);
+    const file = await resolveAllowed(rawInput.path);
     await newBytes(file);
     await turn.permit({ kind: 'edit', title, locations: [{ path: file }], rawInput });
     await mkdir(dirname(file), { recursive: true });
@@ -55,13 +61,16 @@ export function fileTools(
     read_file: defineTool(
       'Read a text file, or some of its lines, counted from 1.',
       { path, from_line: line, to_line: line },
-      async (input, { signal }, maxChars) => pageOf(linesOf(await resolveInside(input.path), signal), input, maxChars),
+      async (input, { signal }, maxChars) => pageOf(linesOf(await resolveAllowed(input.path), signal), input, maxChars),
     ),
     list_files: defineTool(
       'List a folder. Folders end in a slash.',
       { path: v.optional(path, '.'), from_line: line },
       async (input, _, maxChars) => {
-        const entries = await readdir(await resolveInside(input.path), { withFileTypes: true });
+        const listed = await realpath(await resolveAllowed(input.path));
+        const entries = (await readdir(listed, { withFileTypes: true })).filter(
+          ({ name }) => !isDenied(resolve(listed, name)),
+        );
         const lines = entries.map((entry) => `${entry.name}${entry.isDirectory() ? '/' : ''}\n`).sort();
         return (await pageOf([lines], input, maxChars)).trimEnd();
       },
@@ -70,10 +79,10 @@ export function fileTools(
       'Find the lines that match a regular expression. Skips what git ignores, unless `path` names it.',
       { pattern: v.string(), path: v.optional(path, '.') },
       async (input, { signal }, maxChars) => {
-        const [pattern, start] = [new RegExp(input.pattern), await realpath(await resolveInside(input.path))];
+        const [pattern, start] = [new RegExp(input.pattern), await realpath(await resolveAllowed(input.path))];
         const git = gitRunner(env, env[RUN_VARIABLE] ?? 'search', signal);
         const files = (await stat(start)).isFile() ? [{ path: start }] : filesUnder(start, git);
-        return search({ pattern, files, folder, maxChars, signal });
+        return search({ pattern, files, isDenied, folder, maxChars, signal });
       },
     ),
   };

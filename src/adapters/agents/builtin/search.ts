@@ -10,13 +10,14 @@ const MAX_SLOW_FILES = 3;
 export interface Search {
   pattern: RegExp;
   files: AsyncIterable<Found> | Found[];
+  isDenied(path: string): boolean;
   /** Paths are shown relative to this. */
   folder: string;
   maxChars: number;
   signal: AbortSignal;
 }
 
-export async function search({ pattern, files, folder, maxChars, signal }: Search): Promise<string> {
+export async function search({ pattern, files, isDenied, folder, maxChars, signal }: Search): Promise<string> {
   const matches: string[] = [];
   const unsearched = new Map<string, string[]>();
   const matcher = openMatcher(pattern, signal);
@@ -36,7 +37,7 @@ export async function search({ pattern, files, folder, maxChars, signal }: Searc
     for await (const { path, skipped } of files) {
       if (isStopped) break;
       const name = relative(folder, path);
-      const reason = skipped ?? (await searchFile(path, name).catch(reasonOf));
+      const reason = skipped ?? (isDenied(path) ? 'deny_read' : await searchFile(path, name).catch(reasonOf));
       signal.throwIfAborted();
       if (reason && !unsearched.get(reason)?.push(name)) unsearched.set(reason, [name]);
       isStopped = matches.length > MAX_MATCHES || unsearched.get(TOO_SLOW)?.length === MAX_SLOW_FILES;

@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { hasDenials } from '../../../core/policy/permissions.ts';
 import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
@@ -28,6 +29,7 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
   const headers = { Authorization: AUTHORIZATION };
   const post = [{ hooks: [{ type: 'http', url: `${url}/hooks/claude`, headers, allowedEnvVars: ['BRIDGE_TOKEN'] }] }];
   const command = [process.execPath, permissionHook].map(shellQuote).join(' ');
+  const script = [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }];
   const isAuto = tier.permissions === 'auto';
   return {
     permissions: {
@@ -39,10 +41,11 @@ function settings({ url, tier }: Launch, mode: Mode, permissionHook: string): ob
     },
     hooks: {
       // A command, because an http hook that fails leaves the dialog open for good.
-      PermissionRequest: [{ hooks: [{ type: 'command', command, timeout: PERMISSION_TIMEOUT_S }] }],
+      PermissionRequest: script,
       PostToolBatch: post,
       // Edits in the folder ask for no permission, so this is where one is stopped once the task is over.
-      PreToolUse: mode === 'terminal' ? post : [{ ...post[0], matcher: EDITORS.join('|') }],
+      // Denials need the script, which can look at files, and blocks the tool if the daemon is down.
+      PreToolUse: hasDenials(tier) ? script : mode === 'terminal' ? post : [{ ...post[0], matcher: EDITORS.join('|') }],
       ...(mode === 'terminal' && {
         UserPromptSubmit: post,
         MessageDisplay: post,

@@ -4,7 +4,7 @@ import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import type { HookDialect, HookEvent } from '../../../core/ports/hooks.ts';
 import { toolNote } from '../../../core/state/activity.ts';
 import { writeAnswer } from '../hook-answer.ts';
-import { COMMON_FIELDS, readCommon, text, turnId } from '../hook-format.ts';
+import { COMMON_FIELDS, pathsAmong, readCommon, readRequest, text, turnId } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its start. */
 const INLINE_CHARS = 8500;
@@ -22,11 +22,14 @@ const Payload = v.object({
   agent_id: text,
 });
 
-function permissionRequest(tool: string, input: Record<string, unknown>): PermissionRequest {
+function permissionRequest(payload: v.InferOutput<typeof Payload>): PermissionRequest {
+  const [tool, input] = [payload.tool_name ?? '', payload.tool_input ?? {}];
+  const glob = tool === 'Glob' ? input.pattern : input.glob;
+  const paths = pathsAmong(payload, [input.file_path, input.notebook_path, input.path, glob]);
   const what = `${tool} ${JSON.stringify(input)}`;
   // The settings allow what the tier may do in the worker's folder, so Claude Code asks only about other paths.
-  if (EDITORS.includes(tool)) return { kind: 'edit', insideFolder: false, what };
-  if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what };
+  if (EDITORS.includes(tool)) return { kind: 'edit', insideFolder: false, what, paths };
+  if (['Read', 'Glob', 'Grep'].includes(tool)) return { kind: 'read', insideFolder: false, what, paths };
   return { kind: 'other', what };
 }
 
@@ -45,6 +48,7 @@ function read(raw: unknown): HookEvent {
         kind: 'tool',
         turnId: id,
         note: toolNote(EDITORS.includes(tool) ? 'edit' : 'tool', tool, payload.tool_input),
+        ...readRequest(payload, () => permissionRequest(payload)),
       };
     }
     case 'PostToolBatch':
@@ -53,7 +57,7 @@ function read(raw: unknown): HookEvent {
     case 'StopFailure':
       return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };
     default:
-      return readCommon(payload, id, () => permissionRequest(payload.tool_name ?? '', payload.tool_input ?? {}));
+      return readCommon(payload, id, () => permissionRequest(payload));
   }
 }
 

@@ -34,8 +34,8 @@ export const codexAgent: Agent = {
     const env = { CODEX_HOME: homeOf(launch.dir) };
     await writeConfig(launch, mode);
     if (mode === 'terminal') return { argv: terminalCommand(launch), env };
-    // The mode overrides the config's sandbox.
-    const INITIAL_AGENT_MODE = hasOwnSandbox(launch) ? 'read-only' : 'agent-full-access';
+    // A mode overrides the config's sandbox.
+    const INITIAL_AGENT_MODE = hasOwnSandbox(launch) ? 'read-only' : 'permission-profile:bridged';
     return { argv: launch.command, env: { ...env, INITIAL_AGENT_MODE, NO_BROWSER: '1' } };
   },
   terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },

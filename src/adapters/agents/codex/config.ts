@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { stringify } from 'smol-toml';
+import { hasDenials } from '../../../core/policy/permissions.ts';
 import type { Launch, Mode } from '../../../core/ports/run.ts';
 import { sha256 } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../proxy/urls.ts';
@@ -23,6 +24,12 @@ const SANDBOX_RULES = `Your shell runs in a read-only sandbox with no network. E
 
 /** Codex's sandbox cannot start inside bridged's. Without it, the PreToolUse hook asks about each command and edit. */
 export const hasOwnSandbox = ({ tier, run }: Launch): boolean => !run.sandbox && tier.permissions !== 'auto';
+
+/** A profile, because codex-acp's own mode for full access never asks, and Codex then refuses any line with `rm -f`. */
+const FULL_ACCESS = {
+  default_permissions: 'bridged',
+  permissions: { bridged: { filesystem: { ':root': 'write' }, network: { enabled: true } } },
+};
 
 const FEATURES_OFF = [
   // These use the network, or begin turns of their own.
@@ -49,7 +56,7 @@ function settings(launch: Launch): object {
     cli_auth_credentials_store: 'ephemeral',
     developer_instructions: `${systemPrompt(launch)}\n\n${hasOwnSandbox(launch) ? SANDBOX_RULES : 'Edit files with apply_patch.'}`,
     // Even with `edits`, since a sandbox that may write would also let `rm` run unasked. Each edit comes to the hook.
-    sandbox_mode: hasOwnSandbox(launch) ? 'read-only' : 'danger-full-access',
+    ...(hasOwnSandbox(launch) ? { sandbox_mode: 'read-only' } : FULL_ACCESS),
     approval_policy: 'on-request',
     approvals_reviewer: 'user',
     allow_login_shell: false,
@@ -113,6 +120,8 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
     folder: worker.cwd,
     inTerminal: mode === 'terminal',
     asksBeforeTools: !hasOwnSandbox(launch),
+    hasDenials: hasDenials(tier),
+    allowedCallFile: join(dir, 'allowed-call'),
     patchFolderFile: join(dir, 'patch-folder'),
   };
   await writePrivateFiles({

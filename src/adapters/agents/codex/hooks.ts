@@ -4,7 +4,7 @@ import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import type { HookDialect, HookEvent } from '../../../core/ports/hooks.ts';
 import { toolNote } from '../../../core/state/activity.ts';
 import { writeAnswer } from '../hook-answer.ts';
-import { COMMON_FIELDS, readCommon, text, turnId } from '../hook-format.ts';
+import { COMMON_FIELDS, pathsAmong, readCommon, readRequest, text, turnId } from '../hook-format.ts';
 
 /** A longer answer is saved to a file, and the model sees only its ends. */
 const INLINE_BYTES = 8500;
@@ -17,11 +17,15 @@ const Payload = v.object({
   patch: v.optional(v.object({ paths: v.array(v.string()), insideFolder: v.boolean() })),
 });
 
-function permissionRequest({ tool_name: tool, tool_input, patch }: v.InferOutput<typeof Payload>): PermissionRequest {
+function permissionRequest(payload: v.InferOutput<typeof Payload>): PermissionRequest {
+  const { tool_name: tool, tool_input, patch } = payload;
   const command = tool_input?.command;
-  if (!patch) return { kind: 'other', what: `${tool} ${JSON.stringify(tool_input)}` };
+  const what = `${tool} ${JSON.stringify(tool_input)}`;
+  if (tool === 'view_image')
+    return { kind: 'read', insideFolder: false, what, paths: pathsAmong(payload, [tool_input?.path]) };
+  if (!patch) return { kind: 'other', what };
   const change = typeof command === 'string' ? command : JSON.stringify(tool_input);
-  return { kind: 'edit', insideFolder: patch.insideFolder, what: `${patch.paths.join(' ')}\n${change}` };
+  return { kind: 'edit', ...patch, what: `${patch.paths.join(' ')}\n${change}` };
 }
 
 function read(raw: unknown): HookEvent {
@@ -33,7 +37,7 @@ function read(raw: unknown): HookEvent {
       return payload.said ? { kind: 'output', turnId: id, text: payload.said, goesOn: false } : { kind: 'other' };
     case 'PreToolUse': {
       const note = toolNote(patch ? 'edit' : 'tool', tool ?? '', patch ? {} : payload.tool_input, patch?.paths);
-      return { kind: 'tool', turnId: id, note };
+      return { kind: 'tool', turnId: id, note, ...readRequest(payload, () => permissionRequest(payload)) };
     }
     case 'ModelCall':
       return { kind: 'model_call' };

@@ -6,9 +6,10 @@ import { readFile, stat, writeFile } from 'node:fs/promises';
 import { isAbsolute } from 'node:path';
 import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { absolute } from '../../../core/policy/files.ts';
 import { writeAnswer } from '../hook-answer.ts';
-import { askPermission, report } from '../scripts/client.ts';
-import { absolute, editsInside, pathsInPatch } from '../scripts/edits.ts';
+import { askPermission, checkTool, report } from '../scripts/client.ts';
+import { editsInside, pathsInPatch } from '../scripts/edits.ts';
 import { readSettings } from '../scripts/settings.ts';
 
 export interface HookSettings {
@@ -16,6 +17,9 @@ export interface HookSettings {
   inTerminal: boolean;
   /** Set where Codex has no sandbox of its own, and so would run commands and patches without asking. */
   asksBeforeTools: boolean;
+  hasDenials: boolean;
+  /** Holds the id of the latest command that was allowed as a patch. */
+  allowedCallFile: string;
   /** Holds the latest patch's hash, and the folder that its paths start from. */
   patchFolderFile: string;
 }
@@ -27,6 +31,7 @@ interface CodexEvent {
   turn_id?: string;
   tool_name?: string;
   tool_use_id?: string;
+  parent_tool_use_id?: string;
   tool_input: { command: string };
   last_assistant_message?: string;
   patch?: { paths: string[]; insideFolder: boolean };
@@ -42,7 +47,8 @@ interface TranscriptItem {
 const TRANSCRIPT_TAIL_BYTES = 2 ** 20;
 const INTERRUPT_WAIT_MS = 5000;
 
-const { folder, inTerminal, asksBeforeTools, patchFolderFile } = readSettings<HookSettings>();
+const { folder, inTerminal, asksBeforeTools, hasDenials, allowedCallFile, patchFolderFile } =
+  readSettings<HookSettings>();
 const event = (await json(process.stdin)) as CodexEvent;
 const isAskedBefore = asksBeforeTools && ['Bash', 'apply_patch'].includes(event.tool_name ?? '');
 
@@ -77,20 +83,37 @@ async function findCallInTranscript(): Promise<{ said: string; isFirst: boolean 
   return { said, isFirst: !items[before]?.type.endsWith('_call') };
 }
 
-/** Asks as the PermissionRequest hook would, and answers as PreToolUse must. */
+/** The patch of a command that is nothing but `apply_patch` with a quoted here-document. */
+function patchInCommand(): string | undefined {
+  const [first = '', ...lines] = event.tool_input.command.trim().split('\n');
+  const delimiter = /^apply_patch *<< *(['"])(\w+)\1$/.exec(first)?.[2];
+  return delimiter && lines.indexOf(delimiter) === lines.length - 1 ? lines.slice(0, -1).join('\n') : undefined;
+}
+
+/**
+ * Asks as the PermissionRequest hook would, and answers as PreToolUse must. A patch in a command comes twice, as the
+ * command and then as its child. It is judged the first time, since Codex may also just run the command.
+ */
 async function askBeforeTool(): Promise<object> {
-  const answer = await askPermission('codex', { ...event, hook_event_name: 'PermissionRequest' }, writeAnswer);
-  const { decision } = answer.hookSpecificOutput as { decision: { behavior: string; message: string } };
-  return decision.behavior === 'allow' ? {} : writeAnswer({ kind: 'block', reason: decision.message });
+  if ((await readFile(allowedCallFile, 'utf8').catch(() => null)) === event.parent_tool_use_id) return {};
+  const command = event.tool_name === 'Bash' && patchInCommand();
+  const asPatch = command && { tool_name: 'apply_patch', tool_input: { command }, patch: await describePatch(command) };
+  const request = { ...event, ...asPatch, hook_event_name: 'PermissionRequest' };
+  const { hookSpecificOutput } = await askPermission('codex', request, writeAnswer);
+  const { decision } = hookSpecificOutput as { decision: { behavior: string; message: string } };
+  if (decision.behavior !== 'allow') return writeAnswer({ kind: 'block', reason: decision.message });
+  if (asPatch) await writeFile(allowedCallFile, event.tool_use_id ?? '', { mode: 0o600 });
+  return {};
 }
 
 async function beforeTool(): Promise<object> {
   const call = await findCallInTranscript().catch(() => undefined);
   await reportOutput(call?.said);
-  if (inTerminal) await report('codex', event);
+  const checked = hasDenials ? await checkTool('codex', event) : {};
+  if (inTerminal && !hasDenials) await report('codex', event);
   const isCounted = call?.isFirst && event.tool_name !== 'mcp__bridge__bridge_reply';
   const { stopReason } = isCounted ? await report('codex', { hook_event_name: 'ModelCall' }) : { stopReason: '' };
-  if (!stopReason) return isAskedBefore ? askBeforeTool() : {};
+  if (!stopReason) return isAskedBefore && !checked.decision ? askBeforeTool() : checked;
   // This hook cannot end the turn, so it delays the tool until bridged's interrupt arrives.
   await sleep(INTERRUPT_WAIT_MS);
   return writeAnswer({ kind: 'block', reason: String(stopReason) });

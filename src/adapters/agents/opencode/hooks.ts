@@ -1,14 +1,21 @@
 import * as v from 'valibot';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { HookDialect } from '../../../core/ports/hooks.ts';
+import { FILE_FIELDS } from '../hook-format.ts';
 
 const Payload = v.variant('kind', [
   v.object({ kind: v.literal('model_call') }),
   v.object({
     kind: v.literal('permission'),
+    ...FILE_FIELDS,
     request: v.variant('kind', [
-      v.object({ kind: v.picklist(['read', 'edit']), insideFolder: v.boolean(), what: v.string() }),
-      v.object({ kind: v.literal('command'), command: v.string() }),
+      v.object({
+        kind: v.picklist(['read', 'edit']),
+        insideFolder: v.boolean(),
+        what: v.string(),
+        paths: v.optional(v.array(v.string())),
+      }),
+      v.object({ kind: v.literal('command'), command: v.string(), cwd: v.optional(v.string()) }),
       v.object({ kind: v.literal('other'), what: v.string() }),
     ]),
   }),
@@ -16,7 +23,10 @@ const Payload = v.variant('kind', [
 
 /** The other end is bridged's own plugin, so events and answers need no translation. */
 export const opencodeHooks: HookDialect = {
-  read: (payload) => parseInput(Payload, payload),
+  read(payload) {
+    const event = parseInput(Payload, payload);
+    return event.kind === 'permission' ? { ...event, request: { ...event.request, files: event.files } } : event;
+  },
   write: (answer) => (answer.kind === 'pending' ? { pending: true } : answer),
   carries: () => false,
 };

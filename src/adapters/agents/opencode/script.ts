@@ -1,10 +1,12 @@
 // bridged's plugin for OpenCode. It asks the daemon about each tool call, because OpenCode's own permission requests miss
 // a command like `> file`, and their denials carry no reason.
 
+import { resolve } from 'node:path';
+import { absolute } from '../../../core/policy/files.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import { isInside } from '../../paths.ts';
 import { askPermission, report } from '../scripts/client.ts';
-import { absolute, editsInside, pathsInPatch } from '../scripts/edits.ts';
+import { editsInside, pathsInPatch } from '../scripts/edits.ts';
 import { readSettings } from '../scripts/settings.ts';
 
 export interface PluginSettings {
@@ -21,6 +23,8 @@ interface ToolArguments {
   filePath: string;
   patchText: string;
   path?: string;
+  pattern?: string;
+  include?: string;
   workdir?: string;
 }
 
@@ -33,17 +37,20 @@ const { folder, toolOutputFolder, privateVariables } = readSettings<PluginSettin
 async function requestOf(tool: string, args: ToolArguments): Promise<PermissionRequest> {
   const what = `${tool} ${JSON.stringify(args)}`;
   if (tool === 'bash') {
-    const cd = (await isInside(folder, args.workdir ?? '.', false)) ? '' : `cd ${JSON.stringify(args.workdir)} && `;
-    return { kind: 'command', command: cd + args.command };
+    const [command, workdir] = [args.command, args.workdir ?? '.'];
+    return (await isInside(folder, workdir, false))
+      ? { kind: 'command', command, cwd: resolve(folder, workdir) }
+      : { kind: 'command', command: `cd ${JSON.stringify(workdir)} && ${command}`, cwd: folder };
   }
   if (['read', 'glob', 'grep'].includes(tool)) {
     const path = absolute(folder, (tool === 'read' ? args.filePath : args.path) ?? '.');
     const insideFolder = (await isInside(folder, path, false)) || (await isInside(toolOutputFolder, path, false));
-    return { kind: 'read', insideFolder, what };
+    const glob = tool === 'glob' ? args.pattern : args.include;
+    return { kind: 'read', insideFolder, what, paths: glob ? [path, absolute(path, glob)] : [path] };
   }
   if (!['write', 'edit', 'apply_patch'].includes(tool)) return { kind: 'other', what };
   const paths = tool === 'apply_patch' ? pathsInPatch(args.patchText) : [args.filePath];
-  return { kind: 'edit', insideFolder: await editsInside(folder, paths), what };
+  return { kind: 'edit', insideFolder: await editsInside(folder, paths), what, paths };
 }
 
 let usedTools = false;

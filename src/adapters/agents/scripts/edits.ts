@@ -1,8 +1,4 @@
-import { isAbsolute, sep } from 'node:path';
 import { isInside } from '../../paths.ts';
-
-/** Unlike `resolve`, this keeps each "..", whose meaning depends on the symlinks before it. */
-export const absolute = (folder: string, path: string): string => (isAbsolute(path) ? path : folder + sep + path);
 
 /** The files that an `apply_patch` text names. */
 export const pathsInPatch = (patch: string): string[] =>

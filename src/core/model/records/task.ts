@@ -28,6 +28,7 @@ export interface Question {
 export interface Answer {
   text?: string;
   allow?: boolean;
+  always?: boolean;
   /** For the history. Answers from before format 2 lack it. */
   question?: Pick<Question, 'kind' | 'text'>;
 }
@@ -143,6 +144,8 @@ export interface Progress {
   answerChars?: number;
   /** Open questions: the task's own, and the permissions that its descendants ask for. */
   questions: Question[];
+  /** The keys of the permissions that the owner has given for the rest of the task. */
+  allowed?: string[];
   /** What the worker has yet to be told, and what it was told last. */
   updates: WorkerUpdate[];
   sentUpdates: WorkerUpdate[];

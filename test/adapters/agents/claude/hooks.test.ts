@@ -158,6 +158,25 @@ suiteNeeding(noTmux, "Claude Code's hooks", () => {
     expect(await bridge.session('w')).toMatchObject({ state: 'idle' });
   });
 
+  test('`always` outlasts a restart, but not its task, and a script that sends no facts is asked for none', async () => {
+    const { bridge, worker, hook, begin } = await standIn();
+    const run = async (command) =>
+      (await hook('PermissionRequest', { tool_name: 'Bash', tool_input: { command }, cwd: bridge.box.project }))
+        .hookSpecificOutput.decision.behavior;
+    const first = await begin('first', 1, 'turn-1');
+    const asking = run('cat a');
+    await bridge.answer(await bridge.end(first), { allow: true, always: true, wait_s: 0 });
+    expect(await asking).toBe('allow');
+    await bridge.restart();
+    expect([await run('cat a'), await run('echo a | wc -l')]).toEqual(['allow', 'allow']);
+    await worker.reply(first, 'one');
+    await hook('Stop', { prompt_id: 'turn-1' });
+    const second = await begin('second', 2, 'turn-2');
+    const again = run('cat a');
+    await bridge.answer(await bridge.end(second), { allow: false, wait_s: 0 });
+    expect(await again).toBe('deny');
+  });
+
   test('a bad payload is refused, and an unknown event is ignored', async () => {
     const { worker, hook } = await standIn();
     expect(await worker.post('/hooks/claude', { hook_event_name: 7 })).toEqual(
