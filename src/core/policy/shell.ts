@@ -72,7 +72,7 @@ const isGlob = (word: CommandArgument): boolean =>
 function isHarmless(redirect: Redirection, line: string): boolean {
   const text = line.slice(redirect.pos, redirect.end);
   // dash reads "&>" as the end of a command, and would run the rest of the line apart from it.
-  if (/^&> ?\/dev\/null$/.test(text)) return redirect.end === line.length;
+  if (/^&> ?\/dev\/null$/.test(text)) return /^[ \t\n]*$/.test(line.slice(redirect.end));
   return /^([12]?>&[12]|([12]?>>?|<) ?\/dev\/null)$/.test(text);
 }
 
@@ -94,8 +94,7 @@ function plainPipeline(node: PipelineNode, line: string): PlainCommand[] {
 }
 
 /** The pipelines of a line that holds nothing but plain commands in chains and pipes. Any other line has none. */
-export function plainChain(given: string): Link[] | undefined {
-  const line = given.trim();
+export function plainChain(line: string): Link[] | undefined {
   if (isTooMuch(line) || line.includes('\0')) return undefined;
   try {
     const { commands, errors } = parse(line);

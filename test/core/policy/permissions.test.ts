@@ -67,7 +67,17 @@ test('what is not fully understood asks', async () => {
         .concat(['> f', '>> f', '< a', '>&f', '12>&1', '>/dev/null/../x', '<<< a', '<<E\na\nE', '&', '|& cat', '| sh'])
         .concat(['&>/dev/null id', '&& id', '&&', '"open', ')', ';;', '\rid', '\0', '"$\\\n(id)"', '"$[1]"'])
         .map((tail) => `npm test ${tail}`),
-      ...['', '# nothing', 'X=1 npm test', 'X=1; npm test', '(npm test)', '{ npm test; }', '! npm test', '> f'],
+      ...[
+        '',
+        '# nothing',
+        'npm test\r',
+        'X=1 npm test',
+        'X=1; npm test',
+        '(npm test)',
+        '{ npm test; }',
+        '! npm test',
+        '> f',
+      ],
       ...['time npm test', 'if true; then npm test; fi', 'cat() { id; }; cat', './cat a', 'constructor'],
     ],
     'asks',

@@ -7,5 +7,5 @@ test.each([
 ])('the owner is shown a patch whose command is %j', (command, what) => {
   const patch = { paths: ['a.ts'], insideFolder: false };
   const { request } = codexHooks.read({ hook_event_name: 'PermissionRequest', tool_input: { command }, patch });
-  expect(request).toEqual({ kind: 'edit', insideFolder: false, what });
+  expect(request).toEqual({ kind: 'edit', ...patch, what });
 });
