@@ -61,6 +61,14 @@ test.each([
   expect(load(variant)).toEqual(load(PLAIN));
 });
 
+test.each([
+  ['true', true],
+  ['Off', false],
+  ['{hosts: [A.example], read: , write: [~/out]}', { hosts: ['a.example'], read: [], write: ['~/out'] }],
+])('sandbox: %s is read as %j', (text, value) => {
+  expect(load(`tiers: {t: {sandbox: ${text}}}`).tiers.t.sandbox).toEqual(value);
+});
+
 test.each(['', '# nothing yet\n', '---\n'])('the file %j is the default config', (text) => {
   expect(readConfig(text, 'f')).toEqual(parseConfig({}));
 });
@@ -79,6 +87,15 @@ test.each([
   ['tiers:\n  t:\n    command: node agent.mjs', 'f:3: tiers.t.command: expected a list of words'],
   ['tiers:\n  constructor: {}', 'f:2: tiers.constructor: this name is reserved'],
   ['guard:\n  allowlist: [https://gateway.example]', 'f:2: guard.allowlist.0: expected a host'],
+  ['tiers:\n  t:\n    sandbox: {host: [a]}', 'f:3: tiers.t.sandbox.host: unknown key. Did you mean hosts?'],
+  ['tiers:\n  t:\n    sandbox: {hosts: [https://a.example]}', 'f:3: tiers.t.sandbox.hosts.0: expected a host'],
+  ['tiers:\n  t:\n    sandbox: {read: ~/sdk}', 'f:3: tiers.t.sandbox: expected true, false, or lists, as in'],
+  ['tiers:\n  t:\n    sandbox: maybe', 'f:3: tiers.t.sandbox: expected true, false, or lists'],
+  ['tiers:\n  t: {host: attached, sandbox: true}', 'f:2: tiers.t: bridged does not start an attached worker'],
+  [
+    'tiers:\n  t: {agent: custom, command: [a], base_url: "http://localhost:1", sandbox: yes}',
+    'cannot reach localhost',
+  ],
   ['- a list', 'f:1: expected `key: value` lines'],
   ['tiers: *nowhere', 'f: Unresolved alias'],
 ])('%j is an error that names the place and the cause', (text, message) => {

@@ -77,7 +77,8 @@ function conform(value: unknown, shape: Shape, path: Path, complain: Complain): 
     const blank = value === null || (typeof value === 'string' && BLANK.test(value));
     return blank ? undefined : conform(value, shape.wrapped, path, complain);
   }
-  const { entries, value: each, item } = shape;
+  const asMap = isJsonObject(value) && shape.options?.find((option) => option.entries);
+  const { entries, value: each, item } = asMap || shape;
   if (item && Array.isArray(value)) return value.map((one, index) => conform(one, item, [...path, index], complain));
   if (entries || each) {
     if (!isJsonObject(value)) return complain(path, 'expected `key: value` lines');
@@ -96,7 +97,9 @@ function conform(value: unknown, shape: Shape, path: Path, complain: Complain): 
   if (typeof value !== 'string') return value;
   if (shape.type === 'number' && NUMBER.test(value)) return Number(value.replaceAll('_', ''));
   const flag = Object.hasOwn(BOOLEANS, value.toLowerCase()) ? BOOLEANS[value.toLowerCase()] : undefined;
-  const takesFlag = shape.type === 'boolean' || shape.options?.some((option) => option.literal === false);
+  const takesFlag = [shape, ...(shape.options ?? [])].some(
+    ({ type, literal }) => type === 'boolean' || literal === false,
+  );
   return flag !== undefined && takesFlag ? flag : value;
 }
 

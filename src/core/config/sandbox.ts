@@ -11,18 +11,22 @@ const host = v.pipe(
   ),
 );
 
+const paths = v.optional(v.array(text), []);
+
 const reach = v.strictObject({
   hosts: described(
     v.optional(v.array(host), []),
     'Hosts that it may connect to: on ports 80 and 443, or as `host:port`.',
   ),
-  read: described(v.optional(v.array(text), []), 'More files and folders that it may read.'),
-  write: described(v.optional(v.array(text), []), 'More files and folders that it may write.'),
+  read: described(paths, 'More files and folders that it may read.'),
+  write: described(paths, 'More files and folders that it may write.'),
 });
 
 export const SANDBOX_KEYS = {
   sandbox: described(
-    v.optional(v.union([v.boolean(), reach], 'expected true, false, or hosts, read and write')),
+    v.optional(
+      v.union([v.boolean(), reach], 'expected true, false, or lists, as in {hosts: [packages.example], read: [~/sdk]}'),
+    ),
     '`true` runs its workers, `setup` and check in [a sandbox](sandbox.md). So does a map of what else they may reach: `hosts`, `read` and `write`. Default: `true` with `permissions: auto`, else `false`.',
   ),
   deny_commands: described(
