@@ -1,6 +1,6 @@
 // Keeps a sandboxed worker in the user's own folder from all that git would later run there.
 import { existsSync } from 'node:fs';
-import { mkdir, realpath } from 'node:fs/promises';
+import { mkdir, realpath, rmdir } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import type { Mount } from '../../core/ports/sandbox.ts';
 import { homeOf } from '../config/directories.ts';
@@ -31,7 +31,15 @@ async function controlsOf(git: RunGit, root: string): Promise<string[]> {
   return [...named.map((path) => resolve(root, path)), ...inner.flat()];
 }
 
-export async function folderMounts({ git, env }: GitContext, folder: string): Promise<Mount[]> {
+/** Each worker marks the `.git` that was made for it, so that the last one to go removes it. */
+const markIn = (cwd: string, id: string): string => join(cwd, '.git', `bridged-${id}`);
+
+export const releaseFolder = (cwd: string, id: string): Promise<void> =>
+  rmdir(markIn(cwd, id))
+    .then(() => rmdir(join(cwd, '.git')))
+    .catch(() => {});
+
+export async function folderMounts({ git, env }: GitContext, folder: string, id: string): Promise<Mount[]> {
   const cwd = await realpath(folder);
   const place = await git(cwd, ['rev-parse', '--show-toplevel', '--git-common-dir']).catch((error) =>
     error.name === 'AbortError' ? Promise.reject(error) : '',
@@ -47,7 +55,8 @@ export async function folderMounts({ git, env }: GitContext, folder: string): Pr
     (path) => path !== cwd && isWithin(cwd, path),
   );
   // Only what exists can be mounted.
-  for (const path of controls) await mkdir(path, { recursive: true }).catch(() => {});
+  for (const path of root === cwd ? controls : [markIn(cwd, id), ...controls])
+    await mkdir(path, { recursive: true }).catch(() => {});
   // A folder above one of them could be moved away and made anew, but a mount cannot be moved.
   const above = new Set(controls.flatMap((path) => parentsOf(relative(cwd, path)).map((name) => join(cwd, name))));
   const pinned: Mount[] = [];

@@ -6,7 +6,7 @@ import { sha256 } from '../../core/util/hashing.ts';
 import type { Project } from '../config/directories.ts';
 import { endTree } from '../processes.ts';
 import { gitRunner } from './command.ts';
-import { folderMounts } from './folder-mounts.ts';
+import { folderMounts, releaseFolder } from './folder-mounts.ts';
 import { folderWriter } from './folder-writer.ts';
 import { ensurePrivateDir, sourceOf, worktreeMounts } from './private-dir.ts';
 import { repository } from './repository.ts';
@@ -29,12 +29,13 @@ export function gitFor(
       ...repository(context),
       ...worktrees(context),
       ...folderWriter(context),
-      async mountsFor({ cwd, worktree }) {
-        if (!worktree) return folderMounts(context, cwd);
+      async mountsFor({ id, cwd, worktree }) {
+        if (!worktree) return folderMounts(context, cwd, id);
         const source = await sourceOf(context, worktree);
         await ensurePrivateDir(context, worktree, source);
         return worktreeMounts(context, worktree, source);
       },
+      releaseMounts: ({ id, cwd }) => releaseFolder(cwd, id),
       async recover() {
         await endTree(mark, undefined);
         await rm(scratchDir, { recursive: true, force: true });

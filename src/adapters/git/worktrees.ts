@@ -154,7 +154,6 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       if ((await git(path, ['rev-parse', '--show-toplevel'])) !== (await realpath(path)))
         await git(path, ['config', '--worktree', 'core.worktree', path]);
       await git(path, ['--work-tree=.', 'reset', '-q', '--hard']);
-      if (worktree.sandboxed) await ensurePrivateDir(context, worktree, await sourceOf(context, worktree));
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);
@@ -167,9 +166,13 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       return `The worker lacks these submodules, or your uncommitted changes in them: ${someOf(differing)}.`;
     },
 
-    async tree(worktree) {
-      const files = await filesOf(context, worktree);
-      const { all } = await treesOf(files, worktree);
+    async tree(worktree, isUntouched) {
+      const files = await filesOf(context, isUntouched ? { ...worktree, sandboxed: undefined } : worktree);
+      const [{ all }] = await Promise.all([
+        treesOf(files, worktree),
+        // The worker is about to need it.
+        worktree.sandboxed && sourceOf(context, worktree).then((source) => ensurePrivateDir(context, worktree, source)),
+      ]);
       await keepSetupTree(files.context.git, worktree, all);
       return all;
     },

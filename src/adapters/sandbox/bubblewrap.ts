@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rename, writeFile } from 'node:fs/promises';
-import { isAbsolute, join } from 'node:path';
+import { isAbsolute, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
@@ -15,7 +15,7 @@ import { GATE_VARIABLES, openGate } from './gate.ts';
 import { mountArguments, realPathOf } from './mounts.ts';
 import { pathsOfPrograms } from './programs.ts';
 import { seccompFilter } from './seccomp.ts';
-import { CACHES, SYSTEM, toolchainsOf } from './toolchains.ts';
+import { CACHES, REGISTRY_SETTINGS, SYSTEM, toolchainsOf } from './toolchains.ts';
 
 const PROBE_MS = 10_000;
 const INSIDE = { relay: '/run/bridged/relay.mjs', sockets: '/run/bridged/ports', runtime: '/run/bridged/runtime' };
@@ -23,7 +23,11 @@ const ISOLATION = ['--unshare-all', '--unshare-user', '--disable-userns', '--cap
 /** Ctrl+C is for the program, and would end bubblewrap itself. `$0` is the system call filter. */
 const START = 'trap "" INT QUIT; exec "$@" 9<"$0"';
 
-const OPT_OUT = 'To do without, set `sandbox: false` on the tier.';
+/** These would slow the relay's start, or break it. It passes them on to the program. */
+const NOT_FOR_THE_RELAY = ['NODE_EXTRA_CA_CERTS', 'NODE_OPTIONS'];
+const LOADER_VARIABLES = ['LD_LIBRARY_PATH', 'LD_PRELOAD', 'LD_AUDIT'];
+
+const OPT_OUT = 'A tier with `sandbox: false` needs none.';
 const REMEDIES: [cause: RegExp, remedy: string][] = [
   [/not installed|Unknown option/, 'Install bubblewrap 0.8 or later, as with `apt install bubblewrap`.'],
   [/uid map|RTM_NEWADDR/, 'On Ubuntu 24.04 or later, give bwrap an AppArmor profile that allows `userns`.'],
@@ -42,6 +46,16 @@ function unavailable(cause: string): BridgeError {
   );
 }
 
+/** bubblewrap itself starts with the command's variables, outside the box, so they must not lead it to a worker's library. */
+function refuseLoadingFrom(mounts: Mount[], env: Environment): void {
+  const mayBeWritten = (path: string): boolean =>
+    !isAbsolute(path) || mounts.some((mount) => mount.access === 'write' && isWithin(mount.path, path));
+  const name = LOADER_VARIABLES.filter((one) => env[one]).find((one) => env[one]?.split(/[:; ]/).some(mayBeWritten));
+  if (!name) return;
+  const message = `${name} has a relative path, or one that a worker can write, and would be read outside the sandbox.`;
+  throw new BridgeError('sandbox_unavailable', message, `Set it in the command that needs it, as \`env ${name}=…\`.`);
+}
+
 const readable = (path: string): Mount => ({ path, access: 'read' });
 
 interface Kit {
@@ -54,10 +68,11 @@ interface Kit {
 /** `secrets` are the files and folders that stay hidden even inside a folder that a box may read. */
 export function bubblewrap(project: Project, stateDir: string, secrets: string[]): Sandbox {
   const home = homeOf(project.env);
+  const realHome = realPathOf(home) ?? home;
   /** A worker may write in the project, so nothing there is trusted to be a toolchain, or a link to one. */
   const isTrusted = (path: string): boolean =>
     isAbsolute(path) &&
-    !isWithin(realPathOf(path) ?? path, realPathOf(home) ?? home) &&
+    !isWithin(realPathOf(path) ?? path, realHome) &&
     (isWithin(project.folder, home) || !isWithin(project.folder, path));
 
   /** What the user or a lead would later load from the project, if it was there before any worker. */
@@ -90,6 +105,7 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     const toolchains = toolchainsOf(home, env, project.env);
     const gate = typeof network === 'object' ? network.gate : undefined;
     const own = await mountsOf(box);
+    refuseLoadingFrom(own, env);
     const isVisible = (path: string): boolean =>
       own.some((mount) => mount.access !== 'hidden' && isWithin(mount.path, path));
     const programs = pathsOfPrograms(box.programs ?? [], project.folder).filter(
@@ -97,8 +113,10 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     );
     const relay = gate ? { [INSIDE.relay]: kit.relay, [INSIDE.sockets]: gate, [INSIDE.runtime]: process.execPath } : {};
     const mounts: Mount[] = [
-      ...[...SYSTEM, ...toolchains.paths.filter(isTrusted), ...programs].map(readable),
-      ...(network === 'open' ? [readable('/etc/resolv.conf')] : []),
+      ...[...SYSTEM, ...toolchains.paths.filter(existsSync).filter(isTrusted), ...programs].map(readable),
+      ...(network === 'open' ? ['/etc/resolv.conf', ...REGISTRY_SETTINGS] : []).map((path) =>
+        readable(resolve(home, path)),
+      ),
       ...(await cachesOf(box)),
       ...[home, project.folder, stateDir, ...secrets].map((path): Mount => ({ path, access: 'hidden' })),
       ...own,
@@ -113,6 +131,9 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
       ...['/tmp', '/var/tmp', home].flatMap((path) => (path === '/' ? [] : ['--tmpfs', path])),
       ...mountArguments(mounts, kit.emptyFile),
       ...Object.entries(variables).flatMap((variable) => ['--setenv', ...variable]),
+      ...(gate ? NOT_FOR_THE_RELAY : []).flatMap((name) =>
+        env[name] ? ['--unsetenv', name, '--setenv', `RELAYED_${name}`, env[name]] : [],
+      ),
       ...['--remount-ro', '/', '--chdir', cwd, '--'],
       ...(gate ? [INSIDE.runtime, INSIDE.relay, INSIDE.sockets] : []),
       ...argv,
@@ -162,7 +183,7 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
 
   return {
     async require(folder) {
-      if (isWithin(realPathOf(folder) ?? folder, realPathOf(home) ?? home))
+      if (isWithin(realPathOf(folder) ?? folder, realHome))
         throw unavailable(`the worker's folder, ${folder}, holds all of HOME`);
       await kit();
     },

@@ -1,17 +1,20 @@
 // Turns what a box may reach into bubblewrap's mounts.
 
-import { lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
 import type { Mount } from '../../core/ports/sandbox.ts';
-import { isWithin } from '../paths.ts';
 
 export function realPathOf(path: string): string | undefined {
   try {
-    return realpathSync.native(path);
+    // Most paths that are tried do not exist, and a throw is slow.
+    return existsSync(path) ? realpathSync.native(path) : undefined;
   } catch {
     return undefined;
   }
 }
+
+/** Quick, since each mount is compared with every other. Both paths are absolute and normalized. */
+const isWithin = (folder: string, path: string): boolean => folder === '/' || `${path}/`.startsWith(`${folder}/`);
 
 type Found = Mount & { real: string };
 
@@ -42,7 +45,7 @@ const byDepth = (mounts: Found[]): Found[] => mounts.toSorted((one, other) => de
 export function mountArguments(wanted: Mount[], emptyFile: string): string[] {
   const found = wanted.flatMap((mount) => {
     const real = realPathOf(mount.from ?? mount.path);
-    return real ? { ...mount, real } : [];
+    return real ? { ...mount, path: resolve(mount.path), from: mount.from && resolve(mount.from), real } : [];
   });
   // A worker could have made a path in its folder a link to anywhere.
   const leadsOut = ({ path, real, from }: Found): boolean =>

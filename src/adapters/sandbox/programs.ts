@@ -1,7 +1,7 @@
 // What must be visible in a sandbox for a command line's programs and scripts to run.
 
-import { lstatSync, statSync } from 'node:fs';
-import { dirname, isAbsolute, join } from 'node:path';
+import { lstatSync, readlinkSync, statSync } from 'node:fs';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { isWithin } from '../paths.ts';
 import { realPathOf } from './mounts.ts';
@@ -13,6 +13,12 @@ const SOURCE = here.endsWith('.ts') ? join(dirname(here), '../../..') : undefine
 /** A package may load any other that was installed with it. */
 const installOf = (file: string): string => /^.*?\/node_modules(?=\/)/.exec(file)?.[0] ?? file;
 
+/** The path, with the folder of each link on the way from it to its file. */
+function hopsFrom(path: string): string[] {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return [installOf(path)];
+  return [dirname(path), ...hopsFrom(resolve(dirname(path), readlinkSync(path)))];
+}
+
 /** A link in `project` may be a worker's doing, so it is not followed out of there. */
 export function pathsOfPrograms(words: string[], project: string): string[] {
   const paths = words.map((word) => (word.startsWith('file://') ? fileURLToPath(word) : word)).filter(isAbsolute);
@@ -21,6 +27,6 @@ export function pathsOfPrograms(words: string[], project: string): string[] {
     if (!real || !statSync(real).isFile() || (isWithin(project, path) && !isWithin(project, real))) return [];
     if (SOURCE && isWithin(join(SOURCE, 'src'), real))
       return ['src', 'node_modules', 'package.json'].map((name) => join(SOURCE, name));
-    return [installOf(real), lstatSync(path).isSymbolicLink() ? dirname(path) : path];
+    return [installOf(real), ...hopsFrom(path)];
   });
 }

@@ -23,7 +23,11 @@ await Promise.all(listening);
 // The program gets these too, from its terminal or from the daemon, and decides whether to exit.
 for (const signal of ['SIGINT', 'SIGQUIT', 'SIGTERM']) process.on(signal, () => {});
 
-spawn(program, args, { stdio: 'inherit' })
+const env = Object.fromEntries(
+  Object.entries(process.env).map(([name, value]) => [name.replace(/^RELAYED_(?=NODE_)/, ''), value]),
+);
+
+spawn(program, args, { env, stdio: 'inherit' })
   .on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code))
   .on('error', (error) => {
     console.error(

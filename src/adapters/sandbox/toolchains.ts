@@ -60,6 +60,26 @@ export const CACHES = [
   '.cache/node/corepack',
   '.cache/pypoetry/virtualenvs',
   '.cache/ms-playwright',
+  '.yarn/berry',
+];
+
+/** Where package managers learn of a registry, and of the token for it. Under HOME, unless absolute. */
+export const REGISTRY_SETTINGS = [
+  '.npmrc',
+  '.yarnrc',
+  '.yarnrc.yml',
+  '.bunfig.toml',
+  '.config/pnpm',
+  '.config/pip',
+  '.pip',
+  '/etc/pip.conf',
+  '.config/uv',
+  '/etc/uv',
+  '.cargo/config.toml',
+  '.cargo/credentials.toml',
+  '.config/go/env',
+  '.m2/settings.xml',
+  '.gradle/gradle.properties',
 ];
 
 /** What an install keeps beside its `bin`. */

@@ -96,7 +96,9 @@ export interface Git extends Worktrees, Repository, WorktreeMerging, FolderWrite
    * The mounts with which git works in a box, and cannot change the project's refs, hooks or config. The first is the
    * outermost folder of the checkout that the box sees.
    */
-  mountsFor(site: { cwd: string; worktree?: Worktree }): Promise<Mount[]>;
+  mountsFor(site: { id: string; cwd: string; worktree?: Worktree }): Promise<Mount[]>;
+  /** Removes what `mountsFor` put in the user's own folder, unless another worker needs it. */
+  releaseMounts(site: { id: string; cwd: string }): Promise<void>;
   /** Kills the git processes that an earlier daemon left, and deletes their temporary files. */
   recover(): Promise<void>;
 }

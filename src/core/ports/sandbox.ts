@@ -16,7 +16,7 @@ export interface Box {
   mounts: Mount[];
   /** Words of a command line. The programs and scripts among them can be run, wherever they are installed. */
   programs?: string[];
-  /** The machine's whole network, or the folder of an open `Gate`. Default: none. */
+  /** The machine's whole network, with the user's settings for package registries, or the folder of an open `Gate`. Default: none. */
   network?: 'open' | { gate: string };
   /** A folder in which to keep package managers' downloads. Without it, the user's own can be read. */
   cache?: string;

@@ -8,8 +8,11 @@ export interface Worktrees {
   isCommitted(folder: string, path: string, commit?: string): Promise<boolean>;
   /** Creates the worktree afresh, and returns the folder in it that corresponds to `origin`. */
   create(worktree: Worktree): Promise<string>;
-  /** The id of a tree that holds its files as they are. It is safe from `git gc` until the worktree is removed. */
-  tree(worktree: Worktree): Promise<string>;
+  /**
+   * The id of a tree that holds its files as they are. It is safe from `git gc` until the worktree is removed.
+   * `isUntouched` says that nothing has run there since the checkout, so its files need not be read in a sandbox.
+   */
+  tree(worktree: Worktree, isUntouched?: boolean): Promise<string>;
   /** Commits all that has changed to its branch. `missing` has the paths whose work the commit lacks. */
   save(worktree: Worktree, message: string): Promise<{ changes: Changes; warning?: string; missing?: string[] }>;
   /** A warning, if its files are no longer those of that commit. */

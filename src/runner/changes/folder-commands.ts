@@ -65,7 +65,7 @@ async function runWithin(
 }
 
 /** The command gets the worker's environment, but neither of the worker's tokens. One that cannot run has failed. */
-async function runAt(
+export async function runAt(
   deps: CommandDeps,
   site: CommandSite,
   rules: Rules,

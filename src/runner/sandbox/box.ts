@@ -34,10 +34,12 @@ export const gateOf = ({ workersDir }: Pick<BoxDeps, 'workersDir'>, { id }: Pick
   join(workersDir, `${id}.gate`);
 
 export async function removeBoxFolders(
-  deps: Pick<BoxDeps, 'workersDir'>,
-  site: Pick<Site, 'id' | 'worktree'>,
+  deps: BoxDeps,
+  { id, cwd, worktree }: Omit<Site, 'cwd'> & { cwd?: string },
 ): Promise<void> {
-  for (const folder of [cacheOf(deps, site), gateOf(deps, site)]) if (existsSync(folder)) await removeFolder(folder);
+  for (const folder of [cacheOf(deps, { id, worktree }), gateOf(deps, { id })])
+    if (existsSync(folder)) await removeFolder(folder);
+  if (cwd && !worktree) await deps.git().releaseMounts({ id, cwd });
 }
 
 const isOutsidePath = (glob: string): boolean => /^(~|\/)/.test(glob) && !/[*?[{]/.test(glob.replace(/\/\*\*$/, ''));

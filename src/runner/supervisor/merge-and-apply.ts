@@ -42,7 +42,7 @@ async function apply(review: Review, worktree: Worktree, findings: Findings): Pr
   return withFolderLock(deps, worktree.origin, async () => {
     const { conflicts, stale = isRewritten || undefined } = await deps
       .git(signal)
-      .planApply(task.id, worktree.origin, range);
+      .planApply(task.id, worktree.origin, range, worktree.denyRead);
     if (conflicts.length > 0) return conflicts;
     await changeWorker(deps.core, worker.name, async (pair, _, tx) => {
       const current = currentTask(pair);

@@ -62,7 +62,7 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
       throw new Error(
         `\`${setup.command.join(' ')}\` ${setup.ended}. ${failureExcerpt(setup.output, SETUP_QUOTE_CHARS)}`,
       );
-    const ready = { tree: await git.tree(worktree) };
+    const ready = { tree: await git.tree(worktree, !setup) };
     await changeWorker(core, worker.name, (pair) =>
       withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } }),
     );

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { startBridge } from '../../support/bridge.ts';
 import { chatModelIn, replying } from '../../support/chat-model.ts';
+import { noSandbox, suiteNeeding } from '../../support/needs.ts';
 import { isRunning, sandbox } from '../../support/sandbox.ts';
 import { rawClient } from '../../support/socket.ts';
 
@@ -254,4 +255,23 @@ test('its activity and its usage are kept', async () => {
     { kind: 'edit', text: 'write_file', detail: 'a' },
     { kind: 'tool', text: 'bridge_reply' },
   ]);
+});
+
+suiteNeeding(noSandbox, 'promise 12: in a sandbox', () => {
+  test('it asks nothing but what the model asks, and finds nothing in HOME', async () => {
+    const steps = [
+      ['run_command', { command: 'echo made > /tmp/a && cat /tmp/a > b; ls ~/secret; cat b' }],
+      ['bridge_ask', { question: 'Is that all?' }],
+    ];
+    const results = [];
+    const { box, bridge } = await start(calling(steps, results), { permissions: 'auto' });
+    writeFileSync(join(box.home, 'secret'), 'private');
+    const task = await bridge.delegate('t', 'go');
+    expect(task.question.text).toBe('Is that all?');
+    expect((await bridge.answer(task, { answer: 'Yes.' })).result).toBe('done');
+    expect(results).toEqual([
+      expect.stringMatching(/No such file.*made|made.*No such file/s),
+      expect.stringContaining('Yes.'),
+    ]);
+  });
 });

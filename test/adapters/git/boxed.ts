@@ -18,7 +18,7 @@ export function portIn(box, folder = box.project) {
   async function inBox(site, script, hidden = []) {
     const mounts = [
       { path: site.worktree?.path ?? site.cwd, access: 'write' },
-      ...(await port.mountsFor(site)),
+      ...(await port.mountsFor({ id: 'w', ...site })),
       ...hidden.map((name) => ({ path: join(site.cwd, name), access: 'hidden' })),
     ];
     return run(await boxes.wrap({ cwd: site.cwd, mounts }, ['sh', '-ec', script], box.env));

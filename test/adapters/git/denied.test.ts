@@ -78,6 +78,16 @@ suiteNeeding(without('git'), 'deny_read', () => {
     expect(['.env', '.env.local'].map((name) => isStored(git, name))).toEqual([false, false]);
   });
 
+  test("the user's edits to denied files do not make an automatic apply stale", async () => {
+    const { git, delegate, write } = await startInRepo({
+      files: FILES,
+      tier: { deny_read: denyRead, verify: { command: ['true'] } },
+    });
+    write({ '.env': 'edited\n', '.env.local': 'untracked\n' });
+    const { changes, verification } = await delegate(running('touch made; echo worker >.env'));
+    expect([changes.state, verification.stale, isStored(git, '.env.local')]).toEqual(['applied', undefined, false]);
+  });
+
   test('a denied file is named in no warning, and is refused as context', async () => {
     const { bridge, delegate, write } = await startInRepo({
       files: FILES,

@@ -82,7 +82,7 @@ suiteNeeding(noSandbox ?? without('git'), 'git in a box', () => {
     const root = join(box.dir, 'linked');
     git('worktree', 'add', '-q', root);
     const site = { cwd: join(root, 'app') };
-    expect((await port.mountsFor(site))[0]).toEqual({ path: root, access: 'read' });
+    expect((await port.mountsFor({ id: 'w', ...site }))[0]).toEqual({ path: root, access: 'read' });
     const attempts = whichWork(['touch ../a.txt', 'git init', 'git branch b']);
     expect(await inBox(site, `echo x >b.txt; git status -s; ${attempts}`)).toBe(' M b.txt');
   });

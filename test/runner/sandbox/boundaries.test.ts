@@ -1,9 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { adaptersFor } from '../../../src/entry/adapters.ts';
+import { parseConfig } from '../../../src/index.ts';
+import { inSandbox } from '../../../src/runner/sandbox/agent.ts';
 import { refusal } from '../../support/client.ts';
 import { noSandbox, noTmux, suiteNeeding, without } from '../../support/needs.ts';
 import { repoIn } from '../../support/repo.ts';
@@ -101,6 +104,17 @@ suiteNeeding(noSandbox ?? noTmux ?? without('git') ?? without('perl'), 'promise 
     );
   });
 
+  test('in a folder with no repository keeps workers from making one, and leaves nothing once the last has gone', async () => {
+    const { bridge, box } = await boxedBridge();
+    for (const name of ['one', 'two']) await bridge.spawn('t', { name });
+    await bridge.send('one', 'go');
+    await bridge.send('two', 'go');
+    await bridge.stop('one');
+    expect((await bridge.send('two', 'sh git init >/dev/null 2>&1 || echo refused')).result).toBe('refused\n');
+    await bridge.stop('two');
+    await expect.poll(() => readdirSync(box.project)).toEqual([]);
+  });
+
   test('shows and takes what its tier lists, but never the state folder, and a child gets only what both list', async () => {
     const box = sandbox();
     put(box.home, { 'sdk/kit': 'the kit\n', 'notes/a': 'notes\n' });
@@ -196,6 +210,42 @@ suiteNeeding(noSandbox ?? noTmux ?? without('git') ?? without('perl'), 'promise 
     expect(await read()).toBe('mine\n');
     await bridge.restart({ config: { ...config, tiers: { t: { ...config.tiers.t, sandbox: true } } } });
     expect(await read()).toBe('\n');
+  });
+
+  test.each([
+    [true, 'Of the project.'],
+    [false, 'private'],
+  ])("set to %s decides whether a linked AGENTS.md brings a file of the user's to the worker", async (isOn, seen) => {
+    const box = sandbox();
+    repoIn(box, { 'RULES.md': 'Of the project.', 'app/README': '' });
+    put(box.home, { 'notes.md': 'private' });
+    symlinkSync('RULES.md', join(box.project, 'AGENTS.md'));
+    symlinkSync(join(box.home, 'notes.md'), join(box.project, 'app/AGENTS.md'));
+    const command = ['sh', '-c', 'grep . "$CODEX_HOME/AGENTS.md" | tail -n 1 > seen'];
+    const tier = { sandbox: isOn, agent: 'codex', base_url: 'http://127.0.0.1:9', model: 'm', command };
+    const { bridge } = await boxedBridge(tier, { box });
+    await bridge.post('/workers', { tier: 't', cwd: join(box.project, 'app') });
+    await expect.poll(() => readFileSync(join(box.project, 'app/seen'), 'utf8')).toBe(`${seen}\n`);
+  });
+
+  test("is cleared of an earlier run's links and pipes before the agent's config is written again", async () => {
+    const box = sandbox();
+    const [dir, own] = [join(box.state, 'w'), join(box.state, 'w/sandboxed')];
+    put(box.dir, { 'home/.bashrc': 'mine', 'state/w/sandboxed/transcript': '' });
+    symlinkSync(join(box.home, '.bashrc'), join(own, 'settings.json'));
+    execFileSync('mkfifo', [join(own, 'pipe')]);
+    const deps = adaptersFor(parseConfig(box.baseConfig), { folder: box.project, env: box.env }, 'test');
+    async function prepare(launch) {
+      writeFileSync(join(launch.dir, 'settings.json'), '{}');
+      return { argv: ['true'] };
+    }
+    const agent = inSandbox(deps, { ...deps.agents.custom, prepare }, { id: 'w', cwd: box.project });
+    const run = { sandbox: { hosts: [], read: [], write: [] } };
+    await agent.prepare({ dir, run, tier: {}, command: [], clearance: { env: box.env } }, 'acp');
+    expect([readFileSync(join(box.home, '.bashrc'), 'utf8'), readdirSync(own)]).toEqual([
+      'mine',
+      ['settings.json', 'transcript'],
+    ]);
   });
 
   test.each([

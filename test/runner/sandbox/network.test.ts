@@ -1,10 +1,10 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { noSandbox, suiteNeeding, without } from '../../support/needs.ts';
 import { answering, gatewayIn, KEY } from '../../support/proxied.ts';
 import { repoIn } from '../../support/repo.ts';
-import { sandbox } from '../../support/sandbox.ts';
+import { ROOT, sandbox } from '../../support/sandbox.ts';
 import { boxedBridge } from '../../support/sandboxed.ts';
 
 const serverIn = (box, name) => gatewayIn(box, (response, { url }) => response.end(`${name} ${url}\n`));
@@ -47,6 +47,19 @@ suiteNeeding(noSandbox ?? without('curl') ?? without('git'), "promise 12: a sand
     );
     expect(result).toBe('company http://files.packages.invalid/a\n0\n');
     expect(company.requests[0].headers['proxy-authorization']).toBe(`Basic ${btoa('user:word')}`);
+  });
+
+  test("leaves Node's options to the programs that they are meant for", async () => {
+    const box = sandbox();
+    writeFileSync(join(box.project, 'loaded.cjs'), 'fs = require("fs"); fs.appendFileSync("loads", "x");');
+    const { sh } = await boxedBridge(
+      {
+        env: { NODE_OPTIONS: '--require ./loaded.cjs' },
+        command: ['node', join(ROOT, 'test/support/worker.mjs'), 'acp'],
+      },
+      { box },
+    );
+    expect((await sh('cat loads; env | grep NODE_OPTIONS')).result).toBe('xNODE_OPTIONS=--require ./loaded.cjs\n');
   });
 
   test('has a loopback of its own for the servers of its tests, and the model proxy', async () => {
