@@ -11,7 +11,7 @@ const ACCEPTANCE = [
   'test/adapters/proxy/server/{forwarding,retries}.test.ts',
   'test/core/operations/{tasks,questions}.test.ts',
   'test/handlers/{transports,entropic,events,mcp}.test.ts',
-  'test/runner/{recovery,maintenance/sentinels}.test.ts',
+  'test/runner/{recovery,maintenance/sentinels,sandbox/network}.test.ts',
 ];
 
 /** Suites that are slow by nature: they start hundreds of processes, or repeat a suite of `npm test` on another host. */
@@ -19,7 +19,7 @@ const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
   'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
   'test/docs/{commands,examples}.test.ts',
-  'test/cli/{changes,mcp,providers,setup}.test.ts',
+  'test/cli/{changes,mcp,providers,repository,setup}.test.ts',
   'test/entry/{followers,serve}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',

@@ -17,6 +17,7 @@ import { connect, findProject, findTarget } from './connection.ts';
 import { OLD_CONFIG } from './detach.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
+import { checkLimits } from './doctor-limits.ts';
 import { checkGateways } from './doctor-model.ts';
 import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
 import type { Machine, Wiring } from './wiring.ts';
@@ -51,7 +52,7 @@ async function checkVersion(name: string, [file = '', ...args]: string[], { env 
 
 /** A tier is admitted only if its budget can be counted. Its other refusals have checks of their own. */
 const checkBudget = (machine: Machine, tier: Tier): Promise<Check[]> =>
-  machine.admit(tier).then(
+  machine.admit({ ...tier, sandbox: false }).then(
     () => [],
     (error) =>
       problemOf(error).code === 'invalid_request' ? [refused(`${tier.name}: budget`, error, 'Set `price`.')] : [],
@@ -76,7 +77,7 @@ async function checkTier(
     ok(about('guard'), `it may call ${clearance.gateway ? new URL(clearance.gateway.url).host : 'no model'}`),
   ];
   try {
-    const { host, command, launcher } = await machine.admit({ ...tier, budget: undefined });
+    const { host, command, launcher } = await machine.admit({ ...tier, budget: undefined, sandbox: false });
     checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
     const mayRun = isApproved || !(tier.command || tier.env.PATH);
     // A custom program may not know the flag, and would start its work.
@@ -98,6 +99,7 @@ async function checkTier(
     );
   }
   if (tier.budget) checks.push(...(await checkBudget(machine, tier)));
+  checks.push(...(await checkLimits(machine, project, tier, isApproved)));
   if (tier.isolation === 'worktree')
     checks.push(
       await machine.requireWorktree(tier).then(

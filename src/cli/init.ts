@@ -9,7 +9,7 @@ import { parseConfig } from '../adapters/config/parse.ts';
 import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { isTrusted, trust } from '../adapters/config/trust.ts';
 import type { GatewaySettings } from '../core/config/gateway.ts';
-import { allTiers, gatewaysOf, hostOf, providerOf } from '../core/config/lookup.ts';
+import { allTiers, gatewaysOf, hostOf, providerOf, sandboxOf } from '../core/config/lookup.ts';
 import type { AgentName, Config, Tier } from '../core/config/schema.ts';
 import { secretVariablesOf, variablesOf } from '../core/policy/secrets.ts';
 import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
@@ -57,6 +57,15 @@ function describeGateway(gateway: GatewaySettings): string {
     .join(', ');
 }
 
+function describeSandbox(tier: Tier): string | undefined {
+  const reach = sandboxOf(tier);
+  if (!reach) return tier.permissions === 'auto' ? 'with NO sandbox' : undefined;
+  const more = Object.entries({ reaches: reach.hosts, reads: reach.read, writes: reach.write }).flatMap(
+    ([verb, all]) => (all.length > 0 ? `${verb} ${all.join(' ')}` : []),
+  );
+  return `in a sandbox${more.length > 0 ? ` that ${more.join(' and ')}` : ''}`;
+}
+
 /** What the user approves, in a line. */
 function describe(config: Config, tier: Tier): string {
   const commands = [tier.command, tier.setup, tier.verify?.command, ...tier.allow_commands].flatMap((argv) =>
@@ -65,6 +74,8 @@ function describe(config: Config, tier: Tier): string {
   const facts = [
     hostOf(config, tier) === 'attached' ? 'attached' : tier.agent,
     ...gatewaysOf(tier).map((gateway, at) => (at === 0 ? '' : 'falls back on ') + describeGateway(gateway)),
+    tier.permissions === 'auto' && 'asks nothing',
+    describeSandbox(tier),
     commands.length > 0 && `runs ${[...new Set(commands)].join(', ')}`,
   ];
   return `  ${tier.name}: ${facts.filter(Boolean).join(', ')}`;
@@ -97,8 +108,8 @@ async function writeOrApprove(wiring: Wiring, installed: Installed, flags: InitF
   const existing = wantsNew ? undefined : findConfig(project);
   const file = existing ?? own ?? join(project.folder, 'bridged.yaml');
   if (!existing) {
-    const { git } = await wiring.machine(parseConfig({}), project);
-    writeFileSync(file, await firstConfig(project, installed, git, flags), { flag: flags.force ? 'w' : 'wx' });
+    const machine = await wiring.machine(parseConfig({}), project);
+    writeFileSync(file, await firstConfig(project, installed, machine, flags), { flag: flags.force ? 'w' : 'wx' });
   }
   const { config, bytes } = loadConfigFile(file);
   trust(project, bytes);

@@ -27,6 +27,10 @@ export interface Machine {
   git: Git;
   /** Throws why a delegation to the tier could not have its worktree, or could not be applied. */
   requireWorktree(tier: Tier): Promise<void>;
+  /** Throws why no sandbox can be made for work in the project. */
+  requireSandbox(): Promise<void>;
+  /** Runs a command in the project's folder, as the tier's check would be run there. */
+  runAs(tier: Tier, command: string[]): Promise<CheckResult>;
   /** Runs the tier's set-up and check once, in a scratch worktree of its base. */
   checkBase(tier: Tier, signal?: AbortSignal): Promise<{ setup?: CheckResult; check?: CheckResult }>;
   /** For a shared store. Throws if it cannot be used. */

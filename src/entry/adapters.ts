@@ -17,13 +17,18 @@ import { hasPrice } from '../adapters/proxy/prices.ts';
 import { bubblewrap } from '../adapters/sandbox/bubblewrap.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
 import type { Machine } from '../cli/wiring.ts';
+import { sandboxOf } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { rulesOf } from '../core/policy/rules.ts';
 import { withoutSecrets } from '../core/policy/secrets.ts';
 import { admit, probe } from '../runner/admission.ts';
 import { checkBase, commitOfBase, resolveBase, scratchOf } from '../runner/changes/base.ts';
+import { runAt } from '../runner/changes/folder-commands.ts';
 import type { RunnerDeps } from '../runner/deps.ts';
+import { removeBoxFolders } from '../runner/sandbox/box.ts';
 import { migrateConfiguredStore, openShared } from './store.ts';
+
+const TRIAL_MS = 15_000;
 
 /** The builtin agent's entry lies beside this file, in the source and in the build. */
 function builtinCommand(): string[] {
@@ -87,10 +92,18 @@ export function machineFor(config: Config, project: Project): Machine {
       if ((await resolveBase(git, project.folder, tier.base)) === undefined) await git.inspect(project.folder);
       if (tier.apply) await git.requireMerging(project.folder);
     },
+    requireSandbox: () => adapters.sandbox.require(project.folder),
+    async runAs(tier, command) {
+      const site = { id: crypto.randomUUID(), agent: tier.agent, cwd: project.folder };
+      return runAt(deps, site, rulesOf(config, tier), 'check', command, TRIAL_MS).finally(() =>
+        removeBoxFolders(deps, site),
+      );
+    },
     async checkBase(tier, signal) {
       const [git, origin, id] = [adapters.git(signal), project.folder, crypto.randomUUID()];
-      const { base } = await commitOfBase(git, origin, await resolveBase(git, origin, tier.base));
-      const scratch = scratchOf({ origin, base, path: join(adapters.worktreesDir, id) });
+      const { base } = await commitOfBase(git, origin, await resolveBase(git, origin, tier.base), tier.deny_read);
+      const path = join(adapters.worktreesDir, id);
+      const scratch = scratchOf({ origin, base, path, sandboxed: sandboxOf(tier) && true, denyRead: tier.deny_read });
       return checkBase(deps, { id, agent: tier.agent }, scratch, rulesOf(config, tier), signal);
     },
     storeRisks: () => openShared(config, project.env).then((store) => store.risks().finally(store.close)),

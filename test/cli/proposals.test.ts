@@ -79,3 +79,19 @@ test("what a check writes is kept out of the worker's change, or the user is tol
   expect((await proposalFor({ 'Cargo.toml': '' })).notes).toEqual([expect.stringContaining('target/ to .gitignore')]);
   expect((await proposalFor({ 'Cargo.toml': '', '.gitignore': '/target/' })).notes).toEqual([]);
 });
+
+test.each([
+  [{ 'Cargo.toml': '' }, ['cargo clippy', 'cargo check', 'cargo build']],
+  [{ 'go.mod': '' }, ['go vet', 'go build']],
+  [{ 'pytest.ini': '', 'pyproject.toml': '[tool.uv]\n[tool.ruff.lint]' }, ['uv run ruff check']],
+  [{ 'pytest.ini': '', 'pyproject.toml': '[tool.mypy]' }, ['mypy']],
+])('for %j, the worker may also run %j', async (files, commands) =>
+  expect((await proposalFor(files)).proposal.alsoAllow.map((argv) => argv.join(' '))).toEqual(commands),
+);
+
+test('with no network for the check, the set-up installs a pytest that the project does not list', async () => {
+  expect((await proposalFor({ 'pytest.ini': '', 'pyproject.toml': '[tool.uv]' })).proposal.offline).toEqual({
+    setup: ['sh', '-c', 'uv sync && uv pip install pytest'],
+    check: ['uv', 'run', 'pytest'],
+  });
+});

@@ -7,9 +7,11 @@ import which from 'which';
 import { loadConfigFile } from '../../src/adapters/config/file.ts';
 import { trust } from '../../src/adapters/config/trust.ts';
 import { sh } from '../support/folder.ts';
+import { noSandbox, suiteNeeding } from '../support/needs.ts';
 import { commandLine, runBridged, writeConfig } from '../support/process.ts';
 import { repoIn } from '../support/repo.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
+import { put } from '../support/sandboxed.ts';
 
 const INIT = ['init', '--base-url', 'http://127.0.0.1:9', '--model', 'm', '--agent', 'builtin', '--force'];
 const FILES = { 'package.json': '{"scripts": {"test": "a"}, "dependencies": {"a": "*"}}', 'package-lock.json': '' };
@@ -146,4 +148,101 @@ test('promise 7: Ctrl+C ends the check of doctor --check, and removes its worktr
   expect(await run.kill('SIGINT')).toMatchObject({ code: 1, stderr: expect.stringContaining('was stopped') });
   expect(isRunning(Number(readFileSync(pidFile, 'utf8')))).toBe(false);
   expect([git('worktree', 'list').split('\n').length, git('for-each-ref', 'refs/bridged')]).toEqual([1, '']);
+});
+
+test('with no sandbox, init says how to get one, and allows the test, the lint and the build', async () => {
+  const { box, bridged, config, install } = start();
+  repoIn(box, { 'package.json': '{"scripts": {"test": "a", "lint": "b", "build": "c", "deploy": "d"}}' });
+  install('npm', '');
+  expect((await bridged(INIT)).stderr).toMatch(/asks before most commands.*not installed.*apt install bubblewrap/);
+  const { permissions, sandbox, allow_commands } = config().tiers.coder;
+  expect([permissions, sandbox, allow_commands.map((argv) => argv.join(' '))]).toEqual([
+    'edits',
+    undefined,
+    ['npm test', 'npm run lint', 'npm run build'],
+  ]);
+});
+
+test("doctor tells of a tier's limits that would not hold", async () => {
+  const { box, bridged, writeTiers } = start();
+  repoIn(box, { '.env.example': '' });
+  writeTiers({
+    wild: {
+      allow_commands: [
+        ['npm', '*'],
+        ['prettier', '*.ts'],
+      ],
+      deny_read: ['.env*'],
+    },
+    boxed: { permissions: 'auto', allow_commands: [['ls']], deny_read: ['.env'] },
+    free: { permissions: 'auto', sandbox: false },
+  });
+  const { checks } = await bridged.json(['doctor']);
+  const says = (words) => expect.stringContaining(words);
+  expect(checks.filter(({ name, status }) => name.includes(':') && status !== 'ok')).toMatchObject([
+    { name: 'wild: allow_commands', status: 'fail', detail: says('`npm *`'), remedy: says('permissions: auto') },
+    { name: 'wild: deny_read', status: 'warn', detail: says('.env.example') },
+    { name: 'boxed: sandbox', status: 'fail', remedy: says('apt install bubblewrap') },
+    { name: 'boxed: ignored', detail: says('allow_commands') },
+    { name: 'free: sandbox', status: 'warn' },
+  ]);
+});
+
+suiteNeeding(noSandbox, 'with bubblewrap', () => {
+  function withBubblewrap() {
+    const started = start();
+    symlinkSync(which.sync('bwrap'), join(started.PATH, 'bwrap'));
+    return started;
+  }
+
+  test.each([
+    [{}, '.env*'],
+    [{ '.env.example': '' }, '.env.local'],
+  ])('and %j committed, init writes a tier that asks nothing and hides %s', async (files, glob) => {
+    const { box, bridged, config, install } = withBubblewrap();
+    repoIn(box, { ...FILES, ...files });
+    put(box.dir, { 'home/.npmrc': 'a registry', 'project/.env': 'secret' });
+    install('npm', 'if [ "$1" = ci ]; then test -s ~/.npmrc; else test ! -e ~/.npmrc -a ! -e .env; fi');
+    expect((await bridged(INIT)).stdout).toContain('asks nothing, in a sandbox, runs `npm ci`, `npm test`');
+    expect(config().tiers.coder).toMatchObject({
+      permissions: 'auto',
+      allow_commands: [],
+      deny_read: expect.arrayContaining([glob, '*.pem']),
+    });
+    const checks = byName(await bridged.json(['doctor', '--check']));
+    expect(['sandbox', 'setup', 'check', 'deny_read'].map((name) => checks[`coder: ${name}`]?.status)).toEqual([
+      ...['ok', 'ok', 'ok'],
+      undefined,
+    ]);
+  });
+
+  test("init lets the sandbox read the project's virtual environment", async () => {
+    const { box, bridged } = withBubblewrap();
+    repoIn(box, { 'pytest.ini': '', '.gitignore': '.venv' });
+    put(box.project, {
+      '.venv/bin/pytest': '#!/bin/sh\ntest -e "$(/bin/dirname "$0")/../lib/pytest"',
+      '.venv/lib/pytest': '',
+    });
+    await bridged(INIT);
+    expect(byName(await bridged.json(['doctor', '--check']))['coder: check'].status).toBe('ok');
+  });
+
+  test('doctor runs a command in each sandbox, and leaves nothing', async () => {
+    const { box, PATH, bridged, writeTiers, approve } = withBubblewrap();
+    put(box.home, { 'kit/tool': '#!/bin/sh' });
+    symlinkSync(join(box.home, 'kit/tool'), join(PATH, 'tool'));
+    const tier = (more) => ({ isolation: 'none', sandbox: true, verify: { command: ['tool'] }, ...more });
+    writeTiers({
+      lacks: tier(),
+      has: tier({ sandbox: { read: ['~/kit'] } }),
+      loads: tier({ env: { LD_LIBRARY_PATH: '/usr/lib:build' } }),
+    });
+    approve();
+    expect(byName(await bridged.json(['doctor']))).toMatchObject({
+      'lacks: sandbox': { status: 'fail', detail: 'It has no tool.', remedy: expect.stringContaining('sandbox.read') },
+      'has: sandbox': { status: 'ok' },
+      'loads: sandbox': { status: 'fail', detail: expect.stringContaining('LD_LIBRARY_PATH has a relative path') },
+    });
+    expect([readdirSync(box.project), readdirSync(join(box.state, 'workers'))]).toEqual([['bridged.yaml'], []]);
+  });
 });

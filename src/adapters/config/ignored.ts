@@ -26,18 +26,24 @@ export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto
   const isAttached = host === 'attached';
   const isStarted = !isAttached;
   const launchKeys = set('agent', 'workspace', 'command', 'base_url', 'token_env', 'model', 'context_tokens', 'prompt');
-  const turnKeys = set('permissions', 'allow_commands', 'reply', 'max_turns');
+  const turnKeys = set('permissions', 'allow_commands', 'deny_commands', 'reply', 'max_turns');
   const attachedTargets = tier.delegates_to.filter((name) => hostOf(config, requireTier(config, name)) === 'attached');
   return found([
-    [isAttached, [...launchKeys, ...turnKeys], 'bridged neither starts nor watches an attached worker'],
+    [
+      isAttached,
+      [...launchKeys, ...turnKeys, ...set('deny_read')],
+      'bridged neither starts nor watches an attached worker',
+    ],
     [isAttached, set('requires_context'), 'nobody can delegate to an attached tier'],
     [isAttached && !tier.verify, set('env', 'pass_env'), 'an attached tier gives its variables only to `verify`'],
     [!isProxied(config, tier), set('retry_for'), 'its workers make their own model calls'],
+    [isStarted && tier.permissions === 'auto', set('allow_commands'), '`permissions: auto` allows every command'],
     [isStarted, set('lease'), 'only an attached worker has a lease'],
     [host === 'headless', set('workspace'), 'a headless worker has no terminal'],
     [
       !hooks && (host === 'herdr' || host === 'tmux'),
-      turnKeys,
+      // It also turns the sandbox on.
+      turnKeys.filter((key) => key !== 'permissions' || tier.permissions !== 'auto'),
       `a ${tier.agent} agent in a terminal does not report its turns or ask for permission`,
     ],
     [

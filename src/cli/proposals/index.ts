@@ -17,6 +17,7 @@ const cargo: Proposer = async ({ read, folders }) => {
     setup: ['cargo', 'fetch'],
     check: ['cargo', 'test', ...(workspace === '.' ? ['--workspace'] : [])],
     allow: ['cargo', 'test'],
+    alsoAllow: ['clippy', 'check', 'build'].map((verb) => ['cargo', verb]),
     byProduct: join(workspace ?? '.', 'target'),
   };
 };
@@ -24,7 +25,13 @@ const cargo: Proposer = async ({ read, folders }) => {
 const go: Proposer = async ({ read }) =>
   read('go.mod') === undefined
     ? undefined
-    : { from: ['go.mod'], setup: ['go', 'mod', 'download'], check: ['go', 'test', './...'], allow: ['go', 'test'] };
+    : {
+        from: ['go.mod'],
+        setup: ['go', 'mod', 'download'],
+        check: ['go', 'test', './...'],
+        allow: ['go', 'test'],
+        alsoAllow: ['vet', 'build'].map((verb) => ['go', verb]),
+      };
 
 /** `root` is the repository's, if the workers get worktrees. The first language with a check wins. */
 export async function proposeCommands(
@@ -47,7 +54,7 @@ export async function proposeCommands(
   for (const propose of [javascript, cargo, go, python]) {
     const proposal = await propose(files);
     if (!proposal) continue;
-    if (!root) return { proposal: { ...proposal, setup: undefined }, notes };
+    if (!root) return { proposal: { ...proposal, setup: undefined, borrows: undefined, offline: undefined }, notes };
     const { byProduct } = proposal;
     if (byProduct && !(await isIgnored(`${byProduct}/`)))
       notes.push(`Add ${byProduct}/ to .gitignore, or what the tests write there becomes a part of each change.`);

@@ -24,6 +24,7 @@ const YARN_BERRY = { locked: ['install', '--immutable'], unlocked: ['install'] }
 const BY_LOCKFILE = ['pnpm', 'bun', 'yarn', 'npm'] as const;
 
 const SCRIPTS = ['test', 'test:ci', 'test:run', 'test:once', 'test:unit'];
+const OTHER_SCRIPTS = ['lint', 'typecheck', 'build'];
 const PLACEHOLDER = /^\s*(?:echo [^&;|]*(?:(?:&&|;)\s*exit \d)?|exit \d|true)?\s*$/;
 const WATCHES =
   /--watch(?:All)?(?![\w-]|[= ]false)|\b(?:vitest|jest|mocha|ava|tap|tsc)\b[^&;|]* -w\b|\bvitest (?:watch|dev)\b|\bnodemon\b/;
@@ -103,6 +104,7 @@ export const javascript: Proposer = async (files) => {
     setup: needsInstall ? [manager, ...install, ...prefix] : undefined,
     check: flag ? [...allow, ...(manager === 'npm' ? ['--'] : []), flag] : allow,
     allow,
+    alsoAllow: OTHER_SCRIPTS.filter((name) => manifest.scripts?.[name]).map((name) => [manager, 'run', name]),
     byProduct: needsInstall && !isBerry ? 'node_modules' : undefined,
   };
 };

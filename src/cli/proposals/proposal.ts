@@ -10,6 +10,12 @@ export interface Proposal {
   check: string[];
   /** The start of the check, so that the worker can also run a single test. */
   allow: string[];
+  /** The commands that lint and build it. */
+  alsoAllow?: string[][];
+  /** What the check reads outside a worktree. */
+  borrows?: string;
+  /** Replaces the commands where the check has no network. */
+  offline?: Pick<Proposal, 'setup' | 'check'>;
   env?: Record<string, string>;
   /** A folder that the check writes in. */
   byProduct?: string;

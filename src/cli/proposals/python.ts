@@ -8,6 +8,8 @@ const MAY_NAME_PYTEST = ['pyproject.toml', 'setup.cfg', 'tox.ini', 'requirements
 /** Keeps __pycache__ out of the change, from the worker's own runs too. pytest's cache and uv's .venv ignore themselves. */
 const NO_BYTECODE = { PYTHONDONTWRITEBYTECODE: '1' };
 
+const LINTERS = [['ruff', 'check'], ['mypy']];
+
 interface Pyproject {
   project?: { dependencies?: unknown; 'optional-dependencies'?: object };
   'dependency-groups'?: Record<string, unknown>;
@@ -51,6 +53,9 @@ export const python: Proposer = async (files) => {
   if (!sign) return undefined;
 
   const pyproject = pyprojectOf(files);
+  const linters = LINTERS.filter(
+    ([name = '']) => name in (pyproject?.tool ?? {}) || read(`${name}.toml`) !== undefined,
+  );
   const top = folders.find((folder) => /^\s*\[tool\.uv\.workspace\]/m.test(read(join(folder, 'pyproject.toml')) ?? ''));
   const lockfile = [top ?? '.', '.'].map((folder) => join(folder, 'uv.lock')).find((name) => existsSync(path(name)));
   if (pyproject && (lockfile || pyproject.tool?.uv)) {
@@ -58,11 +63,25 @@ export const python: Proposer = async (files) => {
     const locked = lockfile && (await files.isInWorktree(lockfile)) ? ['--locked'] : [];
     const check = ['uv', 'run', ...(flags ? [] : ['--with', 'pytest']), 'pytest'];
     const setup = ['uv', 'sync', ...locked, ...(flags ?? [])];
-    return { from: [sign, ...(lockfile ? [lockfile] : [])], setup, check, allow: check, env: NO_BYTECODE };
+    return {
+      from: [sign, ...(lockfile ? [lockfile] : [])],
+      setup,
+      check,
+      allow: check,
+      alsoAllow: linters.map((linter) => ['uv', 'run', ...linter]),
+      offline: flags
+        ? undefined
+        : { setup: ['sh', '-c', `${setup.join(' ')} && uv pip install pytest`], check: ['uv', 'run', 'pytest'] },
+      env: NO_BYTECODE,
+    };
   }
   // A worktree has no virtual environment, so it borrows the project's.
-  const check = [['.venv', 'venv'].map((name) => path(`${name}/bin/pytest`)).find(existsSync) ?? 'pytest'];
+  const venv = ['.venv', 'venv'].find((name) => existsSync(path(`${name}/bin/pytest`)));
+  const program = (name: string): string =>
+    venv && existsSync(path(`${venv}/bin/${name}`)) ? path(`${venv}/bin/${name}`) : name;
+  const check = [program('pytest')];
+  const alsoAllow = linters.map(([name = '', ...args]) => [program(name), ...args]);
   // An editable install would otherwise import the user's code, and not the worker's.
   const env = { ...NO_BYTECODE, PYTHONPATH: existsSync(path('src')) ? 'src:.' : '.' };
-  return { from: [sign], check, allow: check, env };
+  return { from: [sign], check, allow: check, alsoAllow, borrows: venv, env };
 };
