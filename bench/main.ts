@@ -3,6 +3,7 @@ import { cpus } from 'node:os';
 import { capacity } from './capacity.ts';
 import { idle } from './idle.ts';
 import { roundTrip } from './round-trip.ts';
+import { sandbox } from './sandbox.ts';
 import { scale } from './scale.ts';
 import { size } from './size.ts';
 import { soak } from './soak.ts';
@@ -10,7 +11,7 @@ import { cleanUp } from './support/programs.ts';
 import { throughput } from './throughput.ts';
 import { waits } from './waits.ts';
 
-const USUAL = { 'round-trip': roundTrip, throughput, waits, scale, size, idle };
+const USUAL = { 'round-trip': roundTrip, throughput, waits, scale, size, idle, sandbox };
 const MEASURES = new Map(Object.entries({ ...USUAL, capacity, soak }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

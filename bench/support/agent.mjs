@@ -1,6 +1,7 @@
-// The instant agent that every contender gets: `agent.mjs says | replies | terminal | claude`. Over ACP it `says` its
-// answer as its last message, or `replies` by REST. In a terminal it replies to each line. As `claude` it takes no work,
-// and only shows the hook and the status file of a Claude Code at rest.
+// The instant agent that every contender gets: `agent.mjs says | clock | replies | terminal | claude`. Over ACP it `says`
+// its answer as its last message, says when it was prompted by the `clock`, or `replies` by REST.
+// In a terminal it replies to each line. As `claude` it takes no work, and only shows the hook and the status file of a
+// Claude Code at rest.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createInterface } from 'node:readline';
@@ -32,6 +33,7 @@ const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', 
 
 async function answerAcp(line) {
   const { id, method } = JSON.parse(line);
+  if (mode === 'clock') update.content.text = String(Date.now());
   if (method === 'session/prompt' && mode === 'replies') await replyTo(line);
   else if (method === 'session/prompt') write({ method: 'session/update', params: { sessionId: 's', update } });
   if (id !== undefined) write({ id, result: RESULTS[method] });

@@ -11,7 +11,7 @@ export function percentiles(samples: number[]): Times {
   return { p50: at(0.5), p99: at(0.99) };
 }
 
-async function timed(work: () => Promise<unknown>): Promise<number> {
+export async function timed(work: () => Promise<unknown>): Promise<number> {
   const began = performance.now();
   await work();
   return performance.now() - began;

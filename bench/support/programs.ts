@@ -66,7 +66,7 @@ const tier = (host: string, mode: string): object => ({
   reply: mode === 'says' ? 'final_message' : 'bridge_reply',
 });
 
-const TIERS = {
+export const TIERS = {
   says: tier('headless', 'says'),
   replies: tier('headless', 'replies'),
   tmux: tier('tmux', 'terminal'),
@@ -86,7 +86,7 @@ export async function startBridged(settings: object = {}, flags: string[] = [], 
   const command = [process.execPath, ...PROBED, BUILT, 'serve', '--port', '0', ...flags];
   const { child, said: url } = await launch(command, /listening on (\S+)/, {
     cwd: folder,
-    env: { BRIDGED_TOKEN: TOKEN },
+    env: { BRIDGED_TOKEN: TOKEN, HOME: newFolder() },
   });
   return {
     url,
