@@ -20,6 +20,8 @@ tiers:
     price: { input: 0.3, output: 1.2 } # dollars a million tokens
     budget: { task_usd: 1, day_usd: 5 }
     allow_commands: [[npm, test]] # these run without asking you
+    # permissions: auto # in its place, on Linux: the worker asks nothing, in a sandbox
+    deny_read: [".env*"]
     delegates_to: [reader]
     isolation: worktree # the worker edits a copy
     base: working # which has your uncommitted work
