@@ -60,7 +60,7 @@ export async function startWorld(box, store, delays) {
       hosts: Object.fromEntries(HOST_NAMES.map((name) => [name, played.host])),
       agents: { custom: customAgent },
       // The model has no worktrees, and a real search for processes would take it off its still clock.
-      git: () => ({ recover: async () => {}, planned: async () => [] }),
+      git: () => ({ recover: async () => {}, planned: async () => [], releaseMounts: async () => {} }),
       env: { ...box.env, CLAUDE_CODE_OAUTH_TOKEN: SUBSCRIPTION },
       projectFolder: box.project,
       workersDir: box.state,
