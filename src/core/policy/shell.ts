@@ -158,7 +158,8 @@ export function contentsOf(line: string): Contents {
     if (node.type === 'Word') contents.words.add(node.value);
     if (node.type === 'Command' && node.name) {
       const argv = [node.name, ...node.args].map((word) => (word.type === 'Word' ? word.value : word.text));
-      const starts = WRAPPERS.has(programOf(argv[0])) ? Math.min(argv.length, MAX_WRAPPER_WORDS) : 1;
+      const onlyLooksUp = argv[0] === 'command' && /^-[vV]$/.test(argv[1] ?? '');
+      const starts = WRAPPERS.has(programOf(argv[0])) && !onlyLooksUp ? Math.min(argv.length, MAX_WRAPPER_WORDS) : 1;
       for (let start = 0; start < starts; start++) {
         const command = argv.slice(start);
         contents.commands.push(command);

@@ -175,6 +175,7 @@ test.each(['auto', 'edits', 'ask', 'read_only'])(
       expect.stringContaining('deny_commands forbids'),
     );
     await expectAll(['git stash push', 'git commit -m push', 'echo git push', 'npm install x', 'git'], 'runs');
+    if (permissions === 'auto') await expectAll(['command -v curl', 'command -V curl'], 'runs');
   },
 );
 
