@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rename, writeFile } from 'node:fs/promises';
-import { isAbsolute, join, resolve } from 'node:path';
+import { isAbsolute, join, relative, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
@@ -15,7 +15,7 @@ import { GATE_VARIABLES, openGate } from './gate.ts';
 import { mountArguments, realPathOf } from './mounts.ts';
 import { pathsOfPrograms } from './programs.ts';
 import { seccompFilter } from './seccomp.ts';
-import { CACHES, REGISTRY_SETTINGS, SYSTEM, toolchainsOf } from './toolchains.ts';
+import { BUILD_CACHES, CACHES, REGISTRY_SETTINGS, SYSTEM, toolchainsOf } from './toolchains.ts';
 
 const PROBE_MS = 10_000;
 const INSIDE = { relay: '/run/bridged/relay.mjs', sockets: '/run/bridged/ports', runtime: '/run/bridged/runtime' };
@@ -46,10 +46,12 @@ function unavailable(cause: string): BridgeError {
   );
 }
 
+const isWritable = (mounts: Mount[], path: string): boolean =>
+  mounts.some((mount) => mount.access === 'write' && isWithin(mount.path, path));
+
 /** bubblewrap itself starts with the command's variables, outside the box, so they must not lead it to a worker's library. */
 function refuseLoadingFrom(mounts: Mount[], env: Environment): void {
-  const mayBeWritten = (path: string): boolean =>
-    !isAbsolute(path) || mounts.some((mount) => mount.access === 'write' && isWithin(mount.path, path));
+  const mayBeWritten = (path: string): boolean => !isAbsolute(path) || isWritable(mounts, path);
   const name = LOADER_VARIABLES.filter((one) => env[one]).find((one) => env[one]?.split(/[:; ]/).some(mayBeWritten));
   if (!name) return;
   const message = `${name} has a relative path, or one that a worker can write, and would be read outside the sandbox.`;
@@ -78,26 +80,35 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
   /** What the user or a lead would later load from the project, if it was there before any worker. */
   const settings = [...PROTECTED].map((name) => join(project.folder, name)).filter((path) => realPathOf(path) === path);
 
+  /** The state folder or HOME may be behind a symlink, and programs use both names for what is in them. */
+  function underBothNames(mounts: Mount[]): Mount[] {
+    const folders = [stateDir, home].map((name) => ({ name, real: realPathOf(name) ?? name }));
+    const linked = folders.filter(({ name, real }) => name !== real);
+    return mounts.flatMap((mount) => {
+      const folder = linked.find(({ name }) => isWithin(name, mount.path));
+      return folder ? [mount, { ...mount, path: join(folder.real, relative(folder.name, mount.path)) }] : mount;
+    });
+  }
+
   async function mountsOf({ mounts, cwd }: Box): Promise<Mount[]> {
-    const given = mounts.map((mount) => ({ ...mount, path: pathIn(project, mount.path) }));
+    const given = underBothNames(mounts.map((mount) => ({ ...mount, path: pathIn(project, mount.path) })));
     for (const { path, access, from } of given)
       if (access === 'write' && !from && !existsSync(path)) await mkdir(path, { recursive: true });
     const denied = await Promise.all(
       given.map(({ path, denyRead }) => (denyRead?.length ? deniedIn(path, cwd, denyRead) : [])),
     );
-    const isWritable = (path: string): boolean =>
-      given.some((mount) => mount.access === 'write' && isWithin(mount.path, path));
     return [
       ...given,
-      ...settings.filter(isWritable).map(readable),
+      ...settings.filter((path) => isWritable(given, path)).map(readable),
       ...denied.flat().map((path): Mount => ({ path, access: 'hidden' })),
     ];
   }
 
-  async function cachesOf({ cache }: Box): Promise<Mount[]> {
-    if (!cache) return CACHES.map((name) => readable(join(home, name)));
-    await Promise.all(CACHES.map((name) => mkdir(join(cache, name), { recursive: true, mode: 0o700 })));
-    return CACHES.map((name) => ({ path: join(home, name), access: 'write', from: join(cache, name) }));
+  async function cachesOf({ cache }: Box, own: Mount[]): Promise<Mount[]> {
+    const names = [...CACHES, ...(cache ? BUILD_CACHES : [])].filter((name) => !isWritable(own, join(home, name)));
+    if (!cache) return names.map((name) => readable(join(home, name)));
+    await Promise.all(names.map((name) => mkdir(join(cache, name), { recursive: true, mode: 0o700 })));
+    return names.map((name) => ({ path: join(home, name), access: 'write', from: join(cache, name) }));
   }
 
   async function argvOf(kit: Kit, box: Box, argv: string[], env: Environment): Promise<string[]> {
@@ -113,11 +124,13 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     );
     const relay = gate ? { [INSIDE.relay]: kit.relay, [INSIDE.sockets]: gate, [INSIDE.runtime]: process.execPath } : {};
     const mounts: Mount[] = [
-      ...[...SYSTEM, ...toolchains.paths.filter(existsSync).filter(isTrusted), ...programs].map(readable),
+      ...underBothNames(
+        [...SYSTEM, ...toolchains.paths.filter(existsSync).filter(isTrusted), ...programs].map(readable),
+      ),
       ...(network === 'open' ? ['/etc/resolv.conf', ...REGISTRY_SETTINGS] : []).map((path) =>
         readable(resolve(home, path)),
       ),
-      ...(await cachesOf(box)),
+      ...(await cachesOf(box, own)),
       ...[home, project.folder, stateDir, ...secrets].map((path): Mount => ({ path, access: 'hidden' })),
       ...own,
       ...Object.entries(relay).map(([path, from]): Mount => ({ ...readable(path), from })),

@@ -31,12 +31,12 @@ function aliasesOf(hidden: Found, mounts: Found[]): Found[] {
     .map(({ path, real }) => ({ ...hidden, path: join(path, relative(real, hidden.real)) }));
 }
 
-/** bubblewrap cannot mount on a symlink, so a path inside another mount goes by its real name. */
+/** bubblewrap cannot mount through a symlink, so a path that has one inside another mount goes by its real name. */
 function placed(mount: Found, earlier: Found[]): Found {
   const above = governing(earlier, mount.path);
-  return above && above.access !== 'hidden' && !mount.from && above.path !== mount.path && above.real === above.path
-    ? { ...mount, path: mount.real }
-    : mount;
+  if (!above || above.access === 'hidden' || above.path === mount.path) return mount;
+  const real = mount.from ? realPathOf(mount.path) : mount.real;
+  return real && real !== join(above.real, relative(above.path, mount.path)) ? { ...mount, path: real } : mount;
 }
 
 const byDepth = (mounts: Found[]): Found[] => mounts.toSorted((one, other) => depthOf(one) - depthOf(other));
@@ -53,11 +53,10 @@ export function mountArguments(wanted: Mount[], emptyFile: string): string[] {
       (one) =>
         one.access === 'write' && one.path !== path && isWithin(one.path, from ?? path) && !isWithin(one.real, real),
     );
-  const existing = found.filter((mount) => !leadsOut(mount));
-  const visible = byDepth(existing.filter(({ access }) => access !== 'hidden'));
-  const shown = existing.flatMap((mount) =>
-    mount.access === 'hidden' ? aliasesOf(mount, visible) : placed(mount, visible),
-  );
+  const existing: Found[] = [];
+  for (const mount of byDepth(found.filter((one) => !leadsOut(one))))
+    existing.push(mount.access === 'hidden' ? mount : placed(mount, byDepth(existing)));
+  const shown = existing.flatMap((mount) => (mount.access === 'hidden' ? aliasesOf(mount, existing) : mount));
   const made: Found[] = [];
   return byDepth(shown).flatMap((mount) => {
     const { path, access, real, from } = mount;

@@ -63,6 +63,9 @@ export const CACHES = [
   '.yarn/berry',
 ];
 
+/** These are of no use unless they can be written, so a box never gets the user's. */
+export const BUILD_CACHES = ['.cache/go-build', '.cache/uv'];
+
 /** Where package managers learn of a registry, and of the token for it. Under HOME, unless absolute. */
 export const REGISTRY_SETTINGS = [
   '.npmrc',

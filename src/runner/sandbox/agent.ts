@@ -45,7 +45,6 @@ export function inSandbox(deps: RunnerDeps, agent: Agent, site: Site): Agent {
     const argv = await deps.sandbox.wrap(
       {
         ...box,
-        cwd: program.cwd ?? box.cwd,
         mounts: [...box.mounts, { path: dir, access: 'write' }],
         // An ACP adapter finds its agent by a variable, and hooks run on the daemon's own runtime.
         programs: [
@@ -56,7 +55,8 @@ export function inSandbox(deps: RunnerDeps, agent: Agent, site: Site): Agent {
         network: { gate: gateFolderOf(launch.dir) },
         inTerminal: mode === 'terminal',
       },
-      program.argv,
+      // The box's folder stays the worker's, since `deny_read` starts from there.
+      program.cwd ? ['/bin/sh', '-c', 'cd "$0" && exec "$@"', program.cwd, ...program.argv] : program.argv,
       clearance.env,
     );
     // herdr would not know an agent that runs under another name. It reads this from the outermost process.
