@@ -93,5 +93,6 @@ test('with no network for the check, the set-up installs a pytest that the proje
   expect((await proposalFor({ 'pytest.ini': '', 'pyproject.toml': '[tool.uv]' })).proposal.offline).toEqual({
     setup: ['sh', '-c', 'uv sync && uv pip install pytest'],
     check: ['uv', 'run', 'pytest'],
+    env: { PYTHONDONTWRITEBYTECODE: '1', UV_NO_SYNC: '1' },
   });
 });

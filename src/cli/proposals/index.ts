@@ -54,7 +54,16 @@ export async function proposeCommands(
   for (const propose of [javascript, cargo, go, python]) {
     const proposal = await propose(files);
     if (!proposal) continue;
-    if (!root) return { proposal: { ...proposal, setup: undefined, borrows: undefined, offline: undefined }, notes };
+    if (!root)
+      return {
+        proposal: {
+          ...proposal,
+          setup: undefined,
+          borrows: undefined,
+          offline: proposal.offline && { env: proposal.offline.env },
+        },
+        notes,
+      };
     const { byProduct } = proposal;
     if (byProduct && !(await isIgnored(`${byProduct}/`)))
       notes.push(`Add ${byProduct}/ to .gitignore, or what the tests write there becomes a part of each change.`);

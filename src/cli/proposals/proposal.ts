@@ -15,7 +15,7 @@ export interface Proposal {
   /** What the check reads outside a worktree. */
   borrows?: string;
   /** Replaces the commands where the check has no network. */
-  offline?: Pick<Proposal, 'setup' | 'check'>;
+  offline?: Partial<Pick<Proposal, 'setup' | 'check' | 'env'>>;
   env?: Record<string, string>;
   /** A folder that the check writes in. */
   byProduct?: string;

@@ -69,9 +69,14 @@ export const python: Proposer = async (files) => {
       check,
       allow: check,
       alsoAllow: linters.map((linter) => ['uv', 'run', ...linter]),
-      offline: flags
-        ? undefined
-        : { setup: ['sh', '-c', `${setup.join(' ')} && uv pip install pytest`], check: ['uv', 'run', 'pytest'] },
+      offline: {
+        // After an edit to pyproject.toml, `uv run` would fetch what builds the project.
+        env: { ...NO_BYTECODE, UV_NO_SYNC: '1' },
+        ...(!flags && {
+          setup: ['sh', '-c', `${setup.join(' ')} && uv pip install pytest`],
+          check: ['uv', 'run', 'pytest'],
+        }),
+      },
       env: NO_BYTECODE,
     };
   }
