@@ -78,6 +78,27 @@ export interface Worktree {
   reported?: true;
 }
 
+export interface Job {
+  depth: number;
+  /** Its ancestors' tiers. */
+  above: string[];
+  /** Its parent worker. */
+  under?: string;
+  inWorktree?: true;
+  /** Its task. A worker of an older release lacks this. */
+  taskId?: string;
+  /** The tasks that have yet to be done before it may start. */
+  after?: string[];
+  /** The worker that must have been removed before it may start: that of the task's last attempt, or of the task that it continues. */
+  follows?: string;
+  /** It takes over from a failed attempt, so it does not go to the back of the queue. */
+  isEscalation?: true;
+  /** The task whose stored conversation it is to resume. */
+  resumes?: string;
+  /** The id of that conversation, once the runner has restored it. */
+  restored?: string;
+}
+
 export interface Worker {
   id: string;
   name: string;
@@ -103,9 +124,9 @@ export interface Worker {
   messages?: number;
   /** The worker's first start has not succeeded yet, so no caller knows of the worker. */
   provisional?: true;
-  /** Set for a delegation's worker, which lives for one task. `above` lists its ancestors' tiers, and `under` is its parent worker. */
-  job?: { depth: number; above: string[]; under?: string; inWorktree?: true };
-  /** The caller named the tier, so the `default` session does not follow a change of `default_tier`. */
+    /** Set for a delegation's worker, which lives for one task. */
+  job?: Job;
+/** The caller named the tier, so the `default` session does not follow a change of `default_tier`. */
   tierChosen?: boolean;
   /** A delegation's worker that is waiting for a slot, or for its parent's earlier children. */
   held?: true;
