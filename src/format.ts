@@ -1,6 +1,6 @@
 // Formatting that the command line and the web page share.
 import { dollars, someOf } from './core/util/text.ts';
-import type { DayView, TaskView, UsageView } from './core/views/schemas.ts';
+import type { DayView, TaskView, TierUsageView, UsageView } from './core/views/schemas.ts';
 
 function duration(seconds: number): string {
   const whole = Math.max(0, Math.floor(seconds));
@@ -35,7 +35,9 @@ export function usageLine(usage: UsageView): string {
 }
 
 /** `held` stays on changes that were later applied or discarded. A standing worker's changes have no state. */
-export function changesState({ changes }: TaskView): 'pending' | 'held' | 'applied' | 'discarded' | undefined {
+export function changesState({
+  changes,
+}: TaskView): 'pending' | 'held' | 'applied' | 'discarded' | 'moved' | undefined {
   if (!changes?.files.length) return undefined;
   return changes.state === 'pending' && changes.held ? 'held' : changes.state;
 }
@@ -53,15 +55,37 @@ export function changesLine(task: TaskView): string {
       return `Pending: not applied, and kept on ${branch}.`;
     case 'discarded':
       return 'Discarded.';
+    case 'moved':
+      return `Moved to the follow-up ${task.changes?.moved_to}.`;
     default:
       return `On branch ${branch}.`;
   }
 }
 
-export const USAGE_COLUMNS = ['Tier', 'Provider', 'Tasks', 'Turns', 'Tokens in', 'Tokens out', 'Time', 'Cost'];
+export const USAGE_COLUMNS = [
+  'Tier',
+  'Provider',
+  'Tasks',
+  'First go',
+  'Revised',
+  'Escalated',
+  'Turns',
+  'Tokens in',
+  'Tokens out',
+  'Time',
+  'Cost',
+];
 
-export function usageRow(total: UsageView & { tier: string; tasks: number }): string[] {
-  const counts = [total.tasks, total.turns, total.input_tokens, total.output_tokens];
+export function usageRow(total: TierUsageView): string[] {
+  const counts = [
+    total.tasks,
+    total.passed_first,
+    total.passed_revised,
+    total.escalated,
+    total.turns,
+    total.input_tokens,
+    total.output_tokens,
+  ];
   const time = total.seconds === undefined ? '' : duration(total.seconds);
   return [
     total.tier,

@@ -35,6 +35,8 @@ export function showTask(task: TaskView): void {
     remark(`${question.kind}: ${question.text}`, 'yellow');
     remark(`bridged answer ${shortId(task_id)} --question ${shortId(question.id)} ${how}`);
   }
+  for (const { tier, error, changes } of task.attempts ?? [])
+    remark(`${tier} had failed with ${error.code}.${changes ? ` Its changes are on ${changes.branch}.` : ''}`);
   if (delay) remark(`${delay.reason}: ${delay.message}`, 'yellow');
   if (error) remark(`${error.code}: ${error.message}`, 'red');
   remarkPaths(error?.paths);

@@ -12,13 +12,15 @@ import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
 import { showTask } from './show-task.ts';
-import { taskIdOf } from './task-ids.ts';
+import { pastTaskIdOf, taskIdOf } from './task-ids.ts';
 
 type WaitFlags = JsonFlag & { wait?: number | false };
 type MakeFlags = WaitFlags & { timeout?: number; requestId?: string };
 type DelegateFlags = MakeFlags & {
   context?: string[];
   maxTurns?: number;
+  continue?: string;
+  after?: string[];
   cwd?: string;
   base?: string;
   apply?: boolean;
@@ -85,6 +87,8 @@ export const delegateCommand = (): Command =>
     .argument('<tier>')
     .argument('[text...]', 'the task; `-` or nothing reads standard input')
     .option('-c, --context <file[:lines]>', 'a file to read first; may be repeated', repeated)
+    .option('--continue <task>', 'follow up a task that has ended')
+    .option('--after <task>', 'start once that task is done; may be repeated', repeated)
     .option('--max-turns <number>', "lower the tier's limit on model calls", parseNumber)
     .option('--cwd <folder>', 'where to start (default: the project folder, in the git worktree that you are in)')
     .option('--base <base>', "start from working, head or a git ref (default: the tier's)")
@@ -98,7 +102,12 @@ export const delegateCommand = (): Command =>
       const context = flags.context?.map((given) => referenceTo(given, cwd));
       const job = { target, task: await textOf(words), context, max_turns: flags.maxTurns, ...common(flags) };
       const client = await connectOrStart();
-      const task = await client.delegate({ ...job, cwd: cwd && pathFor(cwd), base, apply, unprotect });
+      const idOf = (given: string): Promise<string> => pastTaskIdOf(client, given);
+      const links = {
+        continue: flags.continue && (await idOf(flags.continue)),
+        after: flags.after && (await Promise.all(flags.after.map(idOf))),
+      };
+      const task = await client.delegate({ ...job, ...links, cwd: cwd && pathFor(cwd), base, apply, unprotect });
       await followAndShow(client, task, flags);
     });
 

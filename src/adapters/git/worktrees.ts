@@ -261,6 +261,19 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       return { worktree: { ...worktree, base: snapshot, ready: { tree: setupTree }, warning }, conflicts };
     },
 
+    async carry(worktree, commit) {
+      const { path, base, branch } = worktree;
+      const files = await filesOf(context, worktree);
+      const { git } = files.context;
+      await files.write(
+        (await treeChanges(git, path, base, commit)).filter((change) => !files.isDenied?.(change.path)),
+      );
+      await git(path, ['update-ref', refOf(branch), commit]);
+      if (isWholeRef(branch)) await git(path, ['update-ref', '--no-deref', 'HEAD', commit]);
+      await files.resetIndex();
+      await files.followMerge(commit);
+    },
+
     async changedSince(worktree, commit) {
       const changed = await driftOf(await filesOf(context, worktree), worktree, commit);
       if (changed.length === 0) return undefined;

@@ -1,5 +1,5 @@
 // The rules between keys. Each judges the values in force, whether a tier sets them or inherits them.
-import { allTiers, gatewaysOf, hostOf, isProxied, sandboxOf } from './lookup.ts';
+import { allTiers, gatewaysOf, hostOf, isProxied, sandboxOf, tierNamed } from './lookup.ts';
 import type { Config, Tier } from './schema.ts';
 
 export interface BrokenRule {
@@ -47,11 +47,31 @@ function gatewayErrors(config: Config, tier: Tier): string[] {
   return unfit ? [`the ${tier.agent} agent cannot use api: ${unfit.api}; its gateways must speak ${fitting}`] : [];
 }
 
+function escalationErrors(config: Config, tier: Tier): string[] {
+  if (tier.escalate_to === undefined) return [];
+  const next = tierNamed(config, tier.escalate_to);
+  if (!next) return [`escalate_to names no tier: ${tier.escalate_to}`];
+  const attached = [tier, next].find((one) => hostOf(config, one) === 'attached');
+  if (attached) return [`escalate_to is for delegations, and the attached tier ${attached.name} takes none`];
+  if (next.runners && !tier.runners?.every((runner) => next.runners?.includes(runner)))
+    return [`escalate_to goes on in the same folder, so the runners of ${next.name} must include all of this tier's`];
+  const chain = [tier.name];
+  for (
+    let at: Tier | undefined = next;
+    at && !chain.slice(1).includes(at.name);
+    at = tierNamed(config, at.escalate_to ?? '')
+  ) {
+    chain.push(at.name);
+    if (at.name === tier.name) return [`escalate_to goes round in a circle: ${chain.join(', ')}`];
+  }
+  return [];
+}
+
 export function brokenRules(config: Config): BrokenRule[] {
   const tiers = allTiers(config);
   const isUnknown = (name: string): boolean => !Object.hasOwn(config.tiers, name);
   const broken = tiers.flatMap((tier) =>
-    [...tierErrors(config, tier), ...gatewayErrors(config, tier)].map(
+    [...tierErrors(config, tier), ...gatewayErrors(config, tier), ...escalationErrors(config, tier)].map(
       (message): BrokenRule => ({ path: ['tiers', tier.name], message }),
     ),
   );

@@ -60,6 +60,10 @@ export const tierKeys = (agents: AgentName[]) => ({
     v.optional(v.array(text), []),
     'The tiers that its workers may [delegate](delegation.md) to.',
   ),
+  escalate_to: described(
+    v.optional(text),
+    'The tier that [takes over](follow-ups.md#escalation) a delegation that fails in this one.',
+  ),
   requires_context: described(v.optional(v.boolean(), false), 'Refuses a delegation that names no file.'),
   max_turns: described(v.optional(count), 'Model calls for one task. Default: no limit.'),
   isolation: described(

@@ -13,17 +13,20 @@ interface PhaseInfo {
 /** Any task that has not ended can fail or be cancelled. */
 const ABORTED = ['failed', 'cancelled'] as const;
 
+const AFTER_DELIVERY = ['done', 'queued', ...ABORTED] as const;
+
 /**
  * The task's state machine. An attached worker takes a task and confirms it in one commit, so it skips `delivering`. The
- * owner can reply in a worker's place, so `done` can follow any phase after the delivery.
+ * owner can reply in a worker's place, so `done` can follow any phase after the delivery. So can `queued`, for a task that
+ * is escalated.
  */
 export const PHASES = {
   queued: { status: 'queued', outcome: 'queued', next: ['starting', 'delivering', 'running', ...ABORTED] },
   starting: { status: 'queued', outcome: 'queued', next: ['delivering', 'running', ...ABORTED] },
-  delivering: { status: 'running', outcome: 'working', next: ['running', 'done', ...ABORTED] },
-  running: { status: 'running', outcome: 'working', next: ['validating', 'revising', 'done', ...ABORTED] },
-  validating: { status: 'running', outcome: 'working', next: ['revising', 'done', ...ABORTED] },
-  revising: { status: 'running', outcome: 'working', next: ['validating', 'done', ...ABORTED] },
+  delivering: { status: 'running', outcome: 'working', next: ['running', ...AFTER_DELIVERY] },
+  running: { status: 'running', outcome: 'working', next: ['validating', 'revising', ...AFTER_DELIVERY] },
+  validating: { status: 'running', outcome: 'working', next: ['revising', ...AFTER_DELIVERY] },
+  revising: { status: 'running', outcome: 'working', next: ['validating', ...AFTER_DELIVERY] },
   done: { status: 'done', outcome: 'replied', next: [] },
   failed: { status: 'error', outcome: 'failed', next: [] },
   cancelled: { status: 'cancelled', outcome: 'cancelled', next: [] },

@@ -94,7 +94,7 @@ export function activate(task: QueuedTask, provider: Provider | undefined, now: 
 
 export function finish(task: Task, finalState: FinalState, { now, config }: TransitionContext): EndedTask {
   if (isFinal(task)) return task;
-  const end = { at: now, expiresAt: now + config.tasks.unread_ttl };
+  const end = { at: now, expiresAt: now + config.tasks.unread_ttl, unsaved: task.attempts?.at(-1)?.unsaved };
   return { ...task, ...finalState, rules: undefined, progress: undefined, review: undefined, end };
 }
 

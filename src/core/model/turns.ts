@@ -161,7 +161,7 @@ export function acceptReply(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
 
 /** The owner replied in the worker's place, which skips the check. The worker may still be at work, so it is interrupted. */
 export const acceptOwnerReply = (pair: WorkerWithTask, reply: Reply, ctx: TransitionContext): WorkerWithTask =>
-  withReply(abortTask(pair, finalStateOf(reply), ctx));
+  withReply(abortTask({ ...pair, isDecided: true }, finalStateOf(reply), ctx));
 
 /** For a program that is idle once it has replied, a late reply to its last task also ends the turn. */
 export function noteLateReply(pair: WorkerWithTask, task: EndedTask): WorkerWithTask {

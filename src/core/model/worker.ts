@@ -1,5 +1,5 @@
 import { type Problem, withHint } from '../util/errors.ts';
-import type { ActiveTask, FinalState, Task } from './records/task.ts';
+import type { ActiveTask, FinalState, QueuedTask, Task } from './records/task.ts';
 import type { Run, Worker } from './records/worker.ts';
 import { CANCELLED, failure, finish, isActive, type TransitionContext, withEnd, withProgress } from './task.ts';
 
@@ -15,6 +15,8 @@ export interface WorkerWithTask {
   task?: Task;
   /** Set by a transition to end every queued task this way. */
   endQueue?: FinalState;
+  /** Set where the owner has ended the task, so that no other tier takes it over. */
+  isDecided?: true;
 }
 
 export type WorkerState = 'starting' | 'idle' | 'busy' | 'blocked' | 'gone';
@@ -23,6 +25,10 @@ export const isAttached = (worker: Worker): boolean => worker.host === 'attached
 
 export const needsStart = (worker: Worker): boolean =>
   !worker.run && !worker.stopping && !worker.held && (worker.wanted === true || worker.queue.length > 0);
+
+/** Whether a held worker waits for more than a slot. `exists` tells of another worker. */
+export const mustFollow = ({ job }: Worker, exists: (name: string) => boolean): boolean =>
+  Boolean(job?.after?.length) || (job?.follows !== undefined && exists(job.follows));
 
 export const isInTurn = (run: Run): boolean => run.prompt !== undefined || run.turn !== undefined;
 
@@ -53,6 +59,12 @@ export const countMessage = (pair: WorkerWithTask): WorkerWithTask =>
 export function enterConversation(pair: WorkerWithTask, id: string | undefined): WorkerWithTask {
   if (id === undefined || id === pair.worker.conversation?.id) return pair;
   return withWorker(pair, { conversation: { id, resumable: false }, messages: pair.worker.current ? 1 : 0 });
+}
+
+/** An agent that cannot resume a conversation begins a new one, and may not say so. */
+export function noteResumed(task: QueuedTask, { job, conversation }: Worker): QueuedTask {
+  const resumed = job?.restored !== undefined && job.restored === conversation?.id;
+  return task.continues ? { ...task, continues: { ...task.continues, resumed } } : task;
 }
 
 /** The ended task's result names the worktree's commit, so there is nothing left to save for it. */

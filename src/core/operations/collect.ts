@@ -6,6 +6,7 @@ import { confirmDelivery } from '../model/turns.ts';
 import { dropUpdate, hasUpdates, markUpdatesSent } from '../model/updates.ts';
 import { currentTask } from '../model/worker.ts';
 import { type Caller, isCreator, isOwn, requireReach } from '../policy/access.ts';
+import { readMessage } from '../services/messages.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { changesOf } from '../state/delegations.ts';
 import { outputTopic } from '../state/events.ts';
@@ -51,7 +52,7 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
   const reader = readerOf(core);
   const own = isOwn(caller, task);
   const view = taskView(seenBy(caller.role, task), {
-    message: own ? (await reader.get(KEYS.message(task.id)))?.text : undefined,
+    message: own ? await readMessage(reader, task) : undefined,
     news: own ? await describeUpdates(reader, task) : undefined,
     ...(await changesOf(reader, task)),
     reply: task.work?.hasReply && (await reader.get(KEYS.reply(task.id))),

@@ -1,12 +1,21 @@
 import * as v from 'valibot';
 import type { Tier } from '../config/schema.ts';
 import type { DelegationOptions } from '../model/records/delegation.ts';
-import type { Worker } from '../model/records/worker.ts';
-import { isAtWork, withWork } from '../model/task.ts';
+import { isAtWork, isSettled, withWork } from '../model/task.ts';
 import type { Caller } from '../policy/access.ts';
 import { requireTarget } from '../policy/delegation.ts';
 import { within } from '../policy/limits.ts';
 import { rulesOf } from '../policy/rules.ts';
+import {
+  continueFrom,
+  type Earlier,
+  findLinked,
+  hasPendingChanges,
+  inheritedBy,
+  type Links,
+  sharedRunner,
+  waitForAll,
+} from '../services/earlier-tasks.ts';
 import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
 import { runnerFor } from '../services/runners.ts';
 import { createWorker } from '../services/sessions.ts';
@@ -47,11 +56,12 @@ export const OWNER_FIELDS = {
   ),
 };
 
-/** The caller's choices, with the tier's as their defaults. A child task never applies. */
+/** The caller's choices, with an earlier task's and then the tier's as their defaults. A child task never applies. */
 function optionsOf(
   caller: Caller,
   tier: Tier,
   given: { cwd?: string; base?: string; apply?: boolean; unprotect?: string[] },
+  continued: Required<Earlier> | undefined,
 ): DelegationOptions {
   const named = Object.entries(given).find(([, value]) => value !== undefined)?.[0];
   if (caller.role === 'worker' && named) throw new BridgeError('forbidden', `Only the owner may give \`${named}\`.`);
@@ -59,9 +69,28 @@ function optionsOf(
     const message = `\`${given.apply ? 'apply' : 'base'}\` needs a worktree, and tier "${tier.name}" works in the folder itself.`;
     throw new BridgeError('invalid_request', message, 'Leave it out, or give the tier isolation: worktree.');
   }
-  const applies = caller.role === 'owner' && (given.apply ?? tier.apply);
-  return { base: given.base ?? tier.base, apply: applies || undefined, unprotect: given.unprotect };
+  if (
+    continued &&
+    hasPendingChanges(continued.delegation) &&
+    (tier.isolation !== 'worktree' || given.base !== undefined)
+  ) {
+    const why =
+      given.base === undefined ? `tier "${tier.name}" has no worktree for them` : 'they have a `base` of their own';
+    const message = `Task ${continued.task.id} has pending changes, which would move to the new task, but ${why}.`;
+    throw new BridgeError('invalid_request', message, 'Apply or discard them first.');
+  }
+  const inherited = continued ? inheritedBy(tier, continued) : {};
+  const applies = caller.role === 'owner' && (given.apply ?? inherited.apply ?? tier.apply);
+  return {
+    base: given.base ?? inherited.base ?? tier.base,
+    apply: applies || undefined,
+    unprotect: given.unprotect ?? inherited.unprotect,
+  };
 }
+
+/** The folders that a new task must share. A standing worker's task has none on record. */
+const foldersOf = (earlier: Earlier[]): { taskId: string; folder: string }[] =>
+  earlier.flatMap(({ task, delegation }) => (delegation ? { taskId: task.id, folder: delegation.folder } : []));
 
 export const delegate = operation(
   ANYONE,
@@ -72,6 +101,8 @@ export const delegate = operation(
       v.pipe(v.array(reference), v.maxLength(200), v.description('Files to read first. `lines` is like "10-40".')),
       [],
     ),
+    continue: v.optional(v.pipe(id, v.description('An ended task to follow up. Its worker remembers it.'))),
+    after: v.optional(v.pipe(v.array(id), v.maxLength(100), v.description('Tasks that must be done first.'))),
     ...OWNER_FIELDS,
     max_turns: v.optional(
       v.pipe(v.number(), v.integer(), v.minValue(TIER_DECIDES), v.notValue(0, 'must be -1, or at least 1')),
@@ -89,11 +120,11 @@ export const delegate = operation(
       const context = input.context.flatMap(({ path, lines, note }) =>
         path ? [{ path, lines, note: note && redactIfWorker(call, note) }] : [],
       );
-      const tier = requireTarget(core.config, caller, target, context);
+      const links = { continues: input.continue, after: input.after?.length ? [...new Set(input.after)] : undefined };
+      const tier = requireTarget(core.config, caller, target, context.length > 0 || links.continues !== undefined);
       const given = { cwd, base, apply, unprotect };
-      const options = optionsOf(caller, tier, given);
       // Left out unless given, so that a retry still matches a request that an older release stored.
-      const extras = Object.values(given).some((value) => value !== undefined) ? [given] : [];
+      const extras = [given, links].filter((group) => Object.values(group).some((value) => value !== undefined));
       const idempotency = idempotencyKeyOf(
         request_id,
         ['delegate', target, task, context, max_turns, timeout_s, ...extras],
@@ -102,11 +133,15 @@ export const delegate = operation(
 
       let taskId = await findRetriedTask(readerOf(core), idempotency, core.clock.now());
       if (!taskId) {
+        const { continued, after } = await findLinked(readerOf(core), caller, links);
+        const options = optionsOf(caller, tier, given, continued);
+        const earlier = continued ? [continued, ...after] : after;
         // A child works in its parent's folder, unless its tier is served only elsewhere.
         const beside = parent && (tier.runners?.includes(parent.runner) ?? true) ? parent : undefined;
-        const runner = beside?.runner ?? (await runnerFor(core, tier));
+        const runner = beside?.runner ?? sharedRunner(tier, earlier) ?? (await runnerFor(core, tier));
         const inWorktree = beside?.worktree ? true : beside?.job?.inWorktree;
         const isolates = tier.isolation === 'worktree' && !inWorktree;
+        const carries = continued !== undefined && hasPendingChanges(continued.delegation);
         const validated = await callRunner(core, runner, {
           kind: 'vet',
           tier: target,
@@ -116,6 +151,8 @@ export const delegate = operation(
           isolates,
           base: options.base,
           apply: options.apply,
+          earlier: foldersOf(earlier),
+          awaitsFiles: carries || after.some(({ task }) => !isSettled(task)) || undefined,
         });
         const message = firstPromptOf(task, validated.context);
         const maxTurns = max_turns === TIER_DECIDES ? undefined : max_turns;
@@ -130,7 +167,8 @@ export const delegate = operation(
               tier,
               { ...options, ...validated, base: validated.base, runner, inWorktree },
               submission,
-              parent,
+              caller,
+              links,
             ),
         );
       }
@@ -151,8 +189,12 @@ async function createDelegation(
   tier: Tier,
   validated: ValidatedDelegation & DelegationOptions & { runner: string; inWorktree?: true },
   submission: Submission,
-  creator: Worker | undefined,
+  caller: Caller,
+  links: Links,
 ): Promise<string> {
+  const creator = caller.role === 'worker' ? caller.worker : undefined;
+  const { continued, after } = await findLinked(tx, caller, links);
+  const id = tx.core.newId();
   const parent = creator?.current ? await tx.get(KEYS.task(creator.current)) : undefined;
   if (creator && !isAtWork(parent)) {
     throw new BridgeError('conflict', 'A worker can delegate only while it is at work on a task.');
@@ -168,15 +210,21 @@ async function createDelegation(
     host: validated.host,
     cwd: validated.cwd,
     runner: validated.runner,
-    held: (await mustWait(tx, creator?.name)) || undefined,
+    held: (await mustWait(tx, creator?.name)) || continued || links.after ? true : undefined,
     job: {
       depth: (creator?.job?.depth ?? 0) + 1,
       above: creator ? [...(creator.job?.above ?? []), creator.tier] : [],
       under: creator?.name,
       inWorktree: validated.inWorktree,
+      taskId: id,
+      after: links.after,
+      follows: continued?.task.session,
+      resumes: continued?.task.tier === tier.name ? continued.task.id : undefined,
     },
   });
-  const id = await enqueue(tx, name, submission, {
+  await enqueue(tx, name, submission, {
+    id,
+    after: links.after,
     parent: parent && { taskId: parent.id, workerId: parent.workerId },
     warning: validated.warning,
   });
@@ -184,5 +232,7 @@ async function createDelegation(
   tx.put(KEYS.delegation(id), { runner, folder, base, apply, unprotect });
   if (parent)
     await amendTask(tx, parent.id, (task) => withWork(task, { children: [...children, { id, tier: tier.name }] }));
+  if (continued) await continueFrom(tx, id, continued);
+  await waitForAll(tx, id, after);
   return id;
 }

@@ -1,4 +1,5 @@
 import * as v from 'valibot';
+import { allWork } from '../model/attempts.ts';
 import { STATUSES } from '../model/phases.ts';
 import { questionsOf } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
@@ -103,10 +104,12 @@ export const readHistory = operation(OWNER, { task_id: id }, async (call, { task
   const reader = readerOf(call.core);
   const task = await requireInHistory(reader, task_id);
   const answered = await Promise.all(
-    (task.work?.answered ?? []).map(async ({ id }) => {
-      const { question, text: answer, allow } = (await reader.get(KEYS.answer(id))) ?? {};
-      return question ? [{ id, ...question, answer, allow }] : [];
-    }),
+    allWork(task)
+      .flatMap((work) => work.answered)
+      .map(async ({ id }) => {
+        const { question, text: answer, allow } = (await reader.get(KEYS.answer(id))) ?? {};
+        return question ? [{ id, ...question, answer, allow }] : [];
+      }),
   );
   return {
     ...(await showTask({ ...call, skipMarkRead: true }, task)),

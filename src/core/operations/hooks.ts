@@ -5,10 +5,10 @@ import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
 import { requireWorker } from '../policy/access.ts';
 import { findDenial, pathsToLookUp } from '../policy/permissions.ts';
 import type { HookAnswer, HookDialect, HookEvent } from '../ports/hooks.ts';
+import { readMessage } from '../services/messages.ts';
 import { hasTaskAtWork, permit, rulesInForce, TASK_IS_OVER } from '../services/permissions.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { outputTopic } from '../state/events.ts';
-import { KEYS } from '../state/keys.ts';
 import { changeRun } from '../state/registry.ts';
 import { saveReport, saveTurnEnd } from '../state/reports.ts';
 import type { Tx } from '../state/transaction.ts';
@@ -105,9 +105,9 @@ async function onPrompt(
       : 'bridged: a task line got mixed with other text, so neither was sent. Delete the line to send your own text.';
     return { pair: withdrawPrompt(pair, generation, ctx), answer: { kind: 'block', reason } };
   }
-  const message = pair.task?.phase === 'delivering' ? await tx.get(KEYS.message(taskId)) : undefined;
+  const message = pair.task?.phase === 'delivering' ? await readMessage(tx, pair.task) : undefined;
   const news = pair.task && pair.worker.run?.prompt?.isNews ? await describeUpdates(tx, pair.task) : undefined;
-  const text = bodyOf({ taskId, text: message?.text, news }, dialect.carries);
+  const text = bodyOf({ taskId, text: message, news }, dialect.carries);
   return { pair: openTurn(pair, { id: event.turnId, generation }, ctx), answer: { kind: 'context', text } };
 }
 

@@ -1,6 +1,5 @@
 import { allTiers, hostOf, requireTier, tierNamed } from '../config/lookup.ts';
 import type { Config, Tier } from '../config/schema.ts';
-import type { FileReference } from '../model/records/delegation.ts';
 import { BridgeError } from '../util/errors.ts';
 import type { Caller } from './access.ts';
 
@@ -26,11 +25,11 @@ function refusalOf(config: Config, caller: Caller, tier: Tier): BridgeError | un
 export const targetsFor = (config: Config, caller: Caller): Tier[] =>
   allTiers(config).filter((tier) => !refusalOf(config, caller, tier));
 
-export function requireTarget(config: Config, caller: Caller, name: string, context: FileReference[]): Tier {
+export function requireTarget(config: Config, caller: Caller, name: string, hasContext: boolean): Tier {
   const tier = requireTier(config, name);
   const refusal = refusalOf(config, caller, tier);
   if (refusal) throw refusal;
-  if (!tier.requires_context || context.length > 0) return tier;
+  if (!tier.requires_context || hasContext) return tier;
   const message = `Tier "${name}" requires context. Send \`context\` with at least one file, such as [{"path": "src/app.ts", "lines": "10-40", "note": "why it matters"}].`;
   throw new BridgeError('requires_context', message);
 }

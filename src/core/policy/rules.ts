@@ -25,6 +25,7 @@ export function rulesOf(config: Config, tier: Tier): Rules {
     pass_env,
     token_env,
     budget: tier.budget,
+    escalate_to: tier.escalate_to,
     ...limitsOf(tier),
   };
 }

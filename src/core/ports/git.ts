@@ -58,6 +58,8 @@ export interface WorktreeMerging {
   isRewritten(worktree: Worktree, commit: string): Promise<boolean>;
   /** Commits what has been written since that commit to a second branch, and leaves it out of the worker's later work. */
   setAside(worktree: Worktree, commit: string): Promise<Worktree>;
+  /** Gives a new worktree the files and the history of a commit that began at its base. */
+  carry(worktree: Worktree, commit: string): Promise<void>;
   /** Checks out the submodules that the user has. Returns a warning if the worker's differ. */
   addSubmodules(worktree: Worktree): Promise<string | undefined>;
   /**

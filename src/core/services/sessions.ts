@@ -4,40 +4,18 @@ import type { Worker } from '../model/records/worker.ts';
 import { KEYS } from '../state/keys.ts';
 import { saveWorker } from '../state/registry.ts';
 import type { Reader, Tx } from '../state/transaction.ts';
-import { allWorkers, readWorkerIndex } from '../state/worker-index.ts';
+import { allWorkers, type NewWorker, newWorker } from '../state/worker-index.ts';
 import { BridgeError } from '../util/errors.ts';
 import type { SessionView } from '../views/schemas.ts';
 
 export const DEFAULT_SESSION = 'default';
 const STARTS_ON_USE = 'It starts with the first task sent to it.';
 
-/** herdr's limit, the tightest of the hosts'. It also takes only lower case, digits, dashes and underscores. */
-const NAME_LENGTH = 32;
-
-export function generatedName(
-  { agent, host, tier, seq }: Pick<Worker, 'agent' | 'host' | 'tier' | 'seq'>,
-  nonce: string,
-): string {
-  const tail = `-${nonce}-${seq}`;
-  return `${agent ?? host}-${tier.toLowerCase().replaceAll('.', '-')}`.slice(0, NAME_LENGTH - tail.length) + tail;
-}
-
-export type NewWorker = Omit<Worker, 'id' | 'name' | 'seq' | 'createdAt' | 'queue' | 'generation' | 'starts'>;
-
 /** Adds a worker, under the wanted name or a new one, and returns that name. */
 export async function createWorker(tx: Tx, fields: NewWorker, wanted?: string): Promise<string> {
-  const index = await readWorkerIndex(tx);
-  const nameAt = (seq: number): string => generatedName({ ...fields, seq }, index.nonce);
-  let seq = index.seq + 1;
-  while (index.names.includes(nameAt(seq))) seq++;
-  const name = wanted ?? nameAt(seq);
-  if (index.names.includes(name)) {
-    throw new BridgeError('conflict', `A worker is named ${name} already.`, 'Stop it, or choose another name.');
-  }
-  tx.put(KEYS.workerIndex, index);
-  const blank = { id: tx.core.newId(), createdAt: tx.now, queue: [], generation: 0, starts: 0 };
-  saveWorker(tx, undefined, { ...blank, name, seq, ...fields });
-  return name;
+  const worker = await newWorker(tx, fields, wanted);
+  saveWorker(tx, undefined, worker);
+  return worker.name;
 }
 
 /** A session goes by its worker's name, its agent's own session id, or its pane id. */

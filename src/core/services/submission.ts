@@ -1,3 +1,4 @@
+import { limitedBy } from '../model/attempts.ts';
 import type { Task } from '../model/records/task.ts';
 import { isExpired } from '../model/task.ts';
 import { withWorker } from '../model/worker.ts';
@@ -90,7 +91,7 @@ export async function enqueue(
   tx: Tx,
   name: string,
   { message, timeoutS, async, idempotency, maxTurns, subject }: Submission,
-  delegated?: Pick<Task, 'parent' | 'warning'>,
+  delegated?: Pick<Task, 'id' | 'parent' | 'warning' | 'after'>,
 ): Promise<string> {
   const { core } = tx;
   const pair = await loadPair(tx, name);
@@ -106,10 +107,9 @@ export async function enqueue(
   if (spent)
     throw new BridgeError('budget_exceeded', spent, 'Use another tier, or raise the budget and restart bridged.');
   const rules = currentRules(core.config, worker);
-  const maxModelCalls = Math.min(maxTurns ?? Infinity, rules.max_turns ?? Infinity);
   const task: Task = {
     ...delegated,
-    id: core.newId(),
+    id: delegated?.id ?? core.newId(),
     session: name,
     workerId: worker.id,
     tier: worker.tier,
@@ -119,8 +119,7 @@ export async function enqueue(
     rules,
     request: {
       timeoutMs: Math.round(timeoutS * 1000),
-      maxModelCalls: Number.isFinite(maxModelCalls) ? maxModelCalls : undefined,
-      budget: rules.budget,
+      ...limitedBy(rules, maxTurns),
       async: async || undefined,
       delegated: delegated && true,
       idempotencyHash: idempotency?.hash,

@@ -2,7 +2,7 @@
 
 import { LOCAL } from '../model/records/runner.ts';
 import type { Worker } from '../model/records/worker.ts';
-import { isAttached, stateOf } from '../model/worker.ts';
+import { isAttached, mustFollow, stateOf } from '../model/worker.ts';
 import { BridgeError } from '../util/errors.ts';
 import { KEYS } from './keys.ts';
 import type { Tx } from './transaction.ts';
@@ -38,11 +38,30 @@ export interface WorkerChange {
 }
 
 export const affectsIndex = ({ before, after }: WorkerChange): boolean =>
-  !before || !after || takesSlot(before) !== takesSlot(after) || before.runner !== after.runner;
+  !before ||
+  !after ||
+  takesSlot(before) !== takesSlot(after) ||
+  before.runner !== after.runner ||
+  before.job?.after?.length !== after.job?.after?.length;
 
 function setMember(names: Set<string>, name: string, isMember: boolean): void {
   if (isMember) names.add(name);
   else names.delete(name);
+}
+
+const withFirst = (first: string[], all: string[]): string[] => [
+  ...new Set([...first.filter((name) => all.includes(name)), ...all]),
+];
+
+/** The first workers that run already, or wait only for their turn. */
+async function firstToRun(tx: Tx, names: string[], most: number, exists: (name: string) => boolean): Promise<string[]> {
+  const found: string[] = [];
+  for (const name of names) {
+    if (found.length >= most) break;
+    const worker = await tx.get(KEYS.worker(name));
+    if (worker && !(worker.held && mustFollow(worker, exists))) found.push(name);
+  }
+  return found;
 }
 
 /**
@@ -56,6 +75,7 @@ export async function updateWorkerIndex(tx: Tx, changes: WorkerChange[]): Promis
   const parents = new Map(old.nested.map(({ name, under }) => [name, under]));
   const runners = new Map(old.runners);
   const changedParents = new Set<string>();
+  const urgent: string[] = [];
   let { seq } = old;
 
   for (const { before, after } of changes) {
@@ -67,6 +87,7 @@ export async function updateWorkerIndex(tx: Tx, changes: WorkerChange[]): Promis
         FREE_A_SLOT,
       );
     seq = Math.max(seq, own);
+    if (!before && job?.isEscalation) urgent.push(name);
     setMember(names, name, after !== undefined);
     setMember(started, name, takesSlot(after));
     setMember(waiting, name, after?.held === true && job?.under === undefined);
@@ -78,11 +99,22 @@ export async function updateWorkerIndex(tx: Tx, changes: WorkerChange[]): Promis
     else parents.delete(name);
   }
 
-  const nested = [...parents].map(([name, under]) => ({ name, under }));
-  const lists = { names: [...names], started: [...started], waiting: [...waiting], runners: [...runners] };
+  const exists = (name: string): boolean => names.has(name);
+  const queue = withFirst(urgent, [...waiting]);
+  const children = withFirst(urgent, [...parents.keys()]);
+  const firstChildren: string[] = [];
+  for (const parent of changedParents)
+    firstChildren.push(
+      ...(await firstToRun(
+        tx,
+        children.filter((name) => parents.get(name) === parent),
+        1,
+        exists,
+      )),
+    );
+  // A child that runs is the first of its parent's.
+  const nested = withFirst(firstChildren, children).map((name) => ({ name, under: parents.get(name) as string }));
+  const lists = { names: [...names], started: [...started], waiting: queue, runners: [...runners] };
   if (changes.length > 0) tx.put(KEYS.workerIndex, { nonce: old.nonce, seq, nested, ...lists });
-  const firstChildren = [...changedParents].flatMap(
-    (parent) => nested.find(({ under }) => under === parent)?.name ?? [],
-  );
-  return [...firstChildren, ...lists.waiting.slice(0, Math.max(0, max - started.size))];
+  return [...firstChildren, ...(await firstToRun(tx, queue, max - started.size, exists))];
 }

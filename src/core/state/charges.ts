@@ -1,11 +1,12 @@
+import { withWorkOf, workOf } from '../model/attempts.ts';
 import type { Provider, Spent } from '../model/records/task.ts';
-import { withWork } from '../model/task.ts';
+import { sum } from '../policy/amounts.ts';
 import { addCharges, chargeOf } from '../policy/budgets.ts';
 import { ancestorsOf, chargeDay } from './budgets.ts';
 import { KEYS } from './keys.ts';
 import { saveTask } from './registry.ts';
 import type { Tx } from './transaction.ts';
-import { addToTotals, sum } from './usage.ts';
+import { addToTotals } from './usage.ts';
 
 export interface Payer {
   tier: string;
@@ -21,9 +22,20 @@ export async function chargeTask(tx: Tx, { taskId, ...payer }: Payer, spent: Spe
   addToTotals(tx, payer, spent);
   const task = taskId === undefined ? undefined : await tx.get(KEYS.task(taskId));
   if (!task) return;
-  saveTask(tx, task, withWork(task, { provider: payer.provider, spent: sum(task.work?.spent, spent), lastCharge: id }));
-  for (const above of await ancestorsOf(tx, task))
-    saveTask(tx, above, withWork(above, { spentBelow: addCharges(above.work?.spentBelow, chargeOf(spent)) }));
+  const { workerId, provider } = payer;
+  saveTask(
+    tx,
+    task,
+    withWorkOf(task, workerId, { provider, spent: sum(workOf(task, workerId)?.spent, spent), lastCharge: id }),
+  );
+  for (const above of await ancestorsOf(tx, task)) {
+    const { workerId } = (!above.work && above.attempts?.at(-1)) || above;
+    saveTask(
+      tx,
+      above,
+      withWorkOf(above, workerId, { spentBelow: addCharges(workOf(above, workerId)?.spentBelow, chargeOf(spent)) }),
+    );
+  }
 }
 
 /** For a call that the proxy has counted. */

@@ -23,6 +23,12 @@ export async function amendDelegation(tx: Tx, taskId: string, change: Partial<De
   if (before.writing !== after.writing) tx.index(INDEXES.writing(after.runner), taskId, after.writing !== undefined);
 }
 
+/** A follow-up that has ended with no changes of its own, as in the queue, gives back those that it took over. */
+export async function returnUnusedChanges(tx: Tx, taskId: string, earlierId: string): Promise<void> {
+  const { carried, changes } = (await tx.get(KEYS.delegation(taskId))) ?? {};
+  if (carried && !changes) await amendDelegation(tx, earlierId, { changes: carried });
+}
+
 /** What came of committing a worktree. With no `changes`, `warning` says why not. */
 export interface SavedWork extends Pick<Delegation, 'changes' | 'shortDiff'> {
   warning?: string;

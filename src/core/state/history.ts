@@ -1,5 +1,6 @@
 // Every task, newest first, until `tasks.activity_ttl` after it has expired.
 
+import { allWork } from '../model/attempts.ts';
 import { PHASES } from '../model/phases.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
@@ -41,7 +42,7 @@ export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
   const log = await tx.get(KEYS.activity(taskId));
   if (!log?.task) return;
   for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
-  for (const answer of log.task.work?.answered ?? []) tx.remove(KEYS.answer(answer.id));
+  for (const answer of allWork(log.task).flatMap(({ answered }) => answered)) tx.remove(KEYS.answer(answer.id));
   indexHistory(tx, log.task, false);
   removeActivity(tx, taskId, log);
 }

@@ -3,8 +3,9 @@
 import type { Activity, Entry } from '../model/records/activity.ts';
 import type { Delegation } from '../model/records/delegation.ts';
 import { LOCAL, type RunnerLease, type RunnerRequest } from '../model/records/runner.ts';
-import type { Answer, Charged, Reply, Spent, Task } from '../model/records/task.ts';
+import type { Answer, Charged, Message, Reply, Task } from '../model/records/task.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
+import type { Amounts } from '../policy/amounts.ts';
 
 export const STORE_FORMAT = 2;
 
@@ -41,7 +42,7 @@ export const KEYS = {
   orphans: prefixed<{ workers: Omit<Worker, 'rules'>[] }>('remains'),
   task: prefixed<Task>('task'),
   delegation: prefixed<Delegation>('delegation'),
-  message: prefixed<{ text: string }>('message'),
+  message: prefixed<Message>('message'),
   reply: prefixed<Reply>('reply'),
   lateReply: prefixed<Reply>('late'),
   answer: prefixed<Answer>('answer'),
@@ -84,7 +85,7 @@ export const readTimedEntry = (entry: string): { time: number; id: string } => (
 });
 
 /** By account, which is the JSON of a tier, a gateway and a model. */
-export type Totals = Record<string, Spent & { tasks?: number; ms?: number }>;
+export type Totals = Record<string, Amounts>;
 
 /** What the proxy has counted for a tier on the latest UTC day with a call, such as 2030-01-31. */
 export type Day = Charged & { day: string };

@@ -1,23 +1,36 @@
 // The only code that writes tasks and workers, so that indexes, events and totals always agree with them.
 
+import { withAttempt } from '../model/attempts.ts';
 import { countEnded } from '../model/metrics.ts';
 import { checkTransition } from '../model/phases.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
-import { CANCELLED, finish, isExpired, isFinal, isOutstanding, type TransitionContext } from '../model/task.ts';
+import {
+  CANCELLED,
+  finish,
+  isExpired,
+  isFinal,
+  isOutstanding,
+  type TransitionContext,
+  withEnd,
+} from '../model/task.ts';
 import { abortTask, stateOf, type WorkerWithTask, withWorker } from '../model/worker.ts';
 import type { Core } from '../ports/core.ts';
 import { BridgeError } from '../util/errors.ts';
 import { notePhase } from './activity.ts';
 import { affectsIndex, updateWorkerIndex, type WorkerChange } from './capacity.ts';
 import { type SavedWork, withSavedWork } from './delegations.ts';
+import { withEscalation } from './escalation.ts';
 import { announceTask, announceWorker } from './events.ts';
-import { archiveTask, indexHistory } from './history.ts';
+import { archiveTask, historyEntry, indexHistory } from './history.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
 import { scheduleSentinel } from './sentinels.ts';
 import { propagateTaskChange } from './task-tree.ts';
+import type { TaskWriter } from './task-writer.ts';
 import { type Reader, type Tx, transact, transitionContext } from './transaction.ts';
 import { addEndedTask } from './usage.ts';
+
+export const TASK_WRITER: TaskWriter = { amendTask, cancelTask, applyTransition };
 
 export async function requireTask(reader: Reader, id: string, now: number): Promise<Task> {
   const task = await reader.get(KEYS.task(id));
@@ -43,13 +56,14 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
   indexTask(tx, before, after);
   announceTask(tx, before, after);
   notePhase(tx, before, after);
-  propagateTaskChange(tx, { amendTask, cancelTask }, before, after);
+  propagateTaskChange(tx, TASK_WRITER, before, after);
   if (before?.phase === after.phase) return;
   const fields = { task_id: after.id, session: after.session, phase: after.phase, code: after.error?.code };
   tx.afterCommit(() => tx.core.log[isFinal(after) ? 'info' : 'debug'](fields, 'task'));
-  if (!before || isFinal(after)) indexHistory(tx, after, true);
+  if (before && before.tier !== after.tier) tx.index(INDEXES.history(before.tier), historyEntry(before), false);
+  if (before?.tier !== after.tier || isFinal(after)) indexHistory(tx, after, true);
   if (!isFinal(after)) return;
-  addEndedTask(tx, after);
+  addEndedTask(tx, after, before?.progress?.revisions);
   tx.later(() => scheduleSentinel(tx, after, true));
   tx.afterCommit(() => countEnded(tx.core.metrics, after));
 }
@@ -75,8 +89,18 @@ export async function amendTask(tx: Tx, id: string, change: (task: Task) => Task
   if (worker) tx.put(KEYS.worker(changed.session), worker);
 }
 
+/** The work is that of the task's last attempt, if that is unsaved: the next worker starts only afterwards. */
 export const saveWorkOf = (tx: Tx, id: string, saved: SavedWork): Promise<void> =>
-  amendTask(tx, id, (task) => (isFinal(task) ? withSavedWork(tx, task, saved) : task));
+  amendTask(tx, id, (task) => {
+    const attempt = task.attempts?.at(-1);
+    if (!attempt?.unsaved) return isFinal(task) ? withSavedWork(tx, task, saved) : task;
+    const amended = withAttempt(task, attempt.workerId, () => ({
+      changes: saved.changes,
+      warning: saved.warning,
+      unsaved: undefined,
+    }));
+    return isFinal(amended) ? withEnd(amended, { unsaved: undefined }) : amended;
+  });
 
 export async function cancelTask(tx: Tx, id: string): Promise<void> {
   const task = await tx.get(KEYS.task(id));
@@ -118,9 +142,11 @@ export async function loadPair(reader: Reader, name: string): Promise<WorkerWith
   return { worker, task: worker.current ? await reader.get(KEYS.task(worker.current)) : undefined };
 }
 
-export async function savePair(tx: Tx, before: WorkerWithTask, after: WorkerWithTask): Promise<void> {
-  const { task, endQueue } = after;
+export async function savePair(tx: Tx, before: WorkerWithTask, wanted: WorkerWithTask): Promise<void> {
+  const after = await withEscalation(tx, before, wanted);
+  const { task, endQueue, successor } = after;
   let { worker } = after;
+  saveWorker(tx, undefined, successor);
   if (task && task !== before.task) {
     saveTask(tx, await tx.get(KEYS.task(task.id)), task);
     // A supervisor watches only its worker's record, so that is rewritten too.

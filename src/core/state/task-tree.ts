@@ -3,15 +3,11 @@
 import { ownQuestions, questionsOf, withQuestions } from '../model/questions.ts';
 import type { Question, Task } from '../model/records/task.ts';
 import { isActive, isAtWork, isFinal, isSettled, markRead, withProgress, withWork } from '../model/task.ts';
-import { changesOf } from './delegations.ts';
+import { changesOf, returnUnusedChanges } from './delegations.ts';
+import { releaseDependents } from './dependents.ts';
 import { KEYS } from './keys.ts';
+import type { TaskWriter } from './task-writer.ts';
 import { type Tx, transitionContext } from './transaction.ts';
-
-/** The registry's own functions. They are passed in because each of them leads back here. */
-export interface TaskWriter {
-  amendTask(tx: Tx, id: string, change: (task: Task) => Task): Promise<void>;
-  cancelTask(tx: Tx, id: string): Promise<void>;
-}
 
 const idsOf = (questions: Question[]): string => questions.map(({ id }) => id).join();
 
@@ -21,7 +17,11 @@ export function propagateTaskChange(tx: Tx, writer: TaskWriter, before: Task | u
   const became = (state: (task: Task) => boolean): boolean => state(after) && !(before && state(before));
   const hasStoppedWork = isAtWork(before) && !isAtWork(after);
   if (after.work?.children.length && (hasStoppedWork || became(isFinal)))
-    tx.later(() => endChildren(tx, writer, after));
+    tx.later(() => endChildren(tx, writer, after, isFinal(after)));
+  if (before && before.workerId !== after.workerId) tx.later(() => endChildren(tx, writer, before, true));
+  const { dependents, continues } = after;
+  if (dependents && became(isSettled)) tx.later(() => releaseDependents(tx, writer, after, dependents));
+  if (continues && became(isSettled)) tx.later(() => returnUnusedChanges(tx, after.id, continues.taskId));
 
   const parentId = after.parent?.taskId;
   if (parentId === undefined) return;
@@ -34,13 +34,13 @@ export function propagateTaskChange(tx: Tx, writer: TaskWriter, before: Task | u
 }
 
 /**
- * Cancels the open children of a task that has replied or ended. Once it has ended, nobody will read their results, so
- * they start to expire. A child that has a branch of its own is left for the owner to read.
+ * Cancels the open children of a task that has replied or ended. Once their worker is done with it, nobody will read their
+ * results, so they start to expire. A child that has a branch of its own is left for the owner to read.
  */
-async function endChildren(tx: Tx, writer: TaskWriter, parent: Task): Promise<void> {
+async function endChildren(tx: Tx, writer: TaskWriter, parent: Task, isOver: boolean): Promise<void> {
   for (const { id } of parent.work?.children ?? []) {
     await writer.cancelTask(tx, id);
-    const child = isFinal(parent) ? await tx.get(KEYS.task(id)) : undefined;
+    const child = isOver ? await tx.get(KEYS.task(id)) : undefined;
     if (!child) continue;
     const hasBranch = child.end?.unsaved || (await changesOf(tx, child)).changes?.files.length;
     await writer.amendTask(tx, id, (task) =>

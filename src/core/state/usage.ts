@@ -1,29 +1,15 @@
 // Totals, which outlive the tasks. A tier that is moved to another gateway or model begins a new one.
 
 import type { EndedTask, Provider } from '../model/records/task.ts';
-import { addDollars } from '../policy/budgets.ts';
-import { KEYS, type Totals } from './keys.ts';
+import { type Amounts, sum } from '../policy/amounts.ts';
+import { KEYS } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 /** With one record, every task that ends would make every other's commit retry. */
 const SHARDS = 32;
-const FIELDS = ['tasks', 'ms', 'turns', 'input_tokens', 'output_tokens', 'cached_tokens'] as const;
-
-type Amounts = Totals[string];
 
 const shardOf = (workerId: string): string =>
   String([...workerId].reduce((sum, letter) => sum + letter.charCodeAt(0), 0) % SHARDS);
-
-/** What is unknown on both sides stays unknown. */
-export function sum(a: Amounts = {}, b: Amounts = {}): Amounts {
-  const known = FIELDS.filter((field) => (a[field] ?? b[field]) !== undefined);
-  const cost_usd = addDollars(a.cost_usd, b.cost_usd);
-  return {
-    ...Object.fromEntries(known.map((field) => [field, (a[field] ?? 0) + (b[field] ?? 0)])),
-    ...(cost_usd !== undefined && { cost_usd }),
-    ...((a.estimated || b.estimated) && { estimated: true }),
-  };
-}
 
 export function addToTotals(
   tx: Tx,
@@ -38,14 +24,18 @@ export function addToTotals(
   });
 }
 
-/** Counts a task that has just ended, if it was delivered. */
-export function addEndedTask(tx: Tx, { tier, workerId, work, end }: EndedTask): void {
+/** Counts a tier's try at a task, if that was delivered. */
+export function addAttempt(tx: Tx, { tier, workerId, work, end }: EndedTask, outcome: Amounts): void {
   if (work)
     addToTotals(
       tx,
       { tier, workerId, provider: work.provider },
-      { tasks: 1, ms: Math.max(0, end.at - work.deliveredAt) },
+      { tasks: 1, ms: Math.max(0, end.at - work.deliveredAt), ...outcome },
     );
+}
+
+export function addEndedTask(tx: Tx, task: EndedTask, revisions = 0): void {
+  addAttempt(tx, task, task.phase === 'done' ? { [revisions > 0 ? 'passed_revised' : 'passed_first']: 1 } : {});
 }
 
 function sumBy(entries: [string, Amounts][]): [string, Amounts][] {

@@ -1,5 +1,6 @@
 import { LOCAL } from '../model/records/runner.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
+import { BridgeError } from '../util/errors.ts';
 import { KEYS } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
@@ -26,4 +27,32 @@ export function workersOf(index: WorkerIndex | undefined, runner: string): strin
 
 export async function hasChildWorkers(reader: Reader, name: string): Promise<boolean> {
   return (await reader.get(KEYS.workerIndex))?.nested?.some(({ under }) => under === name) ?? false;
+}
+
+/** herdr's limit, the tightest of the hosts'. It also takes only lower case, digits, dashes and underscores. */
+const NAME_LENGTH = 32;
+
+export function generatedName(
+  { agent, host, tier, seq }: Pick<Worker, 'agent' | 'host' | 'tier' | 'seq'>,
+  nonce: string,
+): string {
+  const tail = `-${nonce}-${seq}`;
+  return `${agent ?? host}-${tier.toLowerCase().replaceAll('.', '-')}`.slice(0, NAME_LENGTH - tail.length) + tail;
+}
+
+export type NewWorker = Omit<Worker, 'id' | 'name' | 'seq' | 'createdAt' | 'queue' | 'generation' | 'starts'>;
+
+/** Returns a worker for the caller to save, under the wanted name or a new one. */
+export async function newWorker(tx: Tx, fields: NewWorker, wanted?: string): Promise<Worker> {
+  const index = await readWorkerIndex(tx);
+  const nameAt = (seq: number): string => generatedName({ ...fields, seq }, index.nonce);
+  let seq = index.seq + 1;
+  while (index.names.includes(nameAt(seq))) seq++;
+  const name = wanted ?? nameAt(seq);
+  if (index.names.includes(name)) {
+    throw new BridgeError('conflict', `A worker is named ${name} already.`, 'Stop it, or choose another name.');
+  }
+  tx.put(KEYS.workerIndex, index);
+  const blank = { id: tx.core.newId(), createdAt: tx.now, queue: [], generation: 0, starts: 0 };
+  return { ...blank, name, seq, ...fields };
 }

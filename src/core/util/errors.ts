@@ -32,6 +32,7 @@ export const FAILURE_CODES = [
   'budget_exceeded',
   'deadline_exceeded',
   'delivery_unconfirmed',
+  'dependency_failed',
   'max_turns_exceeded',
   'model_error',
   'no_reply',

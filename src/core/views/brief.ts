@@ -41,12 +41,12 @@ function fitted(texts: string[], most: number): string[] {
   return texts;
 }
 
-function heading({ task_id, tier, usage, outcome, question }: TaskView): string {
+function heading({ task_id, tier, usage, outcome, question, attempts }: TaskView): string {
   const state = question ? 'needs_input' : outcome === 'replied' ? 'done' : outcome;
   const time = usage?.seconds === undefined ? '' : `, ${Math.round(usage.seconds)} s`;
   const usd = addDollars(usage?.cost_usd, usage?.children_cost_usd);
   const cost = usd === undefined ? '' : `, ${dollars(usd)}`;
-  return `${state} ${task_id} (${clip(tier, 24)}${time}${cost}).`;
+  return `${state} ${task_id} (${attempts ? 'escalated to ' : ''}${clip(tier, 24)}${time}${cost}).`;
 }
 
 /** The command and the verdict, apart, since only the command may be shortened. */
@@ -65,6 +65,7 @@ function fateOf({ changes, saving, outcome, verification, parent_id }: TaskView)
   const { state, files, held, branch } = changes;
   if (files.length === 0) return ['No files changed.'];
   if (state === 'discarded') return ['Discarded.'];
+  if (state === 'moved') return [`Its changes moved to ${changes.moved_to}.`];
   if (state === 'applied') return [verification?.stale ? `Applied. ${STALE}` : 'Applied.'];
   if (!state || parent_id) return ['Review and merge its branch:', branch];
   if (outcome !== 'replied') return ['Not applied; bridge_apply needs force.'];
@@ -109,6 +110,17 @@ function summaryOf(task: BriefTask, most: number): string {
   // The files get only the room that the warning leaves.
   return lines(summary, lists && clip(filesOf(task), most - summary.length - 1));
 }
+
+/** Where the whole task has failed, an earlier attempt may have come closer. */
+const attemptsOf = ({ attempts = [], outcome }: TaskView): string =>
+  lines(
+    ...attempts.map(
+      ({ tier, error, changes }) =>
+        outcome !== 'replied' &&
+        changes &&
+        `${tier} had failed with ${error.code}; its changes are on ${changes.branch}.`,
+    ),
+  );
 
 function failureOf({ error, verification }: TaskView, most: number): string {
   if (!error) return '';
@@ -159,7 +171,7 @@ function pageOfTask(
     offset > 0
       ? heading(task)
       : task.finished_at
-        ? lines(summaryOf(task, most), failureOf(task, FAILURE_CHARS - 1))
+        ? lines(summaryOf(task, most), failureOf(task, FAILURE_CHARS - 1), attemptsOf(task))
         : lines(`${heading(task)} ${nextStepOf(task)}`, delayOf(task), warningWithin(task, most));
   const room = Math.max(1, bytes - bytesOf(top) - LABEL_CHARS);
   const { text, next_offset } = pageOfText(bodyOf(task), { offset, limit, bytes: room });

@@ -32,6 +32,21 @@ const Usage = v.object({
   seconds: number,
 });
 
+const Changes = v.object({
+  branch: v.string(),
+  base: text,
+  commit: v.string(),
+  state: v.optional(v.picklist(['pending', 'applied', 'discarded', 'moved'])),
+  moved_to: v.pipe(text, v.description('The follow-up that has taken them over.')),
+  files: v.array(v.object({ path: v.string(), added: v.number(), removed: v.number(), binary: flag })),
+  more_files: number,
+  held: v.pipe(paths, v.description('The paths that kept the changes from being applied automatically.')),
+});
+
+const TaskError = v.object({ code: failureCode, message: v.string(), last_message: text, paths });
+
+const TaskUsage = v.object({ ...Usage.entries, children_cost_usd: number });
+
 export const Task = v.object({
   task_id: v.string(),
   outcome: v.picklist(['queued', 'working', 'needs_input', 'replied', 'failed', 'cancelled']),
@@ -41,6 +56,12 @@ export const Task = v.object({
   tier: v.string(),
   title: v.pipe(text, v.description('In lists: the start of its text.')),
   parent_id: text,
+  continues: v.pipe(text, v.description('The task that it follows up.')),
+  resumed: v.pipe(
+    v.optional(v.boolean()),
+    v.description("Whether its worker has that task's conversation, or only a summary."),
+  ),
+  after: v.pipe(v.optional(v.array(v.string())), v.description('The tasks that must be done before it starts.')),
   question: v.optional(
     v.object({ id: v.string(), kind: v.picklist(['question', 'permission']), text: v.string(), task_id: text }),
   ),
@@ -49,17 +70,7 @@ export const Task = v.object({
     v.description('Why its model call is waiting.'),
   ),
   warning: text,
-  changes: v.optional(
-    v.object({
-      branch: v.string(),
-      base: text,
-      commit: v.string(),
-      state: v.optional(v.picklist(['pending', 'applied', 'discarded'])),
-      files: v.array(v.object({ path: v.string(), added: v.number(), removed: v.number(), binary: flag })),
-      more_files: number,
-      held: v.pipe(paths, v.description('The paths that kept the changes from being applied automatically.')),
-    }),
-  ),
+  changes: v.optional(Changes),
   saving: v.pipe(flag, v.description('It has ended, and `changes` will follow.')),
   verification: v.optional(
     v.object({
@@ -80,11 +91,25 @@ export const Task = v.object({
   news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
   result: text,
   data: v.optional(jsonObject),
-  error: v.optional(v.object({ code: failureCode, message: v.string(), last_message: text, paths })),
+  error: v.optional(TaskError),
   late_reply: v.optional(
     v.object({ result: v.string(), status: v.optional(v.literal('failed')), data: v.optional(jsonObject) }),
   ),
-  usage: v.optional(v.object({ ...Usage.entries, children_cost_usd: number })),
+  usage: v.optional(TaskUsage),
+  attempts: v.pipe(
+    v.optional(
+      v.array(
+        v.object({
+          tier: v.string(),
+          error: TaskError,
+          usage: v.optional(TaskUsage),
+          changes: v.optional(Changes),
+          warning: text,
+        }),
+      ),
+    ),
+    v.description('The tries that failed before it was escalated. `usage` includes them.'),
+  ),
   next_offset: number,
   created_at: time,
   finished_at: v.optional(time),
@@ -195,7 +220,16 @@ export const Tiers = v.object({
 });
 
 export const TierUsage = v.object({
-  tiers: v.array(v.object({ tier: v.string(), tasks: v.number(), ...Usage.entries })),
+  tiers: v.array(
+    v.object({
+      tier: v.string(),
+      tasks: v.number(),
+      passed_first: v.pipe(number, v.description('The tasks that were done with no revision.')),
+      passed_revised: v.pipe(number, v.description('Those that were done after one or more.')),
+      escalated: v.pipe(number, v.description('Those that failed, and went on in another tier.')),
+      ...Usage.entries,
+    }),
+  ),
   today: v.pipe(
     v.optional(
       v.array(
@@ -256,6 +290,7 @@ export type TaskView = v.InferOutput<typeof Task>;
 export type DiffView = v.InferOutput<typeof Diff>;
 export type SessionView = v.InferOutput<typeof Session>;
 export type UsageView = v.InferOutput<typeof Usage>;
+export type TierUsageView = v.InferOutput<typeof TierUsage>['tiers'][number];
 export type DayView = NonNullable<v.InferOutput<typeof TierUsage>['today']>[number];
 export type ActivityView = v.InferOutput<typeof Activity>;
 export type TaskList = v.InferOutput<typeof Tasks>;

@@ -14,7 +14,11 @@ export function sessionView(worker: Worker): SessionView {
     delegated: worker.job && true,
     ...run?.provider,
     state: stateOf(worker),
-    reason: worker.held ? 'It is waiting for a slot.' : run ? run.obstacle : worker.lost?.problem.message,
+    reason: worker.held
+      ? `It is waiting for ${worker.job?.after?.length ? 'the tasks before it' : 'a slot'}.`
+      : run
+        ? run.obstacle
+        : worker.lost?.problem.message,
     queued: worker.queue.length,
     current_task: worker.current,
     guarded: !isAttached(worker),

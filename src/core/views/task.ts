@@ -1,8 +1,10 @@
 import { shownPhaseOf } from '../model/phases.ts';
 import { questionsOf } from '../model/questions.ts';
 import type { Changes } from '../model/records/delegation.ts';
-import type { Reply, Task } from '../model/records/task.ts';
+import type { Attempt, Reply, Task, Work } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
+import { type Amounts, sum } from '../policy/amounts.ts';
+import { addDollars } from '../policy/budgets.ts';
 import { sentences, truncate } from '../util/text.ts';
 import type { TaskView } from './schemas.ts';
 import { HELD } from './warnings.ts';
@@ -19,15 +21,38 @@ export interface TaskParts {
 
 export const iso = (time: number): string => new Date(time).toISOString();
 
-function usageOf({ work, end }: Task): TaskView['usage'] {
-  if (!work) return undefined;
+const NOT_RESUMED = 'Its worker could not resume the earlier conversation, and got a summary.';
+const FILES_OF_AN_ATTEMPT = 5;
+
+/** The sum of these tries. The gateway and the model are those of the last. */
+function usageOf(tries: { work?: Work; endedAt?: number }[]): TaskView['usage'] {
+  const begun = tries.flatMap(({ work, endedAt }) =>
+    work ? { ...work, ms: endedAt && Math.max(0, endedAt - work.deliveredAt) } : [],
+  );
+  const { ms, ...spent } = begun.reduce((total, one) => sum(total, { ...one.spent, ms: one.ms }), {} as Amounts);
   const usage = {
-    ...work.provider,
-    ...work.spent,
-    children_cost_usd: work.spentBelow?.usd,
-    seconds: end && Math.max(0, end.at - work.deliveredAt) / 1000,
+    ...begun.at(-1)?.provider,
+    ...spent,
+    children_cost_usd: begun.map(({ spentBelow }) => spentBelow?.usd).reduce(addDollars, undefined),
+    seconds: ms === undefined || tries.at(-1)?.endedAt === undefined ? undefined : ms / 1000,
   };
   return Object.values(usage).some((value) => value !== undefined) ? usage : undefined;
+}
+
+function attemptView(attempt: Attempt): NonNullable<TaskView['attempts']>[number] {
+  const { tier, error, changes, warning } = attempt;
+  const { files = [], more_files = 0, branch = '', base, commit = '' } = changes ?? {};
+  const more = more_files + Math.max(0, files.length - FILES_OF_AN_ATTEMPT);
+  return {
+    tier,
+    error: { code: error.code, message: truncate(error.message, 500) },
+    usage: usageOf([attempt]),
+    changes:
+      files.length > 0
+        ? { branch, base, commit, files: files.slice(0, FILES_OF_AN_ATTEMPT), more_files: more || undefined }
+        : undefined,
+    warning: warning && truncate(warning, 500),
+  };
 }
 
 export function taskView(task: Task, { message, news, reply, lateReply, changes, stale }: TaskParts = {}): TaskView {
@@ -41,6 +66,9 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
     session: task.session,
     tier: task.tier,
     parent_id: task.parent?.taskId,
+    continues: task.continues?.taskId,
+    resumed: task.continues?.resumed,
+    after: task.after,
     question: question && {
       id: question.id,
       kind: question.kind,
@@ -48,7 +76,12 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
       task_id: question.taskId === task.id ? undefined : question.taskId,
     },
     delay: delay && { ...delay, since: iso(delay.since) },
-    warning: sentences(task.warning, task.phase === 'done' && changes?.held && changes.state === 'pending' && HELD),
+    warning: sentences(
+      task.warning,
+      task.phase === 'done' && changes?.held && changes.state === 'pending' && HELD,
+      task.notice,
+      task.continues?.resumed === false && !task.attempts && NOT_RESUMED,
+    ),
     changes,
     saving: task.end?.unsaved,
     verification: task.work?.verification && { ...task.work.verification, stale },
@@ -58,7 +91,8 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
     data: result?.data,
     error: task.error,
     late_reply: lateReply && { ...lateReply, status: lateReply.status === 'failed' ? 'failed' : undefined },
-    usage: usageOf(task),
+    usage: usageOf([...(task.attempts ?? []), { work: task.work, endedAt: task.end?.at }]),
+    attempts: task.attempts?.map(attemptView),
     created_at: iso(task.createdAt),
     finished_at: task.end && iso(task.end.at),
   };

@@ -35,9 +35,9 @@ function subjectOf(text: string): string {
   );
 }
 
-async function commitMessageOf({ core }: RunnerDeps, task: Task): Promise<string> {
+async function commitMessageOf({ core }: RunnerDeps, { tier }: Worker, task: Task): Promise<string> {
   const { text = '' } = (await readerOf(core).get(KEYS.message(task.id))) ?? {};
-  return `${subjectOf(core.redact(withoutContext(text)))}\n\nTier: ${task.tier}\nTask: ${task.id}`;
+  return `${subjectOf(core.redact(withoutContext(text)))}\n\nTier: ${tier}\nTask: ${task.id}`;
 }
 
 async function commitAndDescribe(
@@ -52,8 +52,12 @@ async function commitAndDescribe(
   const { denyRead } = worktree;
   if (delegation && String(delegation.denyRead) !== String(denyRead))
     await transact(deps.core, KEYS.delegation(task.id), (tx) => amendDelegation(tx, task.id, { denyRead }));
-  const rules = task.rules ?? worker.rules;
-  const { changes: committed, warning, missing = [] } = await git.save(worktree, await commitMessageOf(deps, task));
+  const rules = (task.workerId === worker.id && task.rules) || worker.rules;
+  const {
+    changes: committed,
+    warning,
+    missing = [],
+  } = await git.save(worktree, await commitMessageOf(deps, worker, task));
   const files = committed.files.map((file) => ({ ...file, path: deps.core.redact(file.path) }));
   const changes: Changes = { ...committed, files, state: delegation && 'pending' };
   if (changes.files.length === 0) {

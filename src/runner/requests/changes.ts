@@ -50,6 +50,11 @@ export async function diffOf(deps: RunnerDeps, taskId: string): Promise<string> 
   );
 }
 
+function refuseIfMoved(changes: Changes | undefined): void {
+  if (changes?.moved_to)
+    throw new BridgeError('conflict', `The changes have moved to the follow-up ${changes.moved_to}.`, 'Use that task.');
+}
+
 const conflictIn = (paths: string[], direction: Direction): BridgeError =>
   new BridgeError(
     'apply_conflict',
@@ -76,9 +81,11 @@ async function write(deps: RunnerDeps, taskId: string, delegation: Ended, direct
       : { ...(await git.planUndo(taskId)), stale: undefined };
   if (conflicts.length > 0) throw conflictIn(conflicts, direction);
   await retryCommit(deps, () =>
-    transact(deps.core, KEYS.delegation(taskId), (tx) =>
-      amendDelegation(tx, taskId, { writing: { direction, stale } }),
-    ),
+    transact(deps.core, KEYS.delegation(taskId), async (tx) => {
+      // A follow-up does not wait for the folder's lock.
+      refuseIfMoved((await tx.get(KEYS.delegation(taskId)))?.changes);
+      await amendDelegation(tx, taskId, { writing: { direction, stale } });
+    }),
   );
   const { changed, error } = await finishWrite(deps, taskId, false);
   if (error) throw new BridgeError('conflict', `The ${direction} failed: ${error}`);
@@ -100,6 +107,7 @@ export async function actOnChanges(
   await withFolderLock(deps, action === 'discard' ? repositoryOf(deps, folder) : folder, async () => {
     const delegation = await readDelegation(deps, taskId);
     const { state } = delegation.changes;
+    refuseIfMoved(delegation.changes);
     if (state === { apply: 'applied', undo: 'pending', discard: 'discarded' }[action]) return;
     if (state === 'discarded') throw new BridgeError('conflict', 'The changes have been discarded.');
     if (action === 'apply' && task.phase !== 'done' && !force)

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, sep } from 'node:path';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
 import type { FileReference } from '../../core/model/records/delegation.ts';
 import { WORKING } from '../../core/model/records/delegation.ts';
@@ -24,7 +24,9 @@ export async function validateDelegation(
   const { host, cwd } = await admit(deps, tier, request.leadCwd ?? request.cwd);
   if (request.leadCwd !== undefined) await requireInProject(deps, cwd);
   const context: FileReference[] = [];
-  for (const reference of request.context) context.push(await checkReference(cwd, reference));
+  for (const { taskId, folder } of request.earlier ?? []) await requireSameCheckout(deps, cwd, taskId, folder);
+  for (const reference of request.context)
+    context.push(await (request.awaitsFiles ? placeReference : checkReference)(cwd, reference));
   if (tier.deny_read && context.length > 0) await refuseDenied(deps, cwd, context, tier.deny_read);
   if (!request.isolates) return { host, cwd, context };
 
@@ -34,7 +36,7 @@ export async function validateDelegation(
   const { warning } = base === undefined ? await git.inspect(cwd, tier.deny_read) : {};
   if (request.apply) await git.requireMerging(cwd);
   // A tier's set-up may make what git does not bring.
-  for (const { path } of tier.setup ? [] : context) {
+  for (const { path } of tier.setup || request.awaitsFiles ? [] : context) {
     if (await (base === WORKING ? git.wouldSnapshot(cwd, path) : git.isCommitted(cwd, path, base))) continue;
     const [problem, remedy] =
       base === WORKING
@@ -51,6 +53,32 @@ async function requireInProject({ projectFolder, git }: RunnerDeps, cwd: string)
   if (!parts.includes('.git') && (parts[0] !== '..' || (await git().isInProject(cwd)))) return;
   const message = `\`cwd\` ${JSON.stringify(cwd)} is neither in the project, ${projectFolder}, nor in another git worktree of it.`;
   throw new BridgeError('invalid_request', message, 'Run `bridged init` there to give it a daemon of its own.');
+}
+
+async function requireSameCheckout({ git }: RunnerDeps, cwd: string, taskId: string, folder: string): Promise<void> {
+  if (folder === cwd) return;
+  // Outside a repository, every folder that a task can have is in the one project.
+  const rootOf = (path: string): Promise<string> =>
+    git()
+      .locate(path)
+      .then(
+        ({ root }) => root,
+        () => '',
+      );
+  if ((await rootOf(folder)) === (await rootOf(cwd))) return;
+  const message = `Task ${taskId} belongs to another project folder, ${folder}.`;
+  throw new BridgeError('invalid_request', message, 'Give that folder as `cwd`, or delegate afresh.');
+}
+
+/** For a file that need not exist yet, or may be about to change. */
+async function placeReference(folder: string, reference: FileReference): Promise<FileReference> {
+  const whole = resolve(folder, reference.path);
+  const path = relative(folder, await realpath(whole).catch(() => whole));
+  if (path.split(sep)[0] !== '..') return { ...reference, path };
+  throw new BridgeError(
+    'invalid_request',
+    `\`context\`: ${JSON.stringify(reference.path)} leads out of the project, or out of \`cwd\`.`,
+  );
 }
 
 async function refuseDenied(deps: RunnerDeps, cwd: string, context: FileReference[], globs: string[]): Promise<void> {

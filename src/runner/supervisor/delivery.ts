@@ -1,13 +1,14 @@
 import { isQueued, modelCallsLeft } from '../../core/model/task.ts';
 import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
 import { hasUpdates } from '../../core/model/updates.ts';
-import { currentTask, restartRun, type WorkerWithTask, withWorker } from '../../core/model/worker.ts';
+import { currentTask, noteResumed, restartRun, type WorkerWithTask, withWorker } from '../../core/model/worker.ts';
 import { fitsRun } from '../../core/policy/limits.ts';
 import type { Core } from '../../core/ports/core.ts';
 import type { Input, Obstacle } from '../../core/ports/host.ts';
 import { describeUpdates } from '../../core/services/worker-updates.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeRun } from '../../core/state/registry.ts';
+import { messageFor } from '../../core/views/handover.ts';
 import type { Prompt } from '../../core/views/prompts.ts';
 
 /** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
@@ -74,12 +75,13 @@ export async function offerPrompt(
       return promptAgain(pair, open, ctx);
     }
     const taskId = pair.worker.queue[0] as string;
-    const [next, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
-    if (!isQueued(next) || !message) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    const [queued, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
+    if (!isQueued(queued) || !message) throw new Error(`The queued task ${taskId} is missing from the store.`);
+    const next = noteResumed(queued, pair.worker);
     const { run } = pair.worker;
     // The config has changed since the program was started. Its conversation stays with its old sandbox.
     if (run && !fitsRun(next.rules, run)) return withWorker(restartRun(pair), { conversation: undefined });
-    outbox.unsent = { taskId, generation, text: message.text, turnsLeft: next.request.maxModelCalls };
+    outbox.unsent = { taskId, generation, text: messageFor(next, message), turnsLeft: next.request.maxModelCalls };
     return deliver(pair, next, ctx);
   });
   if (core.clock.now() - began > FRESH_MS) return true;

@@ -3,7 +3,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
-import { WORKING } from '../../core/model/records/delegation.ts';
+import { type Delegation, WORKING } from '../../core/model/records/delegation.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
 import { refuseStart, withWorker } from '../../core/model/worker.ts';
 import { guard } from '../../core/policy/guard.ts';
@@ -21,15 +21,20 @@ import { removeBoxFolders } from '../sandbox/box.ts';
 /** A task's error is short. */
 const SETUP_QUOTE_CHARS = 1500;
 
-async function planWorktree(deps: RunnerDeps, worker: Worker, signal: AbortSignal): Promise<Worktree> {
+async function planWorktree(
+  deps: RunnerDeps,
+  worker: Worker,
+  delegation: Delegation | undefined,
+  signal: AbortSignal,
+): Promise<Worktree> {
   const git = deps.git(signal);
-  const delegation = worker.job && (await readerOf(deps.core).get(KEYS.delegation(worker.queue[0] as string)));
+  const { carried } = delegation ?? {};
   const name = `${worker.tier.replaceAll('.', '-')}-${worker.id.slice(0, 8)}`;
   // Its commits will hold the user's untracked files, which pushing branches must never publish.
-  const isPrivate = delegation?.base === WORKING || delegation?.apply;
+  const isPrivate = delegation?.base === WORKING || delegation?.apply || carried?.branch.startsWith('refs/');
   return {
     ...(await withFolderLock(deps, worker.cwd, () =>
-      commitOfBase(git, worker.cwd, delegation?.base, worker.rules.deny_read),
+      commitOfBase(git, worker.cwd, carried?.base ?? delegation?.base, worker.rules.deny_read),
     )),
     origin: worker.cwd,
     sandboxed: worker.rules.sandbox && true,
@@ -51,7 +56,8 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
   const git = deps.git(signal);
   try {
     guard(core.config, requireTier(core.config, worker.tier), deps.env);
-    const worktree = worker.worktree ?? (await planWorktree(deps, worker, signal));
+    const delegation = worker.job && (await readerOf(core).get(KEYS.delegation(worker.queue[0] as string)));
+    const worktree = worker.worktree ?? (await planWorktree(deps, worker, delegation, signal));
     await changeWorker(core, worker.name, (pair) => withWorker(pair, { worktree }));
     if (worker.worktree) await deps.commands.endAll(markOf(worker));
     const cwd = await git.create(worktree);
@@ -63,6 +69,7 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
         `\`${setup.command.join(' ')}\` ${setup.ended}. ${failureExcerpt(setup.output, SETUP_QUOTE_CHARS)}`,
       );
     const ready = { tree: await git.tree(worktree, !setup) };
+    if (delegation?.carried) await git.carry({ ...worktree, ready }, delegation.carried.commit);
     await changeWorker(core, worker.name, (pair) =>
       withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } }),
     );

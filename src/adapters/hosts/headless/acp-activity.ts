@@ -1,8 +1,8 @@
 import type * as acp from '@agentclientprotocol/sdk';
 import type { ReportedUsage } from '../../../core/model/records/task.ts';
+import { sum } from '../../../core/policy/amounts.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { toolNote } from '../../../core/state/activity.ts';
-import { sum } from '../../../core/state/usage.ts';
 
 const EDITS = ['edit', 'delete', 'move'];
 /** What Codex and OpenCode put before the names of bridged's tools. */

@@ -1,5 +1,6 @@
 import type { Worker } from '../../../core/model/records/worker.ts';
-import { DEFAULT_SESSION, generatedName } from '../../../core/services/sessions.ts';
+import { DEFAULT_SESSION } from '../../../core/services/sessions.ts';
+import { generatedName } from '../../../core/state/worker-index.ts';
 import { codeOf } from './client.ts';
 
 const NAME_RULE = /^[a-z][a-z0-9_-]{0,31}$/;

@@ -2,6 +2,7 @@
 
 import { providerOf } from '../../../core/config/lookup.ts';
 import { type AnswerVerdict, noteAnswer } from '../../../core/model/answers.ts';
+import { workOf } from '../../../core/model/attempts.ts';
 import type { ActiveTask, Delay, FinalState, Spent, Task } from '../../../core/model/records/task.ts';
 import type { Worker } from '../../../core/model/records/worker.ts';
 import { isActive, withProgress } from '../../../core/model/task.ts';
@@ -43,7 +44,9 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
     taskId === undefined ? undefined : reader.get(KEYS.task(taskId));
   const amend = async (change: (task: ActiveTask, tx: Tx) => Task | Promise<Task>): Promise<void> => {
     if (taskId !== undefined)
-      await commit((tx) => amendTask(tx, taskId, (task) => (isActive(task) ? change(task, tx) : task)));
+      await commit((tx) =>
+        amendTask(tx, taskId, (task) => (isActive(task) && task.workerId === worker.id ? change(task, tx) : task)),
+      );
   };
   /** Changes nothing once the task has ended, or has a reply in review: its worker's calls no longer matter to it. */
   const whileAtWork = (tx: Tx, transition: Transition): Promise<unknown> =>
@@ -70,7 +73,7 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
       return inTurn(() =>
         commit(async (tx) => {
           // The commit may have gone through although its answer was lost.
-          if ((await readTask(tx))?.work?.lastCharge === id) return;
+          if (workOf(await readTask(tx), worker.id)?.lastCharge === id) return;
           await chargeCall(tx, payer, spent, id);
           if (verdict) await judge(tx, verdict);
         }),

@@ -9,7 +9,9 @@ export interface Changes {
   branch: string;
   base?: string;
   commit: string;
-  state?: 'pending' | 'applied' | 'discarded';
+  state?: 'pending' | 'applied' | 'discarded' | 'moved';
+  /** The follow-up that has taken them over. */
+  moved_to?: string;
   files: { path: string; added: number; removed: number; binary?: true }[];
   /** How many more files changed than are listed. */
   more_files?: number;
@@ -38,6 +40,8 @@ export interface Delegation extends DelegationOptions {
   /** The folder of whoever delegated. */
   folder: string;
   changes?: Changes;
+  /** The pending changes of the task that it continues. Its worktree begins at their base, and then gets them. */
+  carried?: Changes;
   /** Its worktree's `denyRead`, for an apply after the worker has gone. */
   denyRead?: string[];
   /** The diff, if it is short enough to go into a brief answer. */

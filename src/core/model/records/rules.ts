@@ -13,6 +13,7 @@ export type Rules = Pick<
   | 'permissions'
   | 'allow_commands'
   | 'reply'
+  | 'escalate_to'
   | 'max_turns'
   | 'isolation'
   | 'setup'

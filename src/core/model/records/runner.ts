@@ -45,6 +45,10 @@ export type Instruction =
       isolates: boolean;
       base?: string;
       apply?: true;
+      /** The folders of the tasks that it continues or runs after. */
+      earlier?: { taskId: string; folder: string }[];
+      /** Those tasks may bring the files of its `context`. */
+      awaitsFiles?: true;
     }
   | { kind: 'diff'; taskId: string }
   | { kind: 'change'; taskId: string; action: ChangeAction; force: boolean }

@@ -102,6 +102,8 @@ export interface Provider {
 /** How the caller asked for the task. */
 export interface TaskRequest {
   timeoutMs: number;
+  /** The caller's own `max_turns`, and the lower of that and the tier's. */
+  askedModelCalls?: number;
   maxModelCalls?: number;
   /** Not in the rules, because an agent still makes calls after its task has ended. */
   budget?: Budget;
@@ -164,6 +166,28 @@ export interface End {
   changes?: Changes;
 }
 
+/** A try that failed, after which the task went on in another tier. */
+export interface Attempt {
+  tier: string;
+  workerId: string;
+  error: TaskError;
+  work: Work;
+  endedAt: number;
+  /** The start of its reply. */
+  result?: string;
+  changes?: Changes;
+  warning?: string;
+  /** Its worktree has yet to be committed. */
+  unsaved?: true;
+}
+
+export interface Message {
+  text: string;
+  /** For a follow-up: the earlier work in words, and whether its changes are in the folder. */
+  summary?: string;
+  filesNote?: string;
+}
+
 /** Texts can be megabytes long, so each has a record of its own, and a task stays cheap to rewrite. */
 interface AnyTask {
   id: string;
@@ -177,6 +201,14 @@ interface AnyTask {
   request: TaskRequest;
   /** The task that delegated this one. `workerId` is cleared when the result is left for the owner to read. */
   parent?: { taskId: string; workerId?: string };
+  /** The task that it follows up. From the delivery on, `resumed` says whether its worker has that conversation. */
+  continues?: { taskId: string; resumed?: boolean };
+  /** The tasks that it was to run after, and those that wait for it. */
+  after?: string[];
+  dependents?: string[];
+  attempts?: Attempt[];
+  /** A warning that is not about its changes, so no review replaces it. */
+  notice?: string;
   warning?: string;
 }
 

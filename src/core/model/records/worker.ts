@@ -124,9 +124,9 @@ export interface Worker {
   messages?: number;
   /** The worker's first start has not succeeded yet, so no caller knows of the worker. */
   provisional?: true;
-    /** Set for a delegation's worker, which lives for one task. */
+  /** Set for a delegation's worker, which lives for one task. */
   job?: Job;
-/** The caller named the tier, so the `default` session does not follow a change of `default_tier`. */
+  /** The caller named the tier, so the `default` session does not follow a change of `default_tier`. */
   tierChosen?: boolean;
   /** A delegation's worker that is waiting for a slot, or for its parent's earlier children. */
   held?: true;
