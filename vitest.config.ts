@@ -25,6 +25,7 @@ const SLOW = [
   'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/changes.test.ts',
+  'test/core/operations/{after,continue,escalation}.test.ts',
   'test/runner/sandbox/{boundaries,network}.test.ts',
 ];
 

@@ -96,6 +96,14 @@ test.each([
     'tiers:\n  t: {agent: custom, command: [a], base_url: "http://localhost:1", sandbox: yes}',
     'cannot reach localhost',
   ],
+  ['tiers: {a: {escalate_to: b}}', 'tiers.a: escalate_to names no tier: b'],
+  ['tiers: {a: {escalate_to: a}}', 'tiers.a: escalate_to goes round in a circle: a, a'],
+  [
+    'tiers: {a: {escalate_to: b}, b: {escalate_to: c}, c: {escalate_to: b}}',
+    'tiers.b: escalate_to goes round in a circle: b, c, b',
+  ],
+  ['tiers: {a: {escalate_to: b}, b: {host: attached}}', 'the attached tier b takes none'],
+  ['tiers: {a: {escalate_to: b}, b: {runners: [one]}}', 'the runners of b must include'],
   ['- a list', 'f:1: expected `key: value` lines'],
   ['tiers: *nowhere', 'f: Unresolved alias'],
 ])('%j is an error that names the place and the cause', (text, message) => {

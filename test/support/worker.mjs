@@ -43,7 +43,10 @@ async function callOnce(path, body) {
   return text.startsWith('{') ? JSON.parse(text) : undefined;
 }
 
-async function perform(id, message, turn = {}) {
+async function perform(id, given, turn = {}) {
+  // With DOES, a tier's workers do that, whatever their task says.
+  const message = process.env.DOES ?? given;
+  if (message !== given) note({ told: given });
   const reply = (result, more) => call(`/tasks/${id}/reply`, { result, ...more });
   const [, verb, rest] = /^(\w*) ?(.*)$/s.exec(message);
   note({ task: message.slice(0, 100) });
