@@ -18,7 +18,7 @@ const STEPS = [
 ];
 const CASES = STEPS.flatMap(([step, edits, afterKill]) => [
   ['a cancel', step, edits, 'cancelled'],
-  ['kill -9', step, edits, afterKill],
+  ['kill -9', step, afterKill === 'replied' ? ['cheap', 'strong'] : edits, afterKill],
   ...(afterKill === 'worker_lost' ? [['the deadline', step, edits, 'deadline_exceeded']] : []),
 ]);
 

@@ -83,7 +83,7 @@ test('a task that is done already holds nothing up, even once it has expired, an
 });
 
 test('a task is warned if what it waited for was held back', async () => {
-  const { delegate } = await startInRepo({ files: { 'a.test.js': 'old' } });
+  const { delegate } = await startInRepo({ files: { 'a.test.js': 'old' }, tier: { verify: { command: ['true'] } } });
   const { task_id } = await delegate(writing({ 'a.test.js': 'changed' }));
   expect((await delegate('next', { after: [task_id] })).warning).toContain(`task ${task_id} had not been applied`);
 });

@@ -54,7 +54,7 @@ test('after an apply it starts from the folder, also for a tier that starts from
 });
 
 test("it keeps the earlier call's apply and unprotect", async () => {
-  const { delegate } = await startInRepo({ files: { 'a.test.js': 'old' } });
+  const { delegate } = await startInRepo({ files: { 'a.test.js': 'old' }, tier: { verify: { command: ['true'] } } });
   const first = await delegate(writing({ 'a.test.js': 'new' }), { apply: false, unprotect: ['a.test.js'] });
   const second = await delegate('Again.', { continue: first.task_id });
   expect(second.changes.state).toBe('pending');
