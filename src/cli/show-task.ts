@@ -1,4 +1,5 @@
 // What a person is shown of one task.
+import { citationsText } from '../core/views/citations.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { changesLine, changesState, usageLine } from '../format.ts';
 import { isWorker } from './connection.ts';
@@ -30,6 +31,8 @@ export function showChanges(task: TaskView): void {
 export function showTask(task: TaskView): void {
   const { task_id, result, question, delay, error, warning, verification, late_reply, usage } = task;
   if (result !== undefined || !task.finished_at) printResult(result ?? task_id);
+  const cited = citationsText(task.citations);
+  if (cited) remark(cited, 'reset');
   if (question) {
     const how = question.kind === 'permission' ? '--allow (or --deny)' : '"your answer"';
     remark(`${question.kind}: ${question.text}`, 'yellow');

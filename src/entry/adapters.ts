@@ -2,6 +2,7 @@ import { createRequire } from 'node:module';
 import { dirname, extname, join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { AGENTS } from '../adapters/agents/index.ts';
+import { citedFiles } from '../adapters/cited-files.ts';
 import { systemClock } from '../adapters/clock.ts';
 import { childCommands } from '../adapters/commands.ts';
 import { type Project, pathIn, stateDirOf, usualStateDir } from '../adapters/config/directories.ts';
@@ -48,7 +49,10 @@ export function adaptersFor(
   owner: string,
   clock = systemClock,
   giveUp = new AbortController().signal,
-): Pick<RunnerDeps, 'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'hasPrice' | 'workersDir' | 'worktreesDir'> {
+): Pick<
+  RunnerDeps,
+  'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'readCitedFile' | 'hasPrice' | 'workersDir' | 'worktreesDir'
+> {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
     config.herdr.socket ? pathIn(project, config.herdr.socket) : findSocket(project.env),
@@ -65,6 +69,7 @@ export function adaptersFor(
   const sandbox = bubblewrap(project, stateDir, secrets);
   return {
     sandbox,
+    readCitedFile: citedFiles(project, [stateDir, ...secrets]),
     hosts: {
       herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
       tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),

@@ -3,6 +3,7 @@ import type { AgentName, HostName } from '../core/config/schema.ts';
 import type { Worker } from '../core/model/records/worker.ts';
 import type { Environment, Gateway } from '../core/policy/guard.ts';
 import type { Agent } from '../core/ports/agent.ts';
+import type { ReadCitedFile } from '../core/ports/cited-files.ts';
 import type { Commands } from '../core/ports/commands.ts';
 import type { Core } from '../core/ports/core.ts';
 import type { Git } from '../core/ports/git.ts';
@@ -18,6 +19,7 @@ export interface RunnerDeps {
   agents: Record<AgentName, Agent>;
   commands: Commands;
   sandbox: Sandbox;
+  readCitedFile: ReadCitedFile;
   hasPrice(gateway: Pick<Gateway, 'url' | 'model' | 'price'>): Promise<boolean>;
   /** Aborting the signal kills the git processes of the calls that are under way. */
   git(signal?: AbortSignal): Git;

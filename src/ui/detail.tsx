@@ -1,4 +1,4 @@
-import type { VNode } from 'preact';
+import { Fragment, type VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Client } from '../client.ts';
 import type { ActivityView, TaskView } from '../core/views/schemas.ts';
@@ -64,6 +64,12 @@ function Outcome({ task }: { task: TaskView }): VNode {
           <Text text={result} />
         </>
       )}
+      {task.citations?.map(({ path, lines, note, text }) => (
+        <Fragment key={`${path}:${lines}`}>
+          <h3>{visible(`${path}:${lines} ${note ?? ''}`)}</h3>
+          <Text text={text} />
+        </Fragment>
+      ))}
       {late_reply && (
         <>
           <h3>Late reply</h3>

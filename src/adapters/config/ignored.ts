@@ -31,7 +31,7 @@ export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto
   return found([
     [
       isAttached,
-      [...launchKeys, ...turnKeys, ...set('deny_read')],
+      [...launchKeys, ...turnKeys, ...(tier.requires_citations ? [] : set('deny_read'))],
       'bridged neither starts nor watches an attached worker',
     ],
     [isAttached, set('requires_context'), 'nobody can delegate to an attached tier'],

@@ -65,6 +65,10 @@ export const tierKeys = (agents: AgentName[]) => ({
     'The tier that [takes over](follow-ups.md#escalation) a delegation that fails in this one.',
   ),
   requires_context: described(v.optional(v.boolean(), false), 'Refuses a delegation that names no file.'),
+  requires_citations: described(
+    v.optional(v.boolean()),
+    'Sends back a reply that has no [citations](citations.md). Default: `false`.',
+  ),
   max_turns: described(v.optional(count), 'Model calls for one task. Default: no limit.'),
   isolation: described(
     v.optional(v.picklist(['none', 'worktree']), 'none'),

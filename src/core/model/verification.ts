@@ -1,4 +1,5 @@
-// Between a reply and the task's end, the reply is in review: the worktree is committed, and the tier's check runs.
+// Between a reply and the task's end, the reply is in review: its citations are read, the worktree is committed, and
+// the tier's check runs.
 
 import { someOf } from '../util/text.ts';
 import { renewLease } from './attached-lease.ts';
@@ -11,6 +12,8 @@ import { addUpdate } from './updates.ts';
 import { currentTask, endTask, type WorkerWithTask } from './worker.ts';
 
 const MAX_CONFLICTS = 3;
+/** For a tier with no `verify` to say. */
+const MAX_CITATION_REVISIONS = 2;
 
 export type CheckResult = Omit<Verification, 'revisions'>;
 
@@ -21,7 +24,8 @@ export function endOrReview(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
   const review = finalStateOf(reply);
   const owesCheck =
     reply.status === 'done' && (task.rules.verify !== undefined || task.work.verification !== undefined);
-  if (!owesCheck && !pair.worker.worktree) return endTask(pair, review, ctx);
+  const owesCitations = reply.citations !== undefined || (reply.status === 'done' && task.rules.requires_citations);
+  if (!owesCheck && !owesCitations && !pair.worker.worktree) return endTask(pair, review, ctx);
   const inReview: ActiveTask = { ...task, review, phase: owesCheck ? 'validating' : task.phase };
   return { ...pair, task: withQuestions(withProgress(inReview, { updates: [], sentUpdates: [] }), [], ctx.now) };
 }
@@ -32,9 +36,11 @@ export const earnsRevision = ({ rules, progress }: ActiveTask, check: CheckResul
 export const withCheck = (task: ActiveTask, check: CheckResult | undefined): ActiveTask =>
   check ? withWork(task, { verification: { ...check, revisions: task.progress.revisions } }) : task;
 
+const afterRevisions = (count: number): string => `after ${count} revision${count === 1 ? '' : 's'}`;
+
 function checkFailure(check: CheckResult | undefined, revisions: number): FinalState {
   const message = check
-    ? `\`${check.command.join(' ')}\` ${check.ended}, after ${revisions} revision${revisions === 1 ? '' : 's'}.`
+    ? `\`${check.command.join(' ')}\` ${check.ended}, ${afterRevisions(revisions)}.`
     : 'The reply could not be checked, because its tier was not in the config when the store was migrated.';
   return failure('verification_failed', message);
 }
@@ -52,7 +58,33 @@ export function concludeReview(
   if (task.phase !== 'validating' || check?.passed) return endTask({ ...pair, task: checked }, task.review, ctx);
   if (!earnsRevision(task, check)) return endTask({ ...pair, task: checked }, checkFailure(check, revisions), ctx);
 
-  return sendBack(pair, withProgress(checked, { revisions: revisions + 1 }), 'revision', ctx);
+  return sendBack(
+    pair,
+    withProgress(checked, { revisions: revisions + 1, citationProblems: undefined }),
+    'revision',
+    ctx,
+  );
+}
+
+export const mayCiteAgain = ({ rules, progress }: ActiveTask): boolean =>
+  progress.revisions < (rules.verify?.max_revisions ?? MAX_CITATION_REVISIONS);
+
+/** The reply lacks citations, or has some that do not exist. The tier's check has not run on it. */
+export function concludeCitations(pair: WorkerWithTask, problems: string, ctx: TransitionContext): WorkerWithTask {
+  const task = currentTask(pair);
+  if (!task?.review) return pair;
+  const { revisions } = task.progress;
+  if (mayCiteAgain(task))
+    return sendBack(
+      pair,
+      withProgress(task, { revisions: revisions + 1, citationProblems: problems }),
+      'revision',
+      ctx,
+    );
+  const message = `The reply failed the check of its citations, ${afterRevisions(revisions)}. ${problems}`;
+  // An earlier reply's failed check is not why the task ends.
+  const unchecked = withWork(task, { verification: undefined });
+  return endTask({ ...pair, task: unchecked }, failure('verification_failed', message), ctx);
 }
 
 function sendBack(

@@ -30,7 +30,14 @@ export const inbox = operation(['worker'], { wait_s: waitSeconds(DEFAULT_WAIT_S)
     }),
   );
   const message = task && (await readerOf(core).get(KEYS.message(task.id)));
-  return message && { task_id: task.id, message: message.text, news: await describeUpdates(readerOf(core), task) };
+  return (
+    message && {
+      task_id: task.id,
+      message: message.text,
+      news: await describeUpdates(readerOf(core), task),
+      requires_citations: task.rules?.requires_citations || undefined,
+    }
+  );
 });
 
 async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Promise<Task | undefined> {

@@ -10,6 +10,7 @@ import { readerOf, type Tx, transact, transitionContext } from '../state/transac
 import { BridgeError } from '../util/errors.ts';
 import { canonicalJson, jsonObject } from '../util/json.ts';
 import { taskSummary } from '../views/task.ts';
+import { citationsField, citationsOf } from './citations.ts';
 import { id } from './fields.ts';
 import { ANYONE, operation } from './operation.ts';
 
@@ -20,13 +21,15 @@ export const reply = operation(
     result: v.pipe(v.string(), v.description('The complete answer. Nothing else that you write is seen.')),
     status: v.optional(v.picklist(['done', 'failed']), 'done'),
     data: v.optional(jsonObject),
+    citations: citationsField,
   },
-  async ({ core, caller }, { task_id, result, status, data }) => {
+  async ({ core, caller }, { task_id, result, status, data, citations: given }) => {
+    const citations = citationsOf(caller, given);
     const found = await requireTask(readerOf(core), task_id, core.clock.now());
     requireOwn(caller, found);
     const { task, contradicts } = await transact(core, KEYS.worker(found.session), async (tx) => {
       const task = await requireTask(tx, task_id, tx.now);
-      const reply: Reply = { result, status, data };
+      const reply: Reply = { result, status, data, citations };
       if (!isFinal(task)) return { task: await replyInTime(tx, task, reply, caller), contradicts: false };
       const pair = caller.role === 'worker' ? await loadPair(tx, task.session) : undefined;
       if (pair) await savePair(tx, pair, noteLateReply(pair, task));
@@ -39,7 +42,8 @@ export const reply = operation(
   },
 );
 
-const isSame = (kept: Reply | undefined, reply: Reply): boolean => canonicalJson(kept) === canonicalJson(reply);
+const isSame = (kept: Reply | undefined, reply: Reply): boolean =>
+  canonicalJson({ ...kept, cited: undefined }) === canonicalJson(reply);
 
 async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Promise<Task> {
   const pair = await loadPair(tx, task.session);

@@ -26,6 +26,7 @@ export function rulesOf(config: Config, tier: Tier): Rules {
     token_env,
     budget: tier.budget,
     escalate_to: tier.escalate_to,
+    requires_citations: tier.requires_citations,
     ...limitsOf(tier),
   };
 }

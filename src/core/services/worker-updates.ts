@@ -5,6 +5,7 @@ import type { Task, WorkerUpdate } from '../model/records/task.ts';
 import { changesOf, delegationOf } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
+import { citationRevision, citationsText } from '../views/citations.ts';
 import { paged } from '../views/paging.ts';
 import { taskView } from '../views/task.ts';
 
@@ -31,6 +32,7 @@ async function describeChild(reader: Reader, id: string): Promise<string> {
     `Task ${id}, which you delegated, has ended: ${outcome}.${error ? ` ${error.code}: ${error.message}` : ''}`,
     changes && `Its changes are on the branch ${changes.branch}.`,
     result !== undefined && fenced('result', result),
+    citationsText(view.citations),
     (next_offset || data) && 'bridge_status with that task_id gives the whole of it.',
   ]
     .filter(Boolean)
@@ -45,6 +47,7 @@ async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUp
     const paths = (await delegationOf(reader, task))?.conflicts?.paths ?? [];
     return `${CONFLICT}\n${fenced('files', paths.join('\n'))}`;
   }
+  if (task.progress?.citationProblems) return citationRevision(task.progress.citationProblems);
   const { command = [], ended, output = '' } = task.work?.verification ?? {};
   return `Your reply was not accepted: \`${command.join(' ')}\` ${ended}. Fix the cause, and reply again.\n${fenced('output', output)}`;
 }

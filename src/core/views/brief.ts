@@ -4,6 +4,7 @@ import { addDollars } from '../policy/budgets.ts';
 import type { Problem } from '../util/errors.ts';
 import { dollars, sentences, someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
+import { citationsText } from './citations.ts';
 import { PAGE_BYTES, type Page, pageOfText } from './paging.ts';
 import type { DiffView, SessionView, TaskList, TaskView } from './schemas.ts';
 import { CHANGED_NOTHING, HELD, splitWarning, UNCHECKED } from './warnings.ts';
@@ -150,6 +151,7 @@ function bodyOf(task: BriefTask): string {
   return lines(
     question?.text,
     result,
+    citationsText(task.citations),
     data && `data: ${JSON.stringify(data)}`,
     error?.last_message && `Last said: ${error.last_message}`,
     hasDiff(task) && shortDiff,

@@ -90,6 +90,11 @@ export const Task = v.object({
   message: v.pipe(text, v.description('For its own worker: its text.')),
   news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
   result: text,
+  citations: v.pipe(
+    v.optional(v.array(v.object({ path: v.string(), lines: v.string(), note: text, text: v.string() }))),
+    v.description('The lines that the reply cites, with the `text` that bridged read there.'),
+  ),
+  requires_citations: v.pipe(flag, v.description('For its own worker: the reply must have `citations`.')),
   data: v.optional(jsonObject),
   error: v.optional(TaskError),
   late_reply: v.optional(
@@ -264,7 +269,7 @@ export const Activity = v.object({
 
 export const Asked = v.object({ question_id: v.string(), answer: text });
 
-export const Assignment = v.object({ task_id: v.string(), message: v.string(), news: text });
+export const Assignment = v.object({ task_id: v.string(), message: v.string(), news: text, requires_citations: flag });
 
 export const Link = v.object({ url: v.string(), expires_at: time });
 

@@ -8,11 +8,10 @@ import type { Instruction } from '../../core/model/records/runner.ts';
 import type { ValidatedDelegation } from '../../core/services/runner-rpc.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { matcherOf } from '../../core/util/globs.ts';
+import { parseRanges } from '../../core/util/line-ranges.ts';
 import { admit } from '../admission.ts';
 import { resolveBase } from '../changes/base.ts';
 import type { RunnerDeps } from '../deps.ts';
-
-const RANGE = /^\s*(\d{1,9})\s*(?:[-:]\s*(\d{1,9})\s*)?$/;
 
 /** Finds all that would refuse a delegation, before anything is made for it. */
 export async function validateDelegation(
@@ -106,14 +105,9 @@ async function checkReference(folder: string, reference: FileReference): Promise
   if (inside.split(sep)[0] === '..') throw refusal('leads out of the project, or out of `cwd`');
   if (!(await stat(real)).isFile()) throw refusal('is not a file');
 
-  let wanted = 0;
-  for (const range of lines ? lines.split(',') : []) {
-    const [, first = '0', last = first] = RANGE.exec(range) ?? [];
-    if (Number(first) < 1 || Number(last) < Number(first)) {
-      throw refusal(`has the bad range ${JSON.stringify(lines)}; write it like "10-40"`);
-    }
-    wanted = Math.max(wanted, Number(last));
-  }
+  const ranges = lines ? parseRanges(lines) : [];
+  if (!ranges) throw refusal(`has the bad range ${JSON.stringify(lines)}; write it like "10-40"`);
+  const wanted = ranges.reduce((most, { last }) => Math.max(most, last), 0);
   const count = wanted && (await countLines(real, wanted).catch(() => Promise.reject(refusal('cannot be read'))));
   if (count < wanted) throw refusal(`has ${count} lines, so the range ${lines} is past its end`);
   return { ...reference, path: inside };

@@ -23,6 +23,7 @@ export interface Review {
 export interface Findings {
   saved: SavedWork;
   check?: CheckResult;
+  citationProblems?: string;
   /** `resolves` says whether the worker is to get another go. */
   conflict?: { paths: string[]; resolves: boolean };
 }

@@ -1,10 +1,17 @@
-// Reviews a reply: commits the work, has it checked and applied, and ends the task or sends it back.
+// Reviews a reply: reads its citations, commits the work, has it checked and applied, and ends the task or sends it back.
 
 import type { ActiveTask } from '../../core/model/records/task.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
 import { isFinal } from '../../core/model/task.ts';
 import type { CheckResult } from '../../core/model/verification.ts';
-import { canResolve, concludeConflict, concludeReview, earnsRevision } from '../../core/model/verification.ts';
+import {
+  canResolve,
+  concludeCitations,
+  concludeConflict,
+  concludeReview,
+  earnsRevision,
+  mayCiteAgain,
+} from '../../core/model/verification.ts';
 import { markReported, withWorker } from '../../core/model/worker.ts';
 import { amendDelegation, delegationOf, withSavedWork } from '../../core/state/delegations.ts';
 import { KEYS } from '../../core/state/keys.ts';
@@ -16,6 +23,7 @@ import { checkBase, scratchOf, withFolderLock } from '../changes/base.ts';
 import { commitWork } from '../changes/commit.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
+import { checkCitations } from './citations.ts';
 import { canApply, inTurn, mergeCheckAndApply } from './merge-and-apply.ts';
 import { startsFromParentsWork } from './prepare.ts';
 import { check, type Findings, type Review, withDrift, withoutCheckOutput } from './review-steps.ts';
@@ -69,7 +77,8 @@ async function conclude(review: Review, findings: Findings): Promise<void> {
   const saved = await withDrift(review, findings);
   const result = await withBaseResult(review, findings);
   if (signal.aborted) return;
-  const goesOn = conflict ? conflict.resolves : earnsRevision(task, result);
+  const { citationProblems } = findings;
+  const goesOn = citationProblems ? mayCiteAgain(task) : (conflict?.resolves ?? earnsRevision(task, result));
   if (goesOn && result) await withoutCheckOutput(review, saved);
   if (saved.changes && worker.worktree && worker.job && !goesOn)
     await deps
@@ -84,7 +93,9 @@ async function conclude(review: Review, findings: Findings): Promise<void> {
     }
     const next = conflict
       ? concludeConflict(pair, conflict.paths, conflict.resolves, ctx)
-      : concludeReview(pair, result, ctx);
+      : citationProblems
+        ? concludeCitations(pair, citationProblems, ctx)
+        : concludeReview(pair, result, ctx);
     if (!isFinal(next.task)) return next;
     const committed = saved.changes ? markReported(next) : withWorker(next, { unsaved: undefined });
     return { ...committed, task: await withSavedWork(tx, next.task, saved) };
@@ -103,6 +114,13 @@ export async function reviewReply(
       finishWrite(deps, task.id, false),
     ));
   const review = { deps, worker, task, signal };
+  // Outside the `catch` below, which would go on without the citations.
+  const citationProblems = await checkCitations(review);
+  if (signal.aborted) return;
+  if (citationProblems) {
+    const saved = mayCiteAgain(task) ? {} : await commitWork(deps, worker, task, signal);
+    return conclude(review, { saved, citationProblems });
+  }
   // A merge moves the worktree's base.
   const latest = async (): Promise<Review> => ({
     ...review,

@@ -11,6 +11,8 @@ export const TOKEN_VARIABLE = 'OPENAI_API_KEY';
 export interface Settings
   extends Pick<Tier, 'model' | 'context_tokens' | 'prompt' | 'permissions' | 'allow_commands' | 'deny_read'> {
   baseUrl: string;
+  /** A model that must cite lines cannot count them. */
+  numbersLines?: boolean;
   /** The folders that `deny_read` starts from. */
   roots: string[];
 }
@@ -30,6 +32,7 @@ export function builtinAgent(command: string[]): Agent {
         permissions,
         allow_commands,
         deny_read,
+        numbersLines: tier.requires_citations,
         roots: rootsOf(launch.worker),
       };
       // Not in the project, whose .env, bunfig.toml or tsconfig.json a runtime would load.

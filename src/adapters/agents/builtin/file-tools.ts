@@ -8,7 +8,7 @@ import { factOf, isInside } from '../../paths.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
 import type { Settings } from './agent.ts';
 import { replaceAll, replaceOnce } from './edits.ts';
-import { linesOf, pageOf } from './lines.ts';
+import { linesOf, numbered, pageOf } from './lines.ts';
 import { filesUnder } from './project-files.ts';
 import { search } from './search.ts';
 import { type AgentTool, defineTool, type Turn } from './tool.ts';
@@ -27,7 +27,7 @@ async function readForEdit(file: string): Promise<Buffer> {
 
 export function fileTools(
   folder: string,
-  { permissions, deny_read = [], roots }: Settings,
+  { permissions, deny_read = [], roots, numbersLines }: Settings,
   env: Record<string, string>,
 ): Record<string, AgentTool> {
   const isDenied = deniedPaths(deny_read, roots);
@@ -59,9 +59,12 @@ export function fileTools(
 
   const reading = {
     read_file: defineTool(
-      'Read a text file, or some of its lines, counted from 1.',
+      `Read a text file, or some of its lines, counted from 1.${numbersLines ? ' Each line follows its number and a tab.' : ''}`,
       { path, from_line: line, to_line: line },
-      async (input, { signal }, maxChars) => pageOf(linesOf(await resolveAllowed(input.path), signal), input, maxChars),
+      async (input, { signal }, maxChars) => {
+        const lines = linesOf(await resolveAllowed(input.path), signal);
+        return pageOf(numbersLines ? numbered(lines) : lines, input, maxChars);
+      },
     ),
     list_files: defineTool(
       'List a folder. Folders end in a slash.',

@@ -30,6 +30,11 @@ export async function* linesOf(file: string, signal: AbortSignal): AsyncGenerato
   if (rest) yield [rest];
 }
 
+export async function* numbered(batches: AsyncIterable<string[]>): AsyncGenerator<string[]> {
+  let count = 0;
+  for await (const lines of batches) yield lines.map((line) => `${++count}\t${line}`);
+}
+
 /** The lines of a range that fit in `maxChars`. A last note says what was left out, and how to get it. */
 export async function pageOf(
   batches: AsyncIterable<string[]> | string[][],

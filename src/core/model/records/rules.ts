@@ -14,6 +14,7 @@ export type Rules = Pick<
   | 'allow_commands'
   | 'reply'
   | 'escalate_to'
+  | 'requires_citations'
   | 'max_turns'
   | 'isolation'
   | 'setup'

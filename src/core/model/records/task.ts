@@ -2,6 +2,7 @@
 
 import type { Budget } from '../../config/gateway.ts';
 import type { FailureCode } from '../../util/errors.ts';
+import type { CheckedCitation, Citation } from './citation.ts';
 import type { Changes } from './delegation.ts';
 import type { Rules } from './rules.ts';
 
@@ -37,6 +38,9 @@ export interface Reply {
   result: string;
   status: 'done' | 'failed';
   data?: Record<string, unknown>;
+  citations?: Citation[];
+  /** What the review found at `citations`. */
+  cited?: { checked: CheckedCitation[]; problems: string[] };
 }
 
 /** Something that a worker must be told. `id` is that of its child task, its question, or its own task. */
@@ -138,6 +142,8 @@ export interface Progress {
   nudges: number;
   modelCalls: number;
   revisions: number;
+  /** What was wrong with the citations of the reply that went back last. */
+  citationProblems?: string;
   /** The last thing that the worker said in place of a reply. */
   lastMessage?: string;
   delay?: Delay;
