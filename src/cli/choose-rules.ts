@@ -96,7 +96,7 @@ async function secretGlobs(git: Git, { folder }: Project): Promise<string[]> {
 }
 
 /** Returns no lines where no sandbox can be made. */
-async function chooseSandbox({ git, requireSandbox }: Machine, project: Project): Promise<string[]> {
+async function chooseSandbox({ requireSandbox }: Machine, denyRead: string): Promise<string[]> {
   try {
     await requireSandbox();
   } catch (error) {
@@ -107,12 +107,23 @@ async function chooseSandbox({ git, requireSandbox }: Machine, project: Project)
   remark('The worker runs in a sandbox, with no network, and asks nothing.', 'reset');
   return [
     'permissions: auto # it asks nothing, in a sandbox; `sandbox: {hosts: [...]}` lets it reach the network',
-    `deny_read: ${list(await secretGlobs(git, project))} # files that it may not read`,
+    denyRead,
   ];
 }
 
-export async function chooseRules(machine: Machine, project: Project): Promise<string[]> {
+export async function chooseRules(machine: Machine, project: Project): Promise<{ coder: string[]; reader: string[] }> {
   const { lines, root } = await chooseIsolation(machine.git, project);
-  const sandbox = await chooseSandbox(machine, project);
-  return [...lines, ...sandbox, ...(await chooseCommands(machine.git, project, root, sandbox.length > 0))];
+  const denyRead = `deny_read: ${list(await secretGlobs(machine.git, project))} # files that it may not read`;
+  const sandbox = await chooseSandbox(machine, denyRead);
+  const isSandboxed = sandbox.length > 0;
+  return {
+    coder: [...lines, ...sandbox, ...(await chooseCommands(machine.git, project, root, isSandboxed))],
+    // It reads the user's own folder, with the ignored files that a worktree lacks, so it always gets `deny_read`.
+    reader: [
+      'permissions: read_only',
+      'requires_citations: true # its answer comes with the lines that back it, read by bridged',
+      ...(isSandboxed ? ['sandbox: true'] : []),
+      denyRead,
+    ],
+  };
 }

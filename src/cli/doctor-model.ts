@@ -25,6 +25,22 @@ interface Subject {
   tier: Tier;
   gateway: Gateway;
   probe: typeof probeTools;
+  findWindow: typeof findWindow;
+}
+
+/** What gateways have answered in this run of `doctor`, so that tiers which share one ask it once. */
+export type Answers = Map<string, Promise<unknown>>;
+
+function askedOnce<Question extends unknown[], Answer>(
+  answers: Answers,
+  scope: unknown,
+  ask: (network: Network, ...question: Question) => Promise<Answer>,
+): typeof ask {
+  return (network, ...question) => {
+    const key = JSON.stringify([scope, question]);
+    if (!answers.has(key)) answers.set(key, ask(network, ...question));
+    return answers.get(key) as Promise<Answer>;
+  };
 }
 
 const isFinal = (probe: Probe): boolean =>
@@ -84,7 +100,7 @@ function checkAnswer(name: string, { tier, gateway }: Subject, { answer }: Probe
   return fail(name, advice.detail, `${advice.remedy} For plain answers alone, set \`reply: final_message\`.`);
 }
 
-async function checkWindow(name: string, { network, tier, gateway }: Subject): Promise<Check[]> {
+async function checkWindow(name: string, { network, tier, gateway, findWindow }: Subject): Promise<Check[]> {
   const window = await findWindow(network, gateway);
   const advice = windowAdvice(tier.agent, window, tier.context_tokens);
   if (advice) return [warn(name, advice.detail, advice.remedy)];
@@ -120,13 +136,18 @@ export async function checkGateways(
   tier: Tier,
   env: Environment,
   isApproved: boolean,
+  answers: Answers,
 ): Promise<Check[]> {
-  const probe = isProxied(config, tier) ? probeTools : probeDirectly;
-  const network = await openNetwork(gatewayEnv(config, tier, env));
+  const [proxied, networkEnv] = [isProxied(config, tier), gatewayEnv(config, tier, env)];
+  const asking = {
+    probe: askedOnce(answers, ['probe', proxied, networkEnv], proxied ? probeTools : probeDirectly),
+    findWindow: askedOnce(answers, ['window', networkEnv], findWindow),
+  };
+  const network = await openNetwork(networkEnv);
   const checks: Check[] = [];
   try {
     for (const [at, gateway] of clearGateways(config, tier, gatewaysOf(tier), env).entries())
-      checks.push(...(await checkGateway({ network, tier, gateway, probe }, at, isApproved)));
+      checks.push(...(await checkGateway({ network, tier, gateway, ...asking }, at, isApproved)));
   } finally {
     await network.close();
   }

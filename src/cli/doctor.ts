@@ -18,7 +18,7 @@ import { OLD_CONFIG } from './detach.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
 import { checkLimits } from './doctor-limits.ts';
-import { checkGateways } from './doctor-model.ts';
+import { type Answers, checkGateways } from './doctor-model.ts';
 import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
 import type { Machine, Wiring } from './wiring.ts';
 
@@ -64,6 +64,7 @@ async function checkTier(
   project: Project,
   tier: Tier,
   isApproved: boolean,
+  answers: Answers,
 ): Promise<Check[]> {
   const about = (part: string): string => `${tier.name}: ${part}`;
   if (hostOf(config, tier) === 'attached') return [ok(about('host'), 'attached, so not guarded')];
@@ -107,7 +108,9 @@ async function checkTier(
         (error) => refused(about('worktree'), error, 'Run `git status`, and mend what it reports.'),
       ),
     );
-  return clearance.gateway ? [...checks, ...(await checkGateways(config, tier, project.env, isApproved))] : checks;
+  return clearance.gateway
+    ? [...checks, ...(await checkGateways(config, tier, project.env, isApproved, answers))]
+    : checks;
 }
 
 async function checkIgnored(machine: Machine, config: Config, tier: Tier): Promise<Check[]> {
@@ -172,9 +175,10 @@ async function checkAll(
   checks.push(...ignoredInDaemon(config).map((one) => noEffect('config', one)));
   const machine = await wiring.machine(config, project);
   if (isShared(config)) checks.push(await checkStore(machine));
+  const answers: Answers = new Map();
   for (const tier of allTiers(config))
     checks.push(
-      ...(await checkTier(machine, config, project, tier, isApproved)),
+      ...(await checkTier(machine, config, project, tier, isApproved, answers)),
       ...(await checkIgnored(machine, config, tier)),
     );
   if (runsCommands && !isApproved)

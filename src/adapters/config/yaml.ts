@@ -1,6 +1,6 @@
 import { closest } from 'fastest-levenshtein';
 import * as v from 'valibot';
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument } from 'yaml';
 import type { Config } from '../../core/config/schema.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { isJsonObject } from '../../core/util/json.ts';
@@ -103,14 +103,21 @@ function conform(value: unknown, shape: Shape, path: Path, complain: Complain): 
   return flag !== undefined && takesFlag ? flag : value;
 }
 
+/** A map's own pairs, and then those that it merges in with `<<`. */
+function pairsOf(document: Document, node: unknown): Pair[] {
+  if (!isMap(node)) return [];
+  const merged = node.items.find(({ key }) => isScalar(key) && key.source === '<<')?.value;
+  return [...node.items, ...pairsOf(document, isAlias(merged) ? merged.resolve(document) : merged)];
+}
+
 /** Where the deepest part of `path` that the file holds begins. */
 function offsetOf(document: Document, path: Path): number {
   let node: unknown = document.contents;
   let offset = 0;
   for (const step of path) {
-    const pair = isMap(node)
-      ? node.items.find(({ key }) => isScalar(key) && [key.value, snakeCase(String(key.value))].includes(step))
-      : undefined;
+    const pair = pairsOf(document, node).find(
+      ({ key }) => isScalar(key) && [key.value, snakeCase(String(key.value))].includes(step),
+    );
     node = isSeq(node) ? node.items[Number(step)] : pair?.value;
     const mark = pair?.key ?? node;
     if (isNode(mark)) offset = mark.range?.[0] ?? offset;
