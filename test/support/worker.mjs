@@ -121,6 +121,8 @@ async function play(id, steps, turn) {
     delegate: (input) => call('/delegations', input),
     permission: (toolCall) => turn.ask(toolCall),
     rest: () => {},
+    cite: async (citations) =>
+      call(`/tasks/${id}/reply`, { result: (await call(`/tasks/${id}`)).news ?? 'cited', citations }),
     reply_and_go_on: (result) => verbs.reply(result),
     reply: async (result) => call(`/tasks/${id}/reply`, { result: result ?? (await call(`/tasks/${id}`)).news }),
   };
@@ -128,7 +130,7 @@ async function play(id, steps, turn) {
     const [verb, argument] = steps[played.steps++];
     note({ step: verb });
     note({ [`did_${verb}`]: (await verbs[verb](argument)) ?? null });
-    if (verb === 'rest' || verb === 'reply') return;
+    if (verb === 'rest' || verb === 'reply' || verb === 'cite') return;
   }
 }
 
