@@ -39,6 +39,8 @@ tiers:
     model: some-small-model
     context_tokens: 32768
     permissions: read_only
+    requires_citations: true # its answer comes with the lines that back it, read by bridged
+    deny_read: [".env*"]
     requires_context: true
     max_turns: 20
 
