@@ -64,7 +64,7 @@ test('every route answers valid, nearly valid and junk calls as the document say
   const daemon = await cappedDaemon();
   const served = new Set();
   const calls = fc.array(fc.oneof(...OPERATIONS.map(callsOf)), { minLength: 12, maxLength: 12 });
-  await fuzz(calls, [35, 400], async (sequence) => {
+  await fuzz(calls, [120, 400], async (sequence) => {
     const { tokens, names } = await scene(daemon);
     for (const given of sequence) {
       const call = { ...given, ...confined({ query: given.query, body: given.body }, daemon.box.project) };
