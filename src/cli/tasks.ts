@@ -73,11 +73,17 @@ function referenceTo(given: string, cwd: string | undefined): FileReference {
 }
 
 export const sendCommand = (): Command =>
-  making('send', 'give a standing worker a task, and print its result')
-    .argument('[text...]', 'the task; `-` or nothing reads standard input')
+  making('send', 'give a standing worker a task, or add to an unfinished one, and print its result')
+    .argument('[text...]', 'the task or the message; `-` or nothing reads standard input')
     .option('-s, --session <name>', 'the worker', 'default')
-    .action(async (words: string[], flags: MakeFlags & { session: string }) => {
+    .addOption(new Option('--task <id>', 'add the text to this unfinished task').conflicts(['session', 'timeout']))
+    .action(async (words: string[], flags: MakeFlags & { session: string; task?: string }) => {
       const message = await textOf(words);
+      if (flags.task !== undefined) {
+        const { client } = connect();
+        const steering = { task_id: await taskIdOf(client, flags.task), message, request_id: flags.requestId };
+        return followAndShow(client, await client.steer({ ...steering, wait_s: 0 }), flags);
+      }
       const client = await connectOrStart();
       await followAndShow(client, await client.send({ session: flags.session, message, ...common(flags) }), flags);
     });

@@ -2,7 +2,8 @@
 
 import type { HookAnswer } from '../../core/ports/hooks.ts';
 
-export function writeAnswer(answer: HookAnswer): object {
+/** `afterTool` is the event that the agent takes news from. */
+export function writeAnswer(answer: HookAnswer, afterTool = 'PostToolUse'): object {
   switch (answer.kind) {
     case 'none':
       return {};
@@ -12,6 +13,8 @@ export function writeAnswer(answer: HookAnswer): object {
       return { continue: false, stopReason: 'bridged: the task has ended.' };
     case 'context':
       return { hookSpecificOutput: { hookEventName: 'UserPromptSubmit', additionalContext: answer.text } };
+    case 'news':
+      return { hookSpecificOutput: { hookEventName: afterTool, additionalContext: answer.text } };
     case 'block':
       return { decision: 'block', reason: answer.reason };
     case 'permission': {

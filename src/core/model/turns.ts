@@ -14,7 +14,7 @@ import {
   withProgress,
   withWork,
 } from './task.ts';
-import { hasUpdates, markUpdatesSent } from './updates.ts';
+import { hasNewUpdates, hasUpdates, markUpdatesSent } from './updates.ts';
 import { endOrReview } from './verification.ts';
 import {
   abortTask,
@@ -87,8 +87,9 @@ function outOfModelCalls({ request, progress }: ActiveTask): FinalState {
 /** Prompts a worker that is idle in the middle of its task: with its updates, or else with a reminder. */
 export function promptAgain(pair: WorkerWithTask, task: ActiveTask, ctx: TransitionContext): WorkerWithTask {
   if (modelCallsLeft(task) === 0) return endTask(pair, outOfModelCalls(task), ctx);
-  if (hasUpdates(task)) return sendPrompt({ ...pair, task: markUpdatesSent(task) }, ctx, true);
-  return hasNudgesLeft(task) ? sendPrompt(countNudge(pair, task), ctx) : endTask(pair, noReply(task), ctx);
+  if (hasNewUpdates(task)) return sendPrompt({ ...pair, task: markUpdatesSent(task) }, ctx, true);
+  if (!hasNudgesLeft(task)) return endTask(pair, noReply(task), ctx);
+  return sendPrompt(countNudge(pair, task), ctx, hasUpdates(task) || undefined);
 }
 
 const addModelCalls = (task: ActiveTask, count: number): ActiveTask =>

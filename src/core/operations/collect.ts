@@ -1,10 +1,17 @@
 import { isShared } from '../config/lookup.ts';
 import { ownQuestions, questionsOf, seenBy } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
-import { isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
+import { isActive, isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
 import { confirmDelivery } from '../model/turns.ts';
-import { dropUpdate, hasUpdates, markUpdatesSent } from '../model/updates.ts';
-import { currentTask } from '../model/worker.ts';
+import {
+  dropUpdate,
+  hasNewUpdates,
+  hasUpdates,
+  markUpdatesRead,
+  markUpdatesSent,
+  unreadUpdates,
+} from '../model/updates.ts';
+import { currentTask, type WorkerWithTask } from '../model/worker.ts';
 import { type Caller, isCreator, isOwn, requireReach } from '../policy/access.ts';
 import { readMessage } from '../services/messages.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
@@ -62,15 +69,28 @@ export async function showTask(call: Call, task: Task, page: Page = {}): Promise
   // An excerpt that shares a page with other results does not count as read, so it does not start the expiry.
   const isExcerpt = shown.next_offset !== undefined && page.bytes !== undefined && page.bytes !== pageBytes;
   if (isCreator(caller, task) && !isExcerpt && !call.skipMarkRead) await noteRead(call, task);
-  if (own && caller.role === 'worker' && (task.phase === 'delivering' || hasUpdates(task))) {
-    await changeRun(core, task.session, caller.runId, (pair, ctx) => {
-      const current = currentTask(pair);
-      if (current?.id !== task.id) return pair;
-      const hasSeenAll = canonicalJson(current.progress.updates) === canonicalJson(task.progress?.updates);
-      return confirmDelivery(hasSeenAll ? { ...pair, task: markUpdatesSent(current) } : pair, ctx);
-    });
+  if (own && caller.role === 'worker' && (task.phase === 'delivering' || unreadUpdates(task).length > 0)) {
+    const part = { from: page.offset ?? 0, length: shown.news?.length ?? 0, total: view.news?.length ?? 0 };
+    await changeRun(core, task.session, caller.runId, (pair, ctx) =>
+      pair.worker.current === task.id
+        ? confirmDelivery(call.signal?.aborted ? pair : noteNewsShown(pair, task, part), ctx)
+        : pair,
+    );
   }
   return shown;
+}
+
+/** Updates are read once the worker has paged from their start to their end. `shown` is the task that the page came from. */
+function noteNewsShown(
+  pair: WorkerWithTask,
+  shown: Task,
+  { from, length, total }: { from: number; length: number; total: number },
+): WorkerWithTask {
+  const [task, updates] = [currentTask(pair), unreadUpdates(shown)];
+  if (!task || !isActive(shown) || length === 0 || (from > 0 && hasNewUpdates(shown))) return pair;
+  if (from + length === total) return markUpdatesRead(pair, updates);
+  const isUnchanged = canonicalJson(unreadUpdates(task)) === canonicalJson(updates);
+  return isUnchanged ? { ...pair, task: markUpdatesSent(task) } : pair;
 }
 
 async function noteRead({ core, signal }: Call, seen: Task): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Note } from '../model/records/activity.ts';
 import type { TransitionContext } from '../model/task.ts';
 import { becomeReady, countModelCall, noteLastMessage, openTurn, withdrawPrompt } from '../model/turns.ts';
+import { dueMessages, hasUpdates, markUpdatesRead } from '../model/updates.ts';
 import { enterConversation, type WorkerWithTask } from '../model/worker.ts';
 import { requireWorker } from '../policy/access.ts';
 import { findDenial, pathsToLookUp } from '../policy/permissions.ts';
@@ -13,7 +14,7 @@ import { changeRun } from '../state/registry.ts';
 import { saveReport, saveTurnEnd } from '../state/reports.ts';
 import type { Tx } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
-import { bodyOf, findLine, reminderOf } from '../views/prompts.ts';
+import { bodyOf, findLine, holdsNews, newsOf, reminderOf } from '../views/prompts.ts';
 import { blocking, type Call } from './operation.ts';
 
 type Step = { pair: WorkerWithTask; answer: HookAnswer };
@@ -51,15 +52,15 @@ export async function hook(call: Call, agent: string, dialect: HookDialect, payl
       core.log.info({ session: worker.name, kind: event.request.kind }, 'permission denied');
     return dialect.write(verdict ? { kind: 'permission', ...verdict } : { kind: 'pending' });
   }
-  if (event.kind === 'model_call') {
-    const pair = await changeRun(core, worker.name, runId, countModelCall);
-    return dialect.write(pair?.worker.run?.interruptedAt === undefined ? NONE : { kind: 'halt' });
-  }
 
   let answer = NONE;
   await changeRun(core, worker.name, runId, async (pair, ctx, tx) => {
     const step =
-      event.kind === 'prompt' ? await onPrompt(tx, pair, event, dialect, ctx) : onTurnEnd(tx, pair, event, token);
+      event.kind === 'prompt'
+        ? await onPrompt(tx, pair, event, dialect, ctx)
+        : event.kind === 'turn_ended'
+          ? onTurnEnd(tx, pair, event, token)
+          : await afterTools(call, tx, pair, event, dialect, ctx);
     answer = step.answer;
     return step.pair;
   });
@@ -106,9 +107,33 @@ async function onPrompt(
     return { pair: withdrawPrompt(pair, generation, ctx), answer: { kind: 'block', reason } };
   }
   const message = pair.task?.phase === 'delivering' ? await readMessage(tx, pair.task) : undefined;
-  const news = pair.task && pair.worker.run?.prompt?.isNews ? await describeUpdates(tx, pair.task) : undefined;
+  const hasNews = pair.worker.run?.prompt?.isNews || hasUpdates(pair.task);
+  const news = pair.task && hasNews ? await describeUpdates(tx, pair.task) : undefined;
   const text = bodyOf({ taskId, text: message, news }, dialect.carries);
-  return { pair: openTurn(pair, { id: event.turnId, generation }, ctx), answer: { kind: 'context', text } };
+  const told = holdsNews({ text: message, news }, dialect.carries) ? markUpdatesRead(pair) : pair;
+  return { pair: openTurn(told, { id: event.turnId, generation }, ctx), answer: { kind: 'context', text } };
+}
+
+/** Counts a model call, and gives the worker the messages that were added to its task. */
+async function afterTools(
+  { signal }: Call,
+  tx: Tx,
+  before: WorkerWithTask,
+  event: HookEvent & { kind: 'model_call' | 'tool_ended' },
+  dialect: HookDialect,
+  ctx: TransitionContext,
+): Promise<Step> {
+  const pair = event.kind === 'model_call' ? countModelCall(before, ctx) : before;
+  const { task } = pair;
+  const { turn, interruptedAt } = pair.worker.run ?? {};
+  if (interruptedAt !== undefined) return { pair, answer: event.kind === 'model_call' ? { kind: 'halt' } : NONE };
+  const messages = dueMessages(task);
+  const takesNews = (event.kind === 'tool_ended' || event.takesNews) && turn?.ours && !signal?.aborted;
+  if (!task || messages.length === 0 || !takesNews) return { pair, answer: NONE };
+  const text = newsOf(task.id, await describeUpdates(tx, task, messages));
+  return dialect.carries(text)
+    ? { pair: markUpdatesRead(pair, messages), answer: { kind: 'news', text } }
+    : { pair, answer: { kind: 'news', text: newsOf(task.id, undefined) } };
 }
 
 function onTurnEnd(tx: Tx, before: WorkerWithTask, event: HookEvent & { kind: 'turn_ended' }, token: string): Step {

@@ -2,7 +2,7 @@ import { renewLease } from '../model/attached-lease.ts';
 import type { Task } from '../model/records/task.ts';
 import { isQueued } from '../model/task.ts';
 import { confirmDelivery, deliver } from '../model/turns.ts';
-import { markUpdatesSent } from '../model/updates.ts';
+import { markUpdatesRead } from '../model/updates.ts';
 import { currentTask, isAttached, isInTurn, withRun } from '../model/worker.ts';
 import { requireWorker, type WorkerCaller } from '../policy/access.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
@@ -45,11 +45,11 @@ async function pull({ core, signal }: Call, { worker, runId }: WorkerCaller): Pr
   const pulled = await changeRun(core, worker.name, runId, async (pair, ctx, tx) => {
     const { run, queue } = pair.worker;
     const current = currentTask(pair);
-    if (!run || current) return current ? { ...pair, task: markUpdatesSent(current) } : pair;
+    if (!run || current) return markUpdatesRead(pair);
     // A worker that asks for work is no longer busy with any task that has ended.
     const idle = isInTurn(run) || run.obstacle ? withRun(pair, { turn: undefined, obstacle: undefined }) : pair;
     const next = queue[0] ? await tx.get(KEYS.task(queue[0])) : undefined;
-    return isQueued(next) ? renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx) : idle;
+    return isQueued(next) ? markUpdatesRead(renewLease(confirmDelivery(deliver(idle, next, ctx), ctx), ctx)) : idle;
   });
   if (pulled?.worker.run?.id !== runId) throw new BridgeError('unauthorized', 'This worker has been stopped.');
   const task = currentTask(pulled);

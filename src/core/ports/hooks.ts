@@ -10,7 +10,9 @@ export type HookEvent = { conversation?: string; canLookUp?: boolean } & (
   | { kind: 'output'; turnId?: string; text: string; goesOn: boolean }
   /** The agent may run the tool without asking, so `request` is checked against the denials. */
   | { kind: 'tool'; turnId?: string; note: Note; request?: PermissionRequest }
-  | { kind: 'model_call' }
+  /** With `takesNews`, the answer may be `news`, as for `tool_ended`. */
+  | { kind: 'model_call'; takesNews?: true }
+  | { kind: 'tool_ended' }
   | { kind: 'other' }
 );
 
@@ -20,6 +22,8 @@ export type HookAnswer =
   | { kind: 'pending' }
   | { kind: 'halt' }
   | { kind: 'context'; text: string }
+  /** Text for the model's next call, in the middle of a turn. */
+  | { kind: 'news'; text: string }
   | { kind: 'block'; reason: string }
   | { kind: 'permission'; allow: boolean; reason?: string };
 
@@ -27,6 +31,6 @@ export type HookAnswer =
 export interface HookDialect {
   read(payload: unknown): HookEvent;
   write(answer: HookAnswer): object;
-  /** Whether this text would reach the model unchanged inside the prompt hook's answer. */
+  /** Whether this text would reach the model unchanged inside a hook's answer. */
   carries(text: string): boolean;
 }

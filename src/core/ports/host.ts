@@ -17,6 +17,8 @@ export interface Input {
   /** Resolves once the prompt has been sent, not once it has been answered. */
   prompt(prompt: Prompt): Promise<void>;
   interrupt(): Promise<void>;
+  /** Whether a prompt would bring this text to the model unchanged. Absent in a terminal, which is sent only a line. */
+  carries?(text: string): boolean;
 }
 
 export interface Handle {

@@ -1,7 +1,8 @@
-// What a worker is told when something that it was waiting for has happened.
+// What a worker is told when something that it was waiting for has happened, or a message was added to its task.
 
 import { seenBy } from '../model/questions.ts';
 import type { Task, WorkerUpdate } from '../model/records/task.ts';
+import { unreadUpdates } from '../model/updates.ts';
 import { changesOf, delegationOf } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
@@ -14,6 +15,9 @@ const RESULT_BYTES = 6000;
 
 const CONFLICT =
   "Your reply was not accepted: the project has changed meanwhile, and its changes conflict with yours in the files below. They have been merged into your folder. Where a file has <<<<<<< and >>>>>>> markers, the project's lines come first and yours second: keep what both meant, and remove the markers. A file with no markers is binary, was deleted on one side, or has a name that the project uses for a folder or an ignored file. No file may keep a ~ and a hash at the end of its name. Then reply again.";
+
+const ADDED =
+  'Whoever gave you the task has added to it. Act on this, and then reply, even if you have replied before.';
 
 const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
 
@@ -41,6 +45,8 @@ async function describeChild(reader: Reader, id: string): Promise<string> {
 
 async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUpdate): Promise<string> {
   if (kind === 'child') return describeChild(reader, id);
+  if (kind === 'message')
+    return `${ADDED}\n${fenced(`message ${id}`, (await reader.get(KEYS.steering(task.id, id)))?.text ?? '')}`;
   if (kind === 'answer')
     return `Your question has been answered.\n${fenced('answer', (await reader.get(KEYS.answer(id)))?.text ?? '')}`;
   if (kind === 'conflict') {
@@ -52,9 +58,13 @@ async function describeUpdate(reader: Reader, task: Task, { kind, id }: WorkerUp
   return `Your reply was not accepted: \`${command.join(' ')}\` ${ended}. Fix the cause, and reply again.\n${fenced('output', output)}`;
 }
 
-/** The text of the updates that the worker has not been sent yet, or else of those that it was sent last. */
-export async function describeUpdates(reader: Reader, task: Task): Promise<string | undefined> {
-  const { updates = [], sentUpdates = [] } = task.progress ?? {};
+/** The text of these updates, which by default are the unread ones. With none, it is that of those that were read last. */
+export async function describeUpdates(
+  reader: Reader,
+  task: Task,
+  updates = unreadUpdates(task),
+): Promise<string | undefined> {
+  const { sentUpdates = [] } = task.progress ?? {};
   const texts = await Promise.all(
     (updates.length > 0 ? updates : sentUpdates).map((item) => describeUpdate(reader, task, item)),
   );

@@ -7,6 +7,7 @@ import { isFinal } from '../model/task.ts';
 import { BridgeError } from '../util/errors.ts';
 import { removeActivity } from './activity.ts';
 import { INDEXES, KEYS, timedEntry } from './keys.ts';
+import { removeMessages } from './steering.ts';
 import type { Reader, Tx } from './transaction.ts';
 
 /** Times are subtracted from this, so that an ascending index has the newest first. */
@@ -43,6 +44,7 @@ export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
   if (!log?.task) return;
   for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
   for (const answer of allWork(log.task).flatMap(({ answered }) => answered)) tx.remove(KEYS.answer(answer.id));
+  await removeMessages(tx, log.task);
   indexHistory(tx, log.task, false);
   removeActivity(tx, taskId, log);
 }

@@ -43,6 +43,9 @@ export const KEYS = {
   task: prefixed<Task>('task'),
   delegation: prefixed<Delegation>('delegation'),
   message: prefixed<Message>('message'),
+  /** A message that was added to a task. They are numbered from 1. */
+  steering: (taskId: string, number: number | string) =>
+    prefixed<{ text: string; idempotencyHash?: string }>('steering')(`${taskId}-${number}`),
   reply: prefixed<Reply>('reply'),
   lateReply: prefixed<Reply>('late'),
   answer: prefixed<Answer>('answer'),

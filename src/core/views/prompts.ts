@@ -1,6 +1,6 @@
 import type { FileReference } from '../model/records/delegation.ts';
 import { withoutWhitespace } from '../util/text.ts';
-/** What a host is asked to send: a task's `text`, its `news`, or with neither, a reminder of it. */
+/** What a host is asked to send: a task's `text`, its `news`, both, or with neither, a reminder of it. */
 export interface Prompt {
   taskId: string;
   generation: number;
@@ -13,6 +13,7 @@ export interface Prompt {
 export const WORKER_RULES = `You are a worker for another agent, which cannot see your screen or your messages.
 Each task comes as a line that starts with "[bridged] task" and its id. Its text follows that line, or else bridge_status gives it. A new task means that every earlier one is over, finished or not.
 Do the task, then call bridge_reply once, with that task_id and your complete result. If you cannot do it, reply with status "failed" and the reason.
+Whoever gave you the task may add to it while you work. That comes as "[bridged] news" with your task's id, after a tool's result or in the refusal of your reply. Follow it as you do the task.
 If you need a decision, call bridge_ask. If a question or a task that you delegated is still open, end your turn without replying: you will be woken with the outcome.`;
 
 const CONTEXT_HEADING = 'Context. Read these files first:';
@@ -55,12 +56,26 @@ function briefOf(taskId: string, text: string, carried: boolean): string {
   return `[bridged] task ${taskId}: read its \`message\` with bridge_status {"task_id": "${taskId}", "limit": 50000}, and go on from \`next_offset\` while there is one. Do the task, then call bridge_reply with this task_id.`;
 }
 
-/** What the model is to read. `carries` says whether a text would reach it unchanged. */
-export function bodyOf({ taskId, text, news }: Omit<Prompt, 'generation'>, carries: (text: string) => boolean): string {
-  if (text !== undefined) return briefOf(taskId, text, carries(text));
-  if (news === undefined) return reminderOf(taskId);
-  const told = carries(news) ? news : `Read its \`news\` with bridge_status {"task_id": "${taskId}", "limit": 50000}.`;
-  return `[bridged] task ${taskId} goes on. When it is done, call bridge_reply with this task_id.\n${told}`;
+/** Says whether a text would reach the model unchanged. */
+type Carries = (text: string) => boolean;
+
+/** Whether `bodyOf` holds the news itself, and not only the way to fetch it. */
+export const holdsNews = ({ text = '', news }: Pick<Prompt, 'text' | 'news'>, carries: Carries): boolean =>
+  news !== undefined && carries(text + news);
+
+/** News for a worker in the middle of a turn. With no text, it gives the way to fetch it. */
+export const newsOf = (taskId: string, text: string | undefined): string =>
+  `[bridged] news of task ${taskId}:\n${text ?? fetchNews(taskId)}`;
+
+const fetchNews = (taskId: string): string =>
+  `Read its \`news\` with bridge_status {"task_id": "${taskId}", "limit": 50000}, and go on from \`next_offset\` while there is one.`;
+
+/** What the model is to read. */
+export function bodyOf({ taskId, text, news }: Omit<Prompt, 'generation'>, carries: Carries): string {
+  const brief = text === undefined ? undefined : briefOf(taskId, text, carries(text));
+  if (news === undefined) return brief ?? reminderOf(taskId);
+  const opening = brief ?? `[bridged] task ${taskId} goes on. When it is done, call bridge_reply with this task_id.`;
+  return `${opening}\n${holdsNews({ text, news }, carries) ? news : fetchNews(taskId)}`;
 }
 
 /** A child's first prompt. With no context it is the task, and nothing else. */

@@ -69,6 +69,10 @@ export const Task = v.object({
     v.optional(v.object({ reason: v.picklist(DELAY_REASONS), since: time, message: v.string() })),
     v.description('Why its model call is waiting.'),
   ),
+  steering: v.pipe(
+    v.optional(v.object({ count: v.number(), seen: v.number() })),
+    v.description('How many messages were added to it, and how many of those its worker has been given.'),
+  ),
   warning: text,
   changes: v.optional(Changes),
   saving: v.pipe(flag, v.description('It has ended, and `changes` will follow.')),
@@ -88,7 +92,10 @@ export const Task = v.object({
     }),
   ),
   message: v.pipe(text, v.description('For its own worker: its text.')),
-  news: v.pipe(text, v.description("For its own worker: an answer, a child's result, or why its reply was refused.")),
+  news: v.pipe(
+    text,
+    v.description("For its own worker: an added message, an answer, a child's result, or why its reply was refused."),
+  ),
   result: text,
   citations: v.pipe(
     v.optional(v.array(v.object({ path: v.string(), lines: v.string(), note: text, text: v.string() }))),
@@ -257,7 +264,7 @@ export const Activity = v.object({
   entries: v.array(
     v.object({
       at: time,
-      kind: v.picklist(['phase', 'text', 'tool', 'edit']),
+      kind: v.picklist(['phase', 'text', 'tool', 'edit', 'steer']),
       text: v.string(),
       detail: text,
       continues: v.optional(v.boolean()),

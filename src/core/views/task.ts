@@ -76,6 +76,7 @@ export function taskView(task: Task, { message, news, reply, lateReply, changes,
       task_id: question.taskId === task.id ? undefined : question.taskId,
     },
     delay: delay && { ...delay, since: iso(delay.since) },
+    steering: task.steering,
     warning: sentences(
       task.warning,
       task.phase === 'done' && changes?.held && changes.state === 'pending' && HELD,

@@ -67,8 +67,9 @@ export function mcpServers(
       (transport === 'socket' || !unlistedOverHttp) &&
       (!listedFor || targets.length > 0 || (listedFor === 'creators' && caller.role === 'owner'));
     for (const tool of wanted.length ? wanted : tools.filter(isListed)) {
-      const { name, description, annotations } = tool;
-      const inputSchema = wanted.length ? ANY_INPUT : advertised(inputSchemaFor(tool, caller, targets, timing.wait));
+      const shown = caller.role === 'worker' ? { ...tool, ...tool.forWorkers } : tool;
+      const { name, description, annotations } = shown;
+      const inputSchema = wanted.length ? ANY_INPUT : advertised(inputSchemaFor(shown, caller, targets, timing.wait));
       server.registerTool(name, { description, annotations, inputSchema, _meta: TOOL_META }, (input, context) =>
         callTool(call, tool, (input ?? {}) as Input, context, timing),
       );

@@ -13,6 +13,8 @@ export interface Tool {
   unlistedOverHttp?: true;
   /** `delegators` are callers with a tier to delegate to. `creators` are those, plus the owner. */
   listedFor?: 'delegators' | 'creators';
+  /** What a worker is shown, where it may use only a part of the tool. */
+  forWorkers?: Pick<Tool, 'description' | 'operation'>;
   /** The operation returns long texts whole. */
   unpaged?: true;
   /** The worker's output is sent as its progress. */

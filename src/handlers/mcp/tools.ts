@@ -5,8 +5,9 @@ import { actOnChanges } from '../../core/operations/changes.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
-import { send } from '../../core/operations/send.ts';
+import { sendOrSteer } from '../../core/operations/send.ts';
 import { status } from '../../core/operations/status.ts';
+import { steer } from '../../core/operations/steer.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { spawn, stop } from '../../core/operations/workers.ts';
 import { targetsFor } from '../../core/policy/delegation.ts';
@@ -29,8 +30,13 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_send',
       description:
-        'Give a task to a standing worker, which remembers its earlier ones. If it is still queued or working, call bridge_wait.',
-      operation: send,
+        'Give a task to a standing worker, which remembers its earlier ones, or add to an unfinished `task_id`. If it is still queued or working, call bridge_wait.',
+      operation: sendOrSteer,
+      forWorkers: {
+        description: 'Add a message to an unfinished task that you delegated, and go on waiting for it.',
+        operation: steer,
+      },
+      listedFor: 'creators',
       handsOff: true,
       annotations: ADDS,
     },

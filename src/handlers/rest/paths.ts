@@ -5,6 +5,7 @@ export const PATHS = {
   tasks: 'GET /tasks',
   wait: 'POST /tasks/wait',
   task: 'GET /tasks/:task_id',
+  steer: 'POST /tasks/:task_id/messages',
   reply: 'POST /tasks/:task_id/reply',
   cancel: 'POST /tasks/:task_id/cancel',
   diff: 'GET /tasks/:task_id/diff',

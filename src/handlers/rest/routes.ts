@@ -13,6 +13,7 @@ import { answer, ask } from '../../core/operations/questions.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
 import { listTasks, readSession, readTask } from '../../core/operations/status.ts';
+import { steer } from '../../core/operations/steer.ts';
 import { pageLink } from '../../core/operations/ui-link.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { clear, focus, spawn, stop } from '../../core/operations/workers.ts';
@@ -44,6 +45,13 @@ export const ROUTES = {
   tasks: { summary: 'List all that is unfinished or unread.', operation: listTasks, output: schemas.Tasks },
   wait: { summary: 'Wait for any or all of some tasks.', operation: wait, output: schemas.Tasks },
   task: { summary: 'Read a task.', operation: readTask, output: schemas.Task, also: 202 },
+  steer: {
+    summary: 'Add a message to a task that has not ended.',
+    operation: steer,
+    output: schemas.Task,
+    also: 202,
+    idempotent: true,
+  },
   reply: { summary: 'Finish a task.', operation: reply, output: schemas.Task },
   cancel: { summary: 'Cancel a task and its descendants.', operation: cancel, output: schemas.Task },
   diff: { summary: "Read a delegation's changes as a unified diff.", operation: readDiff, output: schemas.Diff },

@@ -1,6 +1,6 @@
 import { isQueued, modelCallsLeft } from '../../core/model/task.ts';
 import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
-import { hasUpdates } from '../../core/model/updates.ts';
+import { hasUpdates, markUpdatesRead } from '../../core/model/updates.ts';
 import { currentTask, noteResumed, restartRun, type WorkerWithTask, withWorker } from '../../core/model/worker.ts';
 import { fitsRun } from '../../core/policy/limits.ts';
 import type { Core } from '../../core/ports/core.ts';
@@ -8,8 +8,9 @@ import type { Input, Obstacle } from '../../core/ports/host.ts';
 import { describeUpdates } from '../../core/services/worker-updates.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeRun } from '../../core/state/registry.ts';
+import type { Reader } from '../../core/state/transaction.ts';
 import { messageFor } from '../../core/views/handover.ts';
-import type { Prompt } from '../../core/views/prompts.ts';
+import { holdsNews, type Prompt } from '../../core/views/prompts.ts';
 
 /** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
 const SHOWN_AFTER = { lasting: 4, brief: 10 };
@@ -32,6 +33,14 @@ async function send(core: Core, { worker }: WorkerWithTask, input: Input, outbox
   await input
     .prompt(prompt)
     .catch((error) => core.log.warn({ task_id: prompt.taskId, err: error }, 'delivery in doubt'));
+}
+
+/** Puts the task's unread updates into the prompt. They count as read only if the prompt itself will hold their text. */
+async function addNews(reader: Reader, pair: WorkerWithTask, prompt: Prompt, input: Input): Promise<WorkerWithTask> {
+  const task = currentTask(pair);
+  if (!task || !(pair.worker.run?.prompt?.isNews || hasUpdates(task))) return pair;
+  prompt.news = await describeUpdates(reader, task);
+  return input.carries && holdsNews(prompt, input.carries) ? markUpdatesRead(pair) : pair;
 }
 
 /** Sends a prompt whose commit was slow or unconfirmed, if the record still holds it. Returns true if it must wait. */
@@ -70,9 +79,8 @@ export async function offerPrompt(
     const generation = pair.worker.generation + 1;
     const open = currentTask(pair);
     if (open) {
-      const news = hasUpdates(open) ? await describeUpdates(tx, open) : undefined;
-      outbox.unsent = { taskId: open.id, generation, news, turnsLeft: modelCallsLeft(open) };
-      return promptAgain(pair, open, ctx);
+      outbox.unsent = { taskId: open.id, generation, turnsLeft: modelCallsLeft(open) };
+      return addNews(tx, promptAgain(pair, open, ctx), outbox.unsent, input);
     }
     const taskId = pair.worker.queue[0] as string;
     const [queued, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
@@ -82,7 +90,7 @@ export async function offerPrompt(
     // The config has changed since the program was started. Its conversation stays with its old sandbox.
     if (run && !fitsRun(next.rules, run)) return withWorker(restartRun(pair), { conversation: undefined });
     outbox.unsent = { taskId, generation, text: messageFor(next, message), turnsLeft: next.request.maxModelCalls };
-    return deliver(pair, next, ctx);
+    return addNews(tx, deliver(pair, next, ctx), outbox.unsent, input);
   });
   if (core.clock.now() - began > FRESH_MS) return true;
   if (committed) await send(core, committed, input, outbox);

@@ -2,6 +2,7 @@
 
 import type { Delegation } from '../../core/model/records/delegation.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
+import { hasUnseenMessages } from '../../core/model/updates.ts';
 import { canResolve, withCheck } from '../../core/model/verification.ts';
 import { currentTask, markApplying } from '../../core/model/worker.ts';
 import type { SavedWork } from '../../core/state/delegations.ts';
@@ -31,8 +32,11 @@ export function inTurn<T>({ deps, signal }: Review, root: string, work: () => Pr
   });
 }
 
-/** Commits the intent to apply, unless the task has ended meanwhile, and writes. Returns the files that stood in the way. */
-async function apply(review: Review, worktree: Worktree, findings: Findings): Promise<string[]> {
+/**
+ * Commits the intent to apply, unless the task has ended meanwhile, and writes. Returns the files that stood in the way,
+ * or nothing if the worker must first see a message.
+ */
+async function apply(review: Review, worktree: Worktree, findings: Findings): Promise<string[] | undefined> {
   const { deps, worker, task, signal } = review;
   const { changes, shortDiff, warning } = await withDrift(review, findings);
   const range = { base: worktree.base, commit: changes?.commit as string };
@@ -44,9 +48,9 @@ async function apply(review: Review, worktree: Worktree, findings: Findings): Pr
       .git(signal)
       .planApply(task.id, worktree.origin, range, worktree.denyRead);
     if (conflicts.length > 0) return conflicts;
-    await changeWorker(deps.core, worker.name, async (pair, _, tx) => {
+    const after = await changeWorker(deps.core, worker.name, async (pair, _, tx) => {
       const current = currentTask(pair);
-      if (current?.id !== task.id) return pair;
+      if (current?.id !== task.id || hasUnseenMessages(current)) return pair;
       await amendDelegation(tx, task.id, { changes, shortDiff, writing: { direction: 'apply', stale } });
       const checked = {
         ...withCheck(current, findings.check),
@@ -54,6 +58,7 @@ async function apply(review: Review, worktree: Worktree, findings: Findings): Pr
       };
       return markApplying({ ...pair, task: checked }, true);
     });
+    if (hasUnseenMessages(after?.task)) return undefined;
     return (await finishWrite(deps, task.id, false)).changed;
   });
 }
@@ -87,6 +92,7 @@ export async function mergeCheckAndApply(
     const findings = { saved, check: await check(review) };
     if (findings.check?.passed === false || !canApply(saved)) return findings;
     const inTheWay = await apply(review, worktree, findings);
+    if (!inTheWay) return findings;
     if (inTheWay.length === 0) return undefined;
     if (round === MAX_ROUNDS) throw new Error(`it conflicts with the folder in ${someOf(inTheWay)}.`);
     review = await withoutCheckOutput(review, saved);

@@ -2,7 +2,9 @@
 
 import type { ActiveTask } from '../../core/model/records/task.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
+import { reopenForMessages } from '../../core/model/steering.ts';
 import { isFinal } from '../../core/model/task.ts';
+import { hasUnseenMessages } from '../../core/model/updates.ts';
 import type { CheckResult } from '../../core/model/verification.ts';
 import {
   canResolve,
@@ -78,28 +80,35 @@ async function conclude(review: Review, findings: Findings): Promise<void> {
   const result = await withBaseResult(review, findings);
   if (signal.aborted) return;
   const { citationProblems } = findings;
-  const goesOn = citationProblems ? mayCiteAgain(task) : (conflict?.resolves ?? earnsRevision(task, result));
+  const isSteered = hasUnseenMessages(await readerOf(deps.core).get(KEYS.task(task.id)));
+  const goesOn =
+    isSteered || (citationProblems ? mayCiteAgain(task) : (conflict?.resolves ?? earnsRevision(task, result)));
   if (goesOn && result) await withoutCheckOutput(review, saved);
   if (saved.changes && worker.worktree && worker.job && !goesOn)
     await deps
       .git()
       .free(worker.worktree)
       .catch(() => {});
-  await changeWorker(deps.core, worker.name, async (pair, ctx, tx) => {
-    if (pair.task?.id !== task.id) return pair;
+  const after = await changeWorker(deps.core, worker.name, async (pair, ctx, tx) => {
+    if (pair.task?.id !== task.id || (hasUnseenMessages(pair.task) && !goesOn)) return pair;
     if (conflict) {
       const count = ((await delegationOf(tx, task))?.conflicts?.count ?? 0) + 1;
       await amendDelegation(tx, task.id, { conflicts: { count, paths: conflict.paths } });
     }
-    const next = conflict
-      ? concludeConflict(pair, conflict.paths, conflict.resolves, ctx)
-      : citationProblems
-        ? concludeCitations(pair, citationProblems, ctx)
-        : concludeReview(pair, result, ctx);
+    const next =
+      hasUnseenMessages(pair.task) && !conflict?.resolves
+        ? reopenForMessages(pair, result, ctx)
+        : conflict
+          ? concludeConflict(pair, conflict.paths, conflict.resolves, ctx)
+          : citationProblems
+            ? concludeCitations(pair, citationProblems, ctx)
+            : concludeReview(pair, result, ctx);
     if (!isFinal(next.task)) return next;
     const committed = saved.changes ? markReported(next) : withWorker(next, { unsaved: undefined });
     return { ...committed, task: await withSavedWork(tx, next.task, saved) };
   });
+  // A message came just now, so the worktree has yet to be readied for more work.
+  if (!goesOn && after?.worker.current === task.id && after.task?.review) await conclude(review, findings);
 }
 
 export async function reviewReply(

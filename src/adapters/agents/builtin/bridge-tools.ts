@@ -6,6 +6,7 @@ import type { AgentTool } from './tool.ts';
 
 /** These are about the worker's own task, whose id a weak model would get wrong. */
 const OWN_TASK_TOOLS = ['bridge_reply', 'bridge_ask'];
+const NEWS_TOOLS = ['bridge_reply', 'bridge_status'];
 /** The model has no use for these inputs. */
 const HIDDEN_FIELDS = ['wait_s', 'request_id', 'data'];
 const CALL_TIMEOUT_MS = 300_000;
@@ -14,7 +15,25 @@ const CALL_TIMEOUT_MS = 300_000;
 function endsTurn(name: string, { answer, status, outcome }: Record<string, unknown>): boolean {
   if (name === 'bridge_reply') return true;
   if (name === 'bridge_ask') return answer === undefined;
-  return name === 'bridge_delegate' && (status === 'queued' || outcome === 'working');
+  return ['bridge_delegate', 'bridge_send'].includes(name) && (status === 'queued' || outcome === 'working');
+}
+
+/** Returns nothing if the daemon cannot be reached, which then still has the news. */
+export async function fetchNews(
+  url: string,
+  token: string,
+  fetch: Fetch,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const headers = { authorization: `Bearer ${token}` };
+  return fetch(`${url}/hooks/builtin`, {
+    method: 'POST',
+    headers,
+    body: JSON.stringify({ kind: 'tool_ended' }),
+    signal,
+  })
+    .then(async (response) => ((await response.json()) as { text?: string }).text)
+    .catch(() => undefined);
 }
 
 /** The tools that the daemon offers this worker. */
@@ -36,6 +55,7 @@ export async function bridgeTools(url: string, token: string, fetch: Fetch): Pro
       {
         description,
         schema: { ...inputSchema, properties, required: inputSchema.required?.filter(isShown) },
+        isShownWhole: NEWS_TOOLS.includes(name),
         async run(input, turn) {
           const given = { ...(isJsonObject(input) && input), ...(isOwn && { task_id: turn.taskId }) };
           const result = await client.callTool(

@@ -35,7 +35,10 @@ export function toolLoop(settings: Settings, apiKey: string, send: Fetch, tools:
       const run = async (): Promise<string> =>
         skipReason ? Promise.reject(skipReason) : (tools[call.toolName] as AgentTool).run(call.input, turn, maxChars);
       const text = await run().catch((error) => `Error: ${messageOf(error)}`);
-      results.push({ ...call, output: cutOutput(text || '(empty)', maxChars) });
+      results.push({
+        ...call,
+        output: tools[call.toolName]?.isShownWhole ? text : cutOutput(text || '(empty)', maxChars),
+      });
     }
     return results;
   }
@@ -58,6 +61,8 @@ export function toolLoop(settings: Settings, apiKey: string, send: Fetch, tools:
         return { modelCalls, stopReason: 'end_turn' };
       }
       if (modelCalls >= maxCalls) return { modelCalls, stopReason: 'max_turn_requests' };
+      const news = await turn.news();
+      if (news) chat.addPrompt(news, turn.taskId);
     }
   };
 }

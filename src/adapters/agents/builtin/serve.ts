@@ -2,7 +2,7 @@ import { Readable, Writable } from 'node:stream';
 import * as acp from '@agentclientprotocol/sdk';
 import { messageOf } from '../../../core/util/errors.ts';
 import { SETTINGS_VARIABLE, type Settings, TOKEN_VARIABLE } from './agent.ts';
-import { bridgeTools } from './bridge-tools.ts';
+import { bridgeTools, fetchNews } from './bridge-tools.ts';
 import { commandTool } from './command-tool.ts';
 import { openDirectFetch } from './direct-fetch.ts';
 import { fileTools } from './file-tools.ts';
@@ -50,6 +50,7 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
         taskId,
         signal: interrupt.signal,
         isOver: false,
+        news: () => fetchNews(BRIDGE_URL, BRIDGE_TOKEN, directFetch, interrupt.signal),
         permit: (call) => permit(client, sessionId, call),
       };
       const text = prompt.map((block) => (block.type === 'text' ? block.text : '')).join('');

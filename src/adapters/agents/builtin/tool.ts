@@ -8,6 +8,8 @@ export interface Turn {
   signal: AbortSignal;
   /** Set by a tool after which there is nothing to do until the next prompt. */
   isOver: boolean;
+  /** Returns the messages that have been added to the task since the model was last told of any. */
+  news(): Promise<string | undefined>;
   /** Asks the daemon, which holds the tier's rules. Throws the reason for a denial. */
   permit(call: {
     kind: 'edit' | 'execute';
@@ -20,6 +22,8 @@ export interface Turn {
 export interface AgentTool {
   description: string;
   schema: object;
+  /** Its text may hold news, which the daemon counts as read, so `maxChars` does not apply. */
+  isShownWhole?: boolean;
   /** The returned text, or the message of a thrown error, goes to the model, which is shown `maxChars` of it. */
   run(input: unknown, turn: Turn, maxChars: number): Promise<string>;
 }

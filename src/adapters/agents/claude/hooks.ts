@@ -52,8 +52,8 @@ function read(raw: unknown): HookEvent {
       };
     }
     case 'PostToolBatch':
-      // A subagent's model calls count as part of the parent's call.
-      return { kind: payload.agent_id ? 'other' : 'model_call' };
+      // A subagent's model calls count as part of the parent's call, and the task's messages are not for a subagent.
+      return payload.agent_id ? { kind: 'other' } : { kind: 'model_call', takesNews: true };
     case 'StopFailure':
       return { kind: 'turn_ended', id, error: lastMessage || payload.error || 'The model failed.' };
     default:
@@ -63,6 +63,6 @@ function read(raw: unknown): HookEvent {
 
 export const claudeHooks: HookDialect = {
   read,
-  write: writeAnswer,
+  write: (answer) => writeAnswer(answer, 'PostToolBatch'),
   carries: (text) => text.length <= INLINE_CHARS && !TAG.test(text),
 };

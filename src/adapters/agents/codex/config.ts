@@ -88,6 +88,7 @@ const eventsOf = (mode: Mode): [string, number][] =>
   Object.entries({
     PermissionRequest: PERMISSION_TIMEOUT_S,
     PreToolUse: PERMISSION_TIMEOUT_S,
+    PostToolUse: 60,
     ...(mode === 'terminal' && { UserPromptSubmit: 60, Stop: 60 }),
   });
 
@@ -123,6 +124,7 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
     hasDenials: hasDenials(tier),
     allowedCallFile: join(dir, 'allowed-call'),
     patchFolderFile: join(dir, 'patch-folder'),
+    newsCallFile: join(dir, 'news-call'),
   };
   await writePrivateFiles({
     [join(home, 'config.toml')]: stringify({

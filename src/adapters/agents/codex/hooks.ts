@@ -41,6 +41,8 @@ function read(raw: unknown): HookEvent {
     }
     case 'ModelCall':
       return { kind: 'model_call' };
+    case 'PostToolUse':
+      return { kind: 'tool_ended' };
     default:
       return readCommon(payload, id, () => permissionRequest(payload));
   }

@@ -8,7 +8,7 @@ import { json, text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { absolute } from '../../../core/policy/files.ts';
 import { writeAnswer } from '../hook-answer.ts';
-import { askPermission, checkTool, report } from '../scripts/client.ts';
+import { askPermission, checkTool, REPLIED_BEFORE_NEWS, report } from '../scripts/client.ts';
 import { editsInside, pathsInPatch } from '../scripts/edits.ts';
 import { readSettings } from '../scripts/settings.ts';
 
@@ -22,6 +22,8 @@ export interface HookSettings {
   allowedCallFile: string;
   /** Holds the latest patch's hash, and the folder that its paths start from. */
   patchFolderFile: string;
+  /** Holds the id of the latest tool call that was followed by news. */
+  newsCallFile: string;
 }
 
 interface CodexEvent {
@@ -47,7 +49,7 @@ interface TranscriptItem {
 const TRANSCRIPT_TAIL_BYTES = 2 ** 20;
 const INTERRUPT_WAIT_MS = 5000;
 
-const { folder, inTerminal, asksBeforeTools, hasDenials, allowedCallFile, patchFolderFile } =
+const { folder, inTerminal, asksBeforeTools, hasDenials, allowedCallFile, patchFolderFile, newsCallFile } =
   readSettings<HookSettings>();
 const event = (await json(process.stdin)) as CodexEvent;
 const isAskedBefore = asksBeforeTools && ['Bash', 'apply_patch'].includes(event.tool_name ?? '');
@@ -66,8 +68,8 @@ async function describePatch(patch: string): Promise<CodexEvent['patch']> {
   return { paths, insideFolder: paths.every(isAbsolute) && (await editsInside(folder, paths)) };
 }
 
-/** Returns what the model said just before this tool call, and whether the call is the first of the model's answer. */
-async function findCallInTranscript(): Promise<{ said: string; isFirst: boolean } | undefined> {
+/** Returns what the model said just before this tool call, and which calls came before it in the model's answer. */
+async function findCallInTranscript(): Promise<{ said: string; isFirst: boolean; earlier: unknown[] } | undefined> {
   const start = Math.max(0, (await stat(event.transcript_path)).size - TRANSCRIPT_TAIL_BYTES);
   const items: TranscriptItem[] = (await text(createReadStream(event.transcript_path, { start })))
     .split('\n')
@@ -80,7 +82,11 @@ async function findCallInTranscript(): Promise<{ said: string; isFirst: boolean 
   const before = items.slice(0, at).findLastIndex(({ type, role }) => type !== 'reasoning' && role !== 'assistant');
   const messages = items.slice(before + 1, at).filter(({ role }) => role);
   const said = messages.flatMap(({ content }) => content.map((part) => part.text)).join('\n');
-  return { said, isFirst: !items[before]?.type.endsWith('_call') };
+  const lastInput = items
+    .slice(0, at)
+    .findLastIndex(({ type, role = 'assistant' }) => type.endsWith('_output') || role !== 'assistant');
+  const earlier = items.slice(lastInput + 1, at).map(({ call_id }) => call_id);
+  return { said, isFirst: !items[before]?.type.endsWith('_call'), earlier };
 }
 
 /** The patch of a command that is nothing but `apply_patch` with a quoted here-document. */
@@ -111,7 +117,10 @@ async function beforeTool(): Promise<object> {
   await reportOutput(call?.said);
   const checked = hasDenials ? await checkTool('codex', event) : {};
   if (inTerminal && !hasDenials) await report('codex', event);
-  const isCounted = call?.isFirst && event.tool_name !== 'mcp__bridge__bridge_reply';
+  const isReply = event.tool_name === 'mcp__bridge__bridge_reply';
+  if (isReply && call?.earlier.includes(await readFile(newsCallFile, 'utf8').catch(() => null)))
+    return writeAnswer({ kind: 'block', reason: REPLIED_BEFORE_NEWS });
+  const isCounted = call?.isFirst && !isReply;
   const { stopReason } = isCounted ? await report('codex', { hook_event_name: 'ModelCall' }) : { stopReason: '' };
   if (!stopReason) return isAskedBefore && !checked.decision ? askBeforeTool() : checked;
   // This hook cannot end the turn, so it delays the tool until bridged's interrupt arrives.
@@ -119,7 +128,16 @@ async function beforeTool(): Promise<object> {
   return writeAnswer({ kind: 'block', reason: String(stopReason) });
 }
 
+/** The tool's output is not posted, since it can be of any size. */
+async function afterTool(): Promise<object> {
+  const news = await report('codex', { hook_event_name: 'PostToolUse' });
+  const callId = event.parent_tool_use_id ?? event.tool_use_id ?? '';
+  if (news.hookSpecificOutput) await writeFile(newsCallFile, callId, { mode: 0o600 }).catch(() => {});
+  return news;
+}
+
 async function answer(): Promise<object> {
+  if (event.hook_event_name === 'PostToolUse') return afterTool();
   if (event.tool_name === 'apply_patch') event.patch = await describePatch(event.tool_input.command);
   if (event.hook_event_name === 'PreToolUse') return beforeTool();
   if (event.hook_event_name === 'PermissionRequest')

@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { absolute } from '../../../core/policy/files.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import { isInside } from '../../paths.ts';
-import { askPermission, report } from '../scripts/client.ts';
+import { askPermission, REPLIED_BEFORE_NEWS, report } from '../scripts/client.ts';
 import { editsInside, pathsInPatch } from '../scripts/edits.ts';
 import { readSettings } from '../scripts/settings.ts';
 
@@ -27,6 +27,15 @@ interface ToolArguments {
   include?: string;
   workdir?: string;
 }
+
+/** An MCP tool's result has `content`, and that of OpenCode's own tools has `output`. */
+interface ToolResult {
+  content?: { type: string; text?: string }[];
+  output: string;
+}
+
+/** After a longer result of an MCP tool, OpenCode might cut the news off. */
+const MAX_BYTES_BEFORE_NEWS = 25_000;
 
 /** The denied tools would wait for a person, or make model calls that `max_turns` does not count. */
 const PERMISSIONS = { '*': 'allow', question: 'deny', task: 'deny', plan_enter: 'deny', plan_exit: 'deny' };
@@ -54,6 +63,18 @@ async function requestOf(tool: string, args: ToolArguments): Promise<PermissionR
 }
 
 let usedTools = false;
+/** The tools of one answer run at once. These keep a reply from passing news that its model has not read yet. */
+let isReplying = false;
+let gotNews = Promise.resolve(false);
+
+async function addNews(result: ToolResult): Promise<boolean> {
+  if (Buffer.byteLength(JSON.stringify(result.content ?? '')) > MAX_BYTES_BEFORE_NEWS) return false;
+  const { kind, text } = await report('opencode', { kind: 'tool_ended' });
+  if (kind !== 'news') return false;
+  if (result.content) result.content.push({ type: 'text', text: text as string });
+  else result.output += `\n${text}`;
+  return true;
+}
 
 export const bridged = async () => ({
   // The config denies every tool, so that none runs unless this plugin has loaded.
@@ -62,10 +83,20 @@ export const bridged = async () => ({
   },
   async 'tool.execute.before'({ tool }: { tool: string }, { args }: { args: ToolArguments }) {
     usedTools = true;
+    if (tool === 'bridge_bridge_reply') {
+      isReplying = true;
+      if (await gotNews) throw new Error(REPLIED_BEFORE_NEWS);
+    }
     if (NEEDS_NO_PERMISSION.test(tool)) return;
     const request = await requestOf(tool, args);
     const { allow, reason } = await askPermission('opencode', { kind: 'permission', request }, (answer) => answer);
     if (!allow) throw new Error(reason as string | undefined);
+  },
+  async 'tool.execute.after'(_: unknown, result: ToolResult) {
+    if (isReplying) return;
+    // Only one result of an answer gets news, since the order in which tools end is not that of their results.
+    gotNews = gotNews.then((got) => got || addNews(result));
+    await gotNews;
   },
   // Commands such as git should find the user's own settings.
   async 'shell.env'(_: unknown, { env }: { env: Record<string, string> }) {
@@ -75,6 +106,7 @@ export const bridged = async () => ({
     usedTools = false;
   },
   async 'chat.params'() {
+    [isReplying, gotNews] = [false, Promise.resolve(false)];
     if (!usedTools) return;
     usedTools = false;
     const { kind } = await report('opencode', { kind: 'model_call' });

@@ -8,6 +8,9 @@ const MAX_REFUSALS = 20;
 
 const UNREACHED = 'Denied, because bridged could not be reached. Try again shortly.';
 
+/** For a reply that the model gave in one answer with an earlier tool call, whose result then brought news. */
+export const REPLIED_BEFORE_NEWS = 'Your reply was not sent, because news of your task has just come. Read that first.';
+
 type Body = Record<string, unknown>;
 type Reply = { status: number; body: Body } | { refused: boolean };
 

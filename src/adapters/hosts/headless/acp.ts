@@ -94,6 +94,7 @@ export function converse(
 
   return {
     obstacle: async () => (connection.signal.aborted ? { reason: 'Its process has ended.', brief: true } : undefined),
+    carries: agent.acp.carries,
     async prompt(given) {
       const { taskId, generation, turnsLeft } = given;
       isLimited = turnsLeft !== undefined;

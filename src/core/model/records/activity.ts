@@ -1,7 +1,7 @@
 import type { EndedTask } from './task.ts';
 
 export interface Note {
-  kind: 'phase' | 'text' | 'tool' | 'edit';
+  kind: 'phase' | 'text' | 'tool' | 'edit' | 'steer';
   text: string;
   detail?: string;
   /** This note continues the previous one. */

@@ -43,9 +43,9 @@ export interface Reply {
   cited?: { checked: CheckedCitation[]; problems: string[] };
 }
 
-/** Something that a worker must be told. `id` is that of its child task, its question, or its own task. */
+/** Something that a worker must be told. `id` is that of its child task, its question or its own task, or a message's number. */
 export interface WorkerUpdate {
-  kind: 'child' | 'answer' | 'revision' | 'conflict';
+  kind: 'child' | 'answer' | 'revision' | 'conflict' | 'message';
   id: string;
 }
 
@@ -157,6 +157,8 @@ export interface Progress {
   /** What the worker has yet to be told, and what it was told last. */
   updates: WorkerUpdate[];
   sentUpdates: WorkerUpdate[];
+  /** The worker knows that there are `sentUpdates`, but has yet to get all of their text. */
+  hasUnreadUpdates?: true;
   /** Its changes are being written to the lead's folder, so it is too late to end the task any other way. */
   applying?: true;
 }
@@ -216,6 +218,8 @@ interface AnyTask {
   /** A warning that is not about its changes, so no review replaces it. */
   notice?: string;
   warning?: string;
+  /** How many messages have been added to the task, and how many of those its worker has been given. */
+  steering?: { count: number; seen: number };
 }
 
 type Without<Group extends string> = { [name in Group]?: undefined };
