@@ -1,11 +1,10 @@
 import { isShared } from '../config/lookup.ts';
 import { ownQuestions, questionsOf, seenBy } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
-import { isActive, isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
+import { isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
 import { confirmDelivery } from '../model/turns.ts';
 import {
   dropUpdate,
-  hasNewUpdates,
   hasUpdates,
   markUpdatesRead,
   markUpdatesSent,
@@ -87,7 +86,7 @@ function noteNewsShown(
   { from, length, total }: { from: number; length: number; total: number },
 ): WorkerWithTask {
   const [task, updates] = [currentTask(pair), unreadUpdates(shown)];
-  if (!task || !isActive(shown) || length === 0 || (from > 0 && hasNewUpdates(shown))) return pair;
+  if (!task || length === 0 || (from > 0 && !shown.progress?.hasUnreadUpdates)) return pair;
   if (from + length === total) return markUpdatesRead(pair, updates);
   const isUnchanged = canonicalJson(unreadUpdates(task)) === canonicalJson(updates);
   return isUnchanged ? { ...pair, task: markUpdatesSent(task) } : pair;
