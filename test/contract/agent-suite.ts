@@ -10,6 +10,7 @@ import { hostileText, longText } from '../support/texts.ts';
 import { expectCountedAs, gatewaySuite } from './gateway-suite.ts';
 import { agentBridge, GATEWAY_TOKEN, modelIn, plant } from './real-agent.ts';
 import { sandboxSuite } from './sandbox-suite.ts';
+import { steeringSuite } from './steering-suite.ts';
 
 const MAY_LOOK = { allow_commands: [['ls'], ['uname']] };
 
@@ -457,6 +458,7 @@ export function agentSuite(agent, host, prepare = () => ({})) {
 
   gatewaySuite(agent, start);
   sandboxSuite(agent, start);
+  steeringSuite(agent, start);
 
   if (host === 'headless') return;
 

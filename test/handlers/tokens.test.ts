@@ -54,6 +54,7 @@ const ROUTES = [
   ['POST /tasks/:task_id/activity', ['own'], 204, () => ({ usage: { turns: 1 } })],
   ['POST /tasks/:task_id/questions', ['own'], 200, () => ({ question: 'q', ...NOW })],
   ['POST /tasks/:task_id/answer', [...OWNERS, 'maker'], 202, ({ question_id }) => ({ question_id, answer: 'a', ...NOW }), SPENDS],
+  ['POST /tasks/:task_id/messages', [...OWNERS, 'maker'], 202, () => ({ message: 'm', ...NOW }), SPENDS],
   ['POST /tasks/:task_id/reply', [...OWNERS, 'own'], 200, () => ({ result: 'r' }), SPENDS],
   ['GET /history', OWNERS, 200],
   ['GET /history/:task_id', OWNERS, 200],
@@ -72,6 +73,7 @@ const delegation = () => ({ target: 'leaf', task: 'hold', ...NOW });
 // biome-ignore format: a table
 const TOOLS = [
   ['bridge_send', OWNERS, 'ok', ({ other }) => ({ session: other, message: 'm', ...NOW })],
+  ['bridge_send', [...OWNERS, 'maker'], 'ok', ({ task_id }) => ({ task_id, message: 'm', ...NOW }), SPENDS],
   ['bridge_delegate', [...OWNERS, 'own', 'maker'], 'ok', delegation],
   ['bridge_ask', ['own'], 'ok', ({ task_id }) => ({ task_id, question: 'q', ...NOW })],
   ['bridge_answer', [...OWNERS, 'maker'], 'ok', ({ task_id, question_id }) => ({ task_id, question_id, answer: 'a', ...NOW }), SPENDS],

@@ -1,5 +1,8 @@
 // The three APIs of the scripted model. `read` gives what has come since the model last spoke: all its text, and the
 // result of the tool that it called. `events` gives a step as a stream. Each call costs 10 tokens in and 1 out.
+// A step's `second` is another tool call in the same answer.
+
+const callsOf = (step) => [step, step.second].filter((call) => call?.tool);
 
 const blocksOf = (content) => (typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []));
 const textOf = (content) =>
@@ -27,10 +30,10 @@ const messages = {
         { type: 'text', text: '' },
         { type: 'text_delta', text: step.text },
       ],
-      step.tool && [
-        { type: 'tool_use', id: `toolu_${id}`, name: step.tool, input: {} },
-        { type: 'input_json_delta', partial_json: JSON.stringify(step.input) },
-      ],
+      ...callsOf(step).map(({ tool, input }, at) => [
+        { type: 'tool_use', id: `toolu_${id}${at || ''}`, name: tool, input: {} },
+        { type: 'input_json_delta', partial_json: JSON.stringify(input) },
+      ]),
     ].filter(Boolean);
     const message = {
       id: `msg_${id}`,
@@ -65,12 +68,15 @@ const responses = {
       result: result && { tool: input[spoke].name, text: textOf(result.output).replace(/^.*?^Output:\n+/ms, '') },
     };
   },
-  events({ text, tool, input }, id) {
-    const [, namespace, name] = /^(?:(mcp__[a-z]+)__)?(.*)$/.exec(tool);
-    const call =
-      typeof input === 'string'
-        ? { type: 'custom_tool_call', input }
-        : { type: 'function_call', namespace, arguments: JSON.stringify(input) };
+  events({ text, ...step }, id) {
+    const calls = callsOf(step).map(({ tool, input }, at) => {
+      const [, namespace, name] = /^(?:(mcp__[a-z]+)__)?(.*)$/.exec(tool);
+      const call =
+        typeof input === 'string'
+          ? { type: 'custom_tool_call', input }
+          : { type: 'function_call', namespace, arguments: JSON.stringify(input) };
+      return { type: 'response.output_item.done', item: { ...call, call_id: `call_${id}${at || ''}`, name } };
+    });
     const message = { type: 'message', role: 'assistant', id: `msg_${id}`, content: [] };
     const usage = { input_tokens: 10, output_tokens: 1, total_tokens: 11 };
     return named([
@@ -82,7 +88,7 @@ const responses = {
             { type: 'response.output_text.delta', delta: text },
             { type: 'response.output_item.done', item: { ...message, content: [{ type: 'output_text', text }] } },
           ]),
-      ...(tool ? [{ type: 'response.output_item.done', item: { ...call, call_id: `call_${id}`, name } }] : []),
+      ...calls,
       { type: 'response.completed', response: { id, usage } },
     ]);
   },
@@ -98,14 +104,16 @@ const chat = {
       result: result && { tool: messages[spoke].tool_calls[0].function.name, text: textOf(result.content) },
     };
   },
-  events({ text, tool, input, reasoning, finish }, id, { tools = [] }) {
-    const isOffered = tools.some((offered) => offered.function.name === tool);
-    // Otherwise, OpenCode's name for an MCP tool.
-    const call = {
-      name: isOffered ? tool : tool?.replace(/^mcp__([a-z]+)__/, '$1_'),
-      arguments: JSON.stringify(input),
-    };
-    const tool_calls = tool && [{ index: 0, id: `call_${id}`, type: 'function', function: call }];
+  events(step, id, { tools = [] }) {
+    const { text, tool, reasoning, finish } = step;
+    const calls = callsOf(step).map(({ tool, input }, index) => {
+      const isOffered = tools.some((offered) => offered.function.name === tool);
+      // Otherwise, OpenCode's name for an MCP tool.
+      const name = isOffered ? tool : tool.replace(/^mcp__([a-z]+)__/, '$1_');
+      const call = { name, arguments: JSON.stringify(input) };
+      return { index, id: `call_${id}${index || ''}`, type: 'function', function: call };
+    });
+    const tool_calls = tool && calls;
     const usage = { prompt_tokens: 10, completion_tokens: 1, total_tokens: 11 };
     const chunks = [
       { choices: [{ index: 0, delta: { reasoning_content: reasoning, content: text, tool_calls } }] },
