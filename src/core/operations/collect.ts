@@ -3,13 +3,7 @@ import { ownQuestions, questionsOf, seenBy } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
 import { isFinal, isOutstanding, isSettled, markRead } from '../model/task.ts';
 import { confirmDelivery } from '../model/turns.ts';
-import {
-  dropUpdate,
-  hasUpdates,
-  markUpdatesRead,
-  markUpdatesSent,
-  unreadUpdates,
-} from '../model/updates.ts';
+import { dropUpdate, hasUpdates, markUpdatesRead, markUpdatesSent, unreadUpdates } from '../model/updates.ts';
 import { currentTask, type WorkerWithTask } from '../model/worker.ts';
 import { type Caller, isCreator, isOwn, requireReach } from '../policy/access.ts';
 import { readMessage } from '../services/messages.ts';
