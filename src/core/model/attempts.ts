@@ -57,6 +57,7 @@ export function requeue(
     rules,
     request: { ...request, ...limitedBy(rules, request.askedModelCalls) },
     attempts: [...attempts, attempt as Attempt],
+    steering: failed.steering && { ...failed.steering, seen: 0 },
   };
 }
 

@@ -228,6 +228,27 @@ describe('a headless program', () => {
     expect(await bridge.task(id)).toMatchObject({ phase, steering: { seen: 1 } });
   });
 
+  test('the worker that a task is escalated to gets all its messages', async () => {
+    const box = sandbox();
+    const model = await chatModelIn(box, function* () {
+      yield replying(messagesIn(model.requests[0].messages.at(-1).content).join());
+    });
+    const bridge = await startBridge(
+      {
+        tiers: {
+          t: box.scripted('headless', { escalate_to: 'strong' }),
+          strong: { agent: 'builtin', base_url: model.url },
+        },
+      },
+      { box },
+    );
+    const { task_id: id } = await bridge.delegate('t', script(['hold'], ['reply', 'too soon']), { wait_s: 0 });
+    await isHolding(bridge);
+    await steer(bridge, id, 'more');
+    release(bridge);
+    expect(await bridge.end(id)).toMatchObject({ tier: 'strong', result: 'more', steering: { count: 1, seen: 1 } });
+  });
+
   test('builtin gets a message with its first prompt, after its next tool, and in a refusal, each once and uncut', async () => {
     const box = sandbox();
     const texts = ['queued', hostileText('x'), 'long '.repeat(1700)];
