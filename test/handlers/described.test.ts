@@ -48,6 +48,7 @@ test('the typed client reaches every route, and each answer is as the document s
   const { question_id } = await worker.ask({ task_id, question: 'q', wait_s: 0 });
   await owner.tasks();
   await owner.answer({ task_id, question_id, answer: 'a', wait_s: 0 });
+  await owner.steer({ task_id, message: 'more', wait_s: 0 });
   await worker.report({ task_id, entries: [{ kind: 'tool', text: 't', detail: 'd' }], usage: { turns: 1 } });
   await worker.task({ task_id });
   await Promise.all([
