@@ -49,9 +49,7 @@ export const OWNER_FIELDS = {
     v.pipe(
       v.array(v.pipe(v.string(), v.nonEmpty(), v.maxLength(500))),
       v.maxLength(200),
-      v.description(
-        'Needed if the task must edit or delete existing tests: their globs. Without it, such a change is held back.',
-      ),
+      v.description('Globs of the existing tests that it must edit or delete. Without it, such a change is held back.'),
     ),
   ),
 };

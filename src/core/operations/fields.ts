@@ -10,7 +10,7 @@ export const LONG_WAIT_S = 3600;
 export const id = v.pipe(v.string(), v.nonEmpty('must not be empty'), v.maxLength(200));
 
 export const secondsUpTo = (most: number): v.GenericSchema<number> =>
-  v.pipe(v.number(), v.minValue(0), v.maxValue(most), v.description('Seconds to wait for the end.'));
+  v.pipe(v.number(), v.minValue(0), v.maxValue(most), v.description('Seconds to wait.'));
 
 export const seconds = secondsUpTo(MAX_WAIT_S);
 
@@ -24,9 +24,9 @@ export const timeoutSeconds = v.optional(
   3600,
 );
 
-export const requestId = v.optional(v.pipe(id, v.description('Repeat it on a retry to get the same task.')));
+export const requestId = v.optional(v.pipe(id, v.description('Repeat it on a retry.')));
 
 export const pageFields = {
-  offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0), v.description('A next_offset.'))),
+  offset: v.optional(v.pipe(v.number(), v.integer(), v.minValue(0))),
   limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Characters, or tasks of a list.'))),
 };

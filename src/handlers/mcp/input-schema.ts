@@ -48,7 +48,9 @@ export function inputSchemaFor(
   wait = DEFAULT_WAIT_S,
 ): Record<string, unknown> {
   const schema = JSON.parse(
-    JSON.stringify(jsonSchemaOf(tool.operation.input), (key, value) => (UNSHOWN.includes(key) ? undefined : value)),
+    JSON.stringify(jsonSchemaOf(tool.operation.input), (key, value) =>
+      UNSHOWN.includes(key) || (Array.isArray(value) && value.length === 0) ? undefined : value,
+    ),
   );
   const { properties } = schema;
   if (properties.wait_s) properties.wait_s.maximum = LONG_WAIT_S;

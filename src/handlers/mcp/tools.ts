@@ -16,7 +16,7 @@ import { ADDS, ENDS, READS, type Tool } from './tool.ts';
 export const INSTRUCTIONS = [
   'Workers run on cheaper models. Delegate work that takes many steps and is easy to check: a failing test, a routine edit, new tests, a search. Keep design, review and one-line edits for yourself.',
   'A worker sees none of your conversation. Give bridge_delegate the goal, the files, the limits and how to tell that it is done, and ask for a short result.',
-  'One call waits for the result. If that says the change is applied, it is in your folder; do not redo it or rerun a check that passed. Otherwise review it, then call bridge_apply or merge its branch.',
+  'One call waits for the result. If that says the change is applied, it is in your folder; do not redo it or rerun a check that passed. Otherwise review it, then call bridge_apply or merge its branch. If it is nearly right, delegate what is missing with `continue`.',
   'For parallel jobs, pass wait_s: 0 and then call bridge_wait once, with mode: all. Never send an unfinished task again. After a compaction, bridge_status with no arguments lists all that is unfinished or unread.',
 ].join(' ');
 
@@ -43,7 +43,7 @@ export function toolsFor(config: Config): Tool[] {
     {
       name: 'bridge_delegate',
       description:
-        'Hand one job to a fresh `target` worker, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait; a worker may end its turn instead, and is woken with the result.',
+        'Hand one job to a fresh `target` worker, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait.',
       operation: delegate,
       annotations: ADDS,
       handsOff: true,

@@ -56,7 +56,9 @@ test('usage leaves out what is unknown, counts a repeated report once, and its t
   expect(usage).toEqual({ input_tokens: 100, seconds: expect.any(Number) });
   bridge.clock.jump(30 * DAY);
   await bridge.restart();
-  expect((await bridge.get('/usage')).body).toEqual({ tiers: [{ tier: 'remote', tasks: 1, ...usage }] });
+  expect((await bridge.get('/usage')).body).toEqual({
+    tiers: [{ tier: 'remote', tasks: 1, passed_first: 1, ...usage }],
+  });
   expect(await bridge.metric('tier_input_tokens_total{tier="remote"}')).toBe(100);
   expect(await bridge.metric('tier_output_tokens_total{tier="remote"}')).toBeNaN();
 });
