@@ -51,7 +51,16 @@ export function adaptersFor(
   giveUp = new AbortController().signal,
 ): Pick<
   RunnerDeps,
-  'hosts' | 'agents' | 'git' | 'commands' | 'sandbox' | 'readCitedFile' | 'hasPrice' | 'workersDir' | 'worktreesDir'
+  | 'hosts'
+  | 'agents'
+  | 'git'
+  | 'commands'
+  | 'sandbox'
+  | 'readCitedFile'
+  | 'hasPrice'
+  | 'workersDir'
+  | 'worktreesDir'
+  | 'conversationsDir'
 > {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
   const herdr = herdrClient(
@@ -82,6 +91,7 @@ export function adaptersFor(
     hasPrice,
     workersDir: join(stateDir, 'workers'),
     worktreesDir: join(stateDir, 'worktrees'),
+    conversationsDir: join(stateDir, 'conversations'),
   };
 }
 

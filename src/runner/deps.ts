@@ -28,6 +28,8 @@ export interface RunnerDeps {
   projectFolder: string;
   /** Holds a private folder for each worker. */
   workersDir: string;
+  /** Holds a folder for each task whose conversation is stored. */
+  conversationsDir: string;
   /** Where workers reach the daemon. */
   url: string;
   /** The address that this process listens on, which is what a sandbox is given. */

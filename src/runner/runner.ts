@@ -15,6 +15,7 @@ import { probe } from './admission.ts';
 import { forgetExpiredPlans, resumeWrites } from './changes/write.ts';
 import type { RunnerDeps } from './deps.ts';
 import type { Lease } from './lease.ts';
+import { removeExpiredConversations, removeForgottenConversations } from './maintenance/conversations.ts';
 import { repeat } from './repeat.ts';
 import { dispatchRequests } from './requests/dispatch.ts';
 import { type Settle, stop } from './requests/lifecycle.ts';
@@ -65,17 +66,19 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
 
   await deps.git().recover();
   await resumeWrites(deps);
+  await removeForgottenConversations(deps).catch(warn);
   await recover(core, name);
   await syncSupervisors();
   await heartbeat();
   const unwatch = [
     core.store.watch(KEYS.workerIndex, () => syncSupervisors().catch(warn)),
     core.store.watch(INDEXES.runnerRequests(name), () => requests.check().catch(warn)),
+    core.store.watch(INDEXES.expiredConversations(name), () => removeExpiredConversations(deps).catch(warn)),
   ];
   const cleaningUp = cleanUpOrphans(deps).catch(warn);
   const jobs = [
     ...[heartbeat, requests.check, syncSupervisors].map((job) => repeat(core, job)),
-    repeat(core, () => forgetExpiredPlans(deps), HOUR_MS),
+    ...[forgetExpiredPlans, removeExpiredConversations].map((job) => repeat(core, () => job(deps), HOUR_MS)),
   ];
 
   return {
@@ -103,10 +106,11 @@ async function recover(core: Core, runner: string): Promise<void> {
     await changeWorker(core, name, (pair, ctx) =>
       pair.worker.provisional
         ? stopWorker(pair, ctx)
-        : renewLease(allowAnotherNudge(isIdle(pair) ? withCurrentRules(pair, ctx) : assumeBrokenCall(pair)), ctx),
+        : renewLease(allowAnotherNudge(awaitsTask(pair) ? withCurrentRules(pair, ctx) : assumeBrokenCall(pair)), ctx),
     );
   }
   await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));
 }
 
-const isIdle = ({ worker }: WorkerWithTask): boolean => !worker.current && worker.queue.length === 0;
+/** A delegation's worker takes no other task, and its conversation is stored with the rules that it was held under. */
+const awaitsTask = ({ worker }: WorkerWithTask): boolean => !worker.job && !worker.current && worker.queue.length === 0;

@@ -7,6 +7,7 @@ import { expect, test, vi } from 'vitest';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
+import { followUpSuite } from './follow-up-suite.ts';
 import { expectCountedAs, gatewaySuite } from './gateway-suite.ts';
 import { agentBridge, GATEWAY_TOKEN, modelIn, plant } from './real-agent.ts';
 import { sandboxSuite } from './sandbox-suite.ts';
@@ -459,6 +460,7 @@ export function agentSuite(agent, host, prepare = () => ({})) {
   gatewaySuite(agent, start);
   sandboxSuite(agent, start);
   steeringSuite(agent, start);
+  followUpSuite(agent, start);
 
   if (host === 'headless') return;
 

@@ -64,6 +64,7 @@ export async function startWorld(box, store, delays) {
       env: { ...box.env, CLAUDE_CODE_OAUTH_TOKEN: SUBSCRIPTION },
       projectFolder: box.project,
       workersDir: box.state,
+      conversationsDir: `${box.state}/conversations`,
       url: 'http://localhost',
     });
   }

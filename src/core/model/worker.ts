@@ -114,13 +114,14 @@ function endRun(pair: WorkerWithTask): WorkerWithTask {
 
 /** The program died, or was abandoned. Queued tasks wait for another start, unless too many starts have failed. */
 export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
-  const { run, starts, conversation } = pair.worker;
+  const { run, starts, conversation, job } = pair.worker;
   // A reply that is in review needs no worker.
   const ended = currentTask(pair)?.review ? pair : endTask(pair, failure('worker_lost', problem.message), ctx);
   const lost = withWorker(endRun(ended), {
     lost: { at: ctx.now, problem },
-    // A conversation that cannot be resumed would fail every start, so the last try does without it.
-    conversation: run?.ready || starts < MAX_STARTS - 1 ? conversation : undefined,
+    // A conversation that cannot be resumed would fail every start, so the last try does without it. An agent in a
+    // terminal may list its tools, and so be ready, before it finds that it cannot read what a follow-up was given.
+    conversation: (run?.ready && !job?.restored) || starts < MAX_STARTS - 1 ? conversation : undefined,
   });
   if (pair.worker.queue.length === 0) return withWorker(lost, { starts: 0 });
   if (starts < MAX_STARTS) return lost;

@@ -1,7 +1,7 @@
 import { sandboxOf } from '../config/lookup.ts';
 import type { Reach } from '../config/sandbox.ts';
 import type { Tier } from '../config/schema.ts';
-import type { Limits } from '../model/records/rules.ts';
+import type { Limits, Rules } from '../model/records/rules.ts';
 import type { Run } from '../model/records/worker.ts';
 import { canonicalJson } from '../util/json.ts';
 
@@ -49,6 +49,23 @@ const bothAllow = (one: Reach, other: Reach): Reach => ({
   read: common([...one.read, ...one.write], [...other.read, ...other.write], coversPath),
   write: common(one.write, other.write, coversPath),
 });
+
+/** The rules that a conversation was held under. */
+export type HeldUnder = Pick<Rules, 'sandbox' | 'deny_read' | 'permissions'>;
+
+const allowsAll = (wide: Reach, narrow: Reach): boolean =>
+  narrow.hosts.every((host) => wide.hosts.some((entry) => coversHost(entry, host))) &&
+  narrow.read.every((path) => [...wide.read, ...wide.write].some((folder) => coversPath(folder, path))) &&
+  narrow.write.every((path) => wide.write.some((folder) => coversPath(folder, path)));
+
+/**
+ * A history may hold what stricter rules would hide. An agent's files also record what it may do unasked, and a sandboxed
+ * worker can write them, so they leave neither `auto` nor the sandbox.
+ */
+export const mayResume = (then: HeldUnder, now: HeldUnder): boolean =>
+  (then.sandbox && now.sandbox ? allowsAll(now.sandbox, then.sandbox) : !then.sandbox && !now.sandbox) &&
+  (now.deny_read ?? []).every((glob) => then.deny_read?.includes(glob)) &&
+  (then.permissions !== 'auto' || now.permissions === 'auto');
 
 function either<T>(one: T[] = [], other: T[] = []): T[] | undefined {
   const all = new Map([...one, ...other].map((entry) => [JSON.stringify(entry), entry]));

@@ -27,6 +27,14 @@ export interface Agent {
   prepare(launch: Launch, mode: Mode): Promise<Program>;
   /** @deprecated It is never called, since the model proxy counts usage. */
   meter?(dir: string): () => Promise<Map<string, Spent>>;
+  /** The files that a follow-up resumes from. Absent for a program that keeps its conversations itself, or none. */
+  conversation?: {
+    /** They lie at any depth below this, which is relative to the run's folder. */
+    folder: string;
+    includes(fileName: string, conversationId: string): boolean;
+    /** It can be resumed only in the folder where it began. */
+    needsSameCwd?: true;
+  };
   terminal: {
     interruptKey: 'escape' | 'ctrl+c';
     /** Present for an agent whose hooks report its turns. */

@@ -8,6 +8,9 @@ import type { PermissionRequest, Verdict } from '../policy/permissions.ts';
 
 export type Mode = 'terminal' | 'acp';
 
+/** In a worker's folder: the proxy's log of its model's reasoning. */
+export const REASONING_FILE = 'reasoning.jsonl';
+
 /** One run of a worker, as its host and agent know it. */
 export interface RunContext {
   worker: Omit<Worker, 'rules'>;

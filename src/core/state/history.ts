@@ -42,6 +42,8 @@ export async function archiveTask(tx: Tx, task: EndedTask): Promise<void> {
 export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
   const log = await tx.get(KEYS.activity(taskId));
   if (!log?.task) return;
+  const delegation = await tx.get(KEYS.delegation(taskId));
+  if (delegation) tx.index(INDEXES.expiredConversations(delegation.runner), taskId, true);
   for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
   for (const answer of allWork(log.task).flatMap(({ answered }) => answered)) tx.remove(KEYS.answer(answer.id));
   await removeMessages(tx, log.task);

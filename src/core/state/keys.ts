@@ -76,6 +76,8 @@ export const INDEXES = {
   writing: prefixed<never>('writing'),
   /** Expired tasks, by the time that their history is deleted. */
   activityExpiry: 'activity-expiry',
+  /** For a runner: the tasks that have left the history, whose stored conversations it has yet to delete. */
+  expiredConversations: prefixed<never>('expired-conversations'),
   uiTokenExpiry: 'pass-expiry',
   runnerRequests: prefixed<never>('orders'),
 };

@@ -8,7 +8,7 @@ import type { RunnerDeps } from '../deps.ts';
 import { boxFor, type Site } from './box.ts';
 
 /** The agent gets only this part of the worker's folder. The rest has its launcher, its gate and the proxy's files. */
-const agentDirOf = (dir: string): string => join(dir, 'sandboxed');
+export const agentDirOf = (dir: string): string => join(dir, 'sandboxed');
 
 export const gateFolderOf = (dir: string): string => join(dir, 'gate');
 

@@ -1,7 +1,6 @@
 // Makes a worker's worktree before its first start, and removes it at the end.
 
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
 import { type Delegation, WORKING } from '../../core/model/records/delegation.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
@@ -15,6 +14,7 @@ import { sentences } from '../../core/util/text.ts';
 import { failureExcerpt } from '../../core/views/check-output.ts';
 import { commitOfBase, scratchOf, withFolderLock } from '../changes/base.ts';
 import { markOf, runSetup } from '../changes/folder-commands.ts';
+import { claimWorktreePath } from '../conversations/worktree-path.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { removeBoxFolders } from '../sandbox/box.ts';
 
@@ -26,7 +26,7 @@ async function planWorktree(
   worker: Worker,
   delegation: Delegation | undefined,
   signal: AbortSignal,
-): Promise<Worktree> {
+): Promise<Omit<Worktree, 'path'>> {
   const git = deps.git(signal);
   const { carried } = delegation ?? {};
   const name = `${worker.tier.replaceAll('.', '-')}-${worker.id.slice(0, 8)}`;
@@ -39,10 +39,16 @@ async function planWorktree(
     origin: worker.cwd,
     sandboxed: worker.rules.sandbox && true,
     denyRead: worker.rules.deny_read,
-    path: join(deps.worktreesDir, worker.id),
     branch: isPrivate ? `refs/bridged/${name}` : await git.branchName(worker.cwd, name),
   };
 }
+
+const recordWorktree = (deps: RunnerDeps, worker: Worker, plan: Omit<Worktree, 'path'>): Promise<Worktree> =>
+  claimWorktreePath(deps, worker, async (path) => {
+    const worktree = { ...plan, path };
+    await changeWorker(deps.core, worker.name, (pair) => withWorker(pair, { worktree }));
+    return worktree;
+  });
 
 /** A parent that works in the user's own folder may have changed what a snapshot of it holds. */
 export async function startsFromParentsWork({ core }: RunnerDeps, { job, current, queue }: Worker): Promise<boolean> {
@@ -57,8 +63,8 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
   try {
     guard(core.config, requireTier(core.config, worker.tier), deps.env);
     const delegation = worker.job && (await readerOf(core).get(KEYS.delegation(worker.queue[0] as string)));
-    const worktree = worker.worktree ?? (await planWorktree(deps, worker, delegation, signal));
-    await changeWorker(core, worker.name, (pair) => withWorker(pair, { worktree }));
+    const worktree =
+      worker.worktree ?? (await recordWorktree(deps, worker, await planWorktree(deps, worker, delegation, signal)));
     if (worker.worktree) await deps.commands.endAll(markOf(worker));
     const cwd = await git.create(worktree);
     const warning = sentences(worktree.warning, await git.addSubmodules(worktree));

@@ -8,6 +8,7 @@ import {
   needsStart,
   refuseStart,
   restartRun,
+  type WorkerWithTask,
   withRun,
   withWorker,
 } from '../../core/model/worker.ts';
@@ -24,6 +25,7 @@ import { readerOf, transact } from '../../core/state/transaction.ts';
 import { type Problem, problemOf } from '../../core/util/errors.ts';
 import { newToken, sha256 } from '../../core/util/hashing.ts';
 import { admit } from '../admission.ts';
+import { restoreConversation, storeConversation } from '../conversations/stored.ts';
 import { dirOf, type RunnerDeps } from '../deps.ts';
 import { removeFolder } from '../remove-folder.ts';
 import { urlInside } from '../sandbox/agent.ts';
@@ -84,6 +86,11 @@ async function tierFor({ core }: RunnerDeps, { tier, current, queue, rules: newe
 const urlFor = (deps: RunnerDeps, { sandbox }: Pick<Run, 'sandbox'>): string =>
   sandbox ? urlInside(deps.localUrl) : deps.url;
 
+function withRestored(pair: WorkerWithTask, id: string | undefined): WorkerWithTask {
+  const { job } = pair.worker;
+  return id && job ? withWorker(pair, { conversation: { id, resumable: true }, job: { ...job, restored: id } }) : pair;
+}
+
 /** Commits the intent, then calls the host. A failure is recorded on the worker, and nothing is returned. */
 export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<ActiveRun | undefined> {
   const { core, proxyUrl } = deps;
@@ -116,9 +123,16 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   };
   const clearance = run.proxy ? throughProxy(admitted.clearance, proxyUrl, token) : admitted.clearance;
   if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;
+  const canResume = hooked || launcher.mode === 'acp';
+  const rules = { ...limitsOf(tier), permissions: tier.permissions };
+  const restored = canResume ? await restoreConversation(deps, waiting, tier.agent, rules) : undefined;
   const begun = await changeWorker(core, name, (pair) =>
     needsStart(pair.worker)
-      ? beginRun(withWorker(pair, { host, agent: tier.agent }), run, hooked ? core.newId() : undefined)
+      ? beginRun(
+          withWorker(withRestored(pair, restored), { host, agent: tier.agent }),
+          run,
+          hooked ? core.newId() : undefined,
+        )
       : pair,
   );
   if (begun?.worker.run?.id !== run.id) return undefined;
@@ -179,6 +193,7 @@ export async function releaseLeftover(
 
 export async function removeWorker(deps: RunnerDeps, worker: Worker): Promise<void> {
   const key = KEYS.worker(worker.name);
+  await storeConversation(deps, worker);
   await removeFolder(dirOf(deps, worker));
   await transact(deps.core, key, async (tx) => saveWorker(tx, await tx.get(key), undefined));
   deps.core.log.info({ session: worker.name }, 'worker stopped');

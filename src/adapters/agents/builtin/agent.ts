@@ -1,3 +1,5 @@
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Tier } from '../../../core/config/schema.ts';
 import { rootsOf } from '../../../core/policy/denials.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
@@ -8,6 +10,8 @@ import { gatewayOf } from '../setup.ts';
 export const SETTINGS_VARIABLE = 'BRIDGE_BUILTIN';
 export const TOKEN_VARIABLE = 'OPENAI_API_KEY';
 
+const HISTORY = { folder: 'builtin', name: 'history.json' };
+
 export interface Settings
   extends Pick<Tier, 'model' | 'context_tokens' | 'prompt' | 'permissions' | 'allow_commands' | 'deny_read'> {
   baseUrl: string;
@@ -15,6 +19,8 @@ export interface Settings
   numbersLines?: boolean;
   /** The folders that `deny_read` starts from. */
   roots: string[];
+  historyFile: string;
+  isFollowUp: boolean;
 }
 
 export function builtinAgent(command: string[]): Agent {
@@ -34,7 +40,10 @@ export function builtinAgent(command: string[]): Agent {
         deny_read,
         numbersLines: tier.requires_citations,
         roots: rootsOf(launch.worker),
+        historyFile: join(dir, HISTORY.folder, HISTORY.name),
+        isFollowUp: launch.worker.job?.restored !== undefined,
       };
+      await mkdir(join(dir, HISTORY.folder), { recursive: true, mode: 0o700 });
       // Not in the project, whose .env, bunfig.toml or tsconfig.json a runtime would load.
       return {
         argv,
@@ -42,6 +51,7 @@ export function builtinAgent(command: string[]): Agent {
         env: { [SETTINGS_VARIABLE]: JSON.stringify(settings), [TOKEN_VARIABLE]: gateway.token },
       };
     },
+    conversation: { folder: HISTORY.folder, includes: (name) => name === HISTORY.name },
     terminal: { interruptKey: 'ctrl+c' },
     acp: { session: ({ token }) => ({ authorization: `Bearer ${token}` }), carries: () => true },
   };

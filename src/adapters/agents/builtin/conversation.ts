@@ -1,4 +1,5 @@
 import { bytesOf, cutLatest, type Exchange, MIN_CHARS, messagesOf, sizeOf, trimHistory } from './history.ts';
+import type { HistoryFile } from './history-file.ts';
 import { type Answer, type Model, Overflow, type TextObserver } from './model.ts';
 import type { Turn } from './tool.ts';
 
@@ -16,6 +17,7 @@ const PROMPT_SHARE = 0.75;
 const RETRY_SHARES = [0.7, 0.6, 0.5, 0.3];
 const LAST_RETRY_SHARE = 0.1;
 const MAX_OUTPUT_CHARS = 30_000;
+const NO_RESULT = 'The worker was stopped before this call returned. It may have taken effect.';
 
 /** A history that is kept within the model's window. */
 export interface Conversation {
@@ -39,10 +41,9 @@ function tooLong(taskBytes: number, contextTokens?: number): Error {
 }
 
 /** `preamble` is whatever is sent with every call, besides the history. */
-export function conversation(model: Model, preamble: unknown, contextTokens?: number): Conversation {
+export function conversation(model: Model, preamble: unknown, file: HistoryFile, contextTokens?: number): Conversation {
   const fixedBytes = bytesOf(preamble);
-  let history: Exchange[] = [];
-  let keptCount = 0;
+  let { history, keptCount } = file.initial;
   let task: Exchange | undefined;
   /** The size of a whole prompt that is known to be safe, from the tier or from an overflow. */
   let knownLimit = contextTokens && promptBytesOf(contextTokens);
@@ -50,18 +51,32 @@ export function conversation(model: Model, preamble: unknown, contextTokens?: nu
   const taskBytes = (): number => Buffer.byteLength(task?.text ?? '');
   // A model that takes a very long task has a larger window than the default.
   const currentLimit = (): number => knownLimit ?? Math.max(promptBytesOf(DEFAULT_CONTEXT_TOKENS), 2 * taskBytes());
+  const save = (...unfinished: Exchange[]): void => file.save({ history: [...history, ...unfinished], keptCount });
+
+  function add(exchange: Exchange): void {
+    history.push(exchange);
+    save();
+  }
+
+  /** One of these calls may be the reply, and the worker may be stopped before it returns. */
+  function saveUnfinished({ text, calls }: Answer): void {
+    const unanswered = calls.map(({ inputError: _, ...call }) => ({ ...call, output: NO_RESULT }));
+    if (calls.length > 0) save({ role: 'assistant', text, calls: unanswered });
+  }
 
   return {
     addPrompt(text, taskId) {
       const prompt: Exchange = { role: 'user', text, calls: [] };
-      if (task?.startsTask === taskId) return void history.push(prompt);
+      if (task?.startsTask === taskId) return add(prompt);
       // What a failed or cancelled task added last may be the very thing that the server refuses.
       task = { ...prompt, startsTask: taskId };
-      history = [...history.slice(0, keptCount), task];
+      history = history.slice(0, keptCount);
+      add(task);
     },
-    addAnswer: (text, calls) => void history.push({ role: 'assistant', text, calls }),
+    addAnswer: (text, calls) => add({ role: 'assistant', text, calls }),
     keep() {
       keptCount = history.length;
+      save();
     },
     async ask({ taskId, signal }, observer) {
       // Some servers would drop the start of such a prompt, and say nothing.
@@ -79,6 +94,7 @@ export function conversation(model: Model, preamble: unknown, contextTokens?: nu
           // Only a call that worked changes these, so a task that cannot fit costs the next one nothing.
           [history, keptCount] = [sent, sent.length];
           if (refused) knownLimit = limit;
+          saveUnfinished(answer);
           return answer;
         } catch (error) {
           if (!(error instanceof Overflow)) throw error;

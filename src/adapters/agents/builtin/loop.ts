@@ -4,6 +4,7 @@ import type { Settings } from './agent.ts';
 import { conversation } from './conversation.ts';
 import type { Fetch } from './direct-fetch.ts';
 import { cutOutput, type Exchange } from './history.ts';
+import type { HistoryFile } from './history-file.ts';
 import { type Answer, openModel, type TextObserver } from './model.ts';
 import type { AgentTool, Turn } from './tool.ts';
 
@@ -19,10 +20,16 @@ export interface Outcome {
 export type RunTurn = (prompt: string, turn: Turn, maxCalls: number, observer: Observer) => Promise<Outcome>;
 
 /** Calls the model and runs its tools, turn after turn of one conversation. */
-export function toolLoop(settings: Settings, apiKey: string, send: Fetch, tools: Record<string, AgentTool>): RunTurn {
+export function toolLoop(
+  settings: Settings,
+  apiKey: string,
+  send: Fetch,
+  file: HistoryFile,
+  tools: Record<string, AgentTool>,
+): RunTurn {
   const system = [WORKER_RULES, 'Paths are relative to your folder.', settings.prompt].filter(Boolean).join('\n\n');
   const model = openModel(settings, apiKey, send, system, tools);
-  const chat = conversation(model, [system, tools], settings.context_tokens);
+  const chat = conversation(model, [system, tools], file, settings.context_tokens);
 
   /** One at a time, since a weak model's calls often depend on each other. */
   async function runTools(calls: Answer['calls'], turn: Turn, observer: Observer): Promise<Exchange['calls']> {

@@ -6,6 +6,7 @@ import { bridgeTools, fetchNews } from './bridge-tools.ts';
 import { commandTool } from './command-tool.ts';
 import { openDirectFetch } from './direct-fetch.ts';
 import { fileTools } from './file-tools.ts';
+import { type HistoryFile, openHistoryFile } from './history-file.ts';
 import { type Observer, type RunTurn, toolLoop } from './loop.ts';
 import type { Turn } from './tool.ts';
 
@@ -24,18 +25,30 @@ export async function serveBuiltin(environment: Record<string, string>): Promise
   let runTurn: RunTurn;
   let interrupt = new AbortController();
 
+  async function openSession(cwd: string, file: HistoryFile): Promise<void> {
+    const { permissions, allow_commands } = settings;
+    const mayRun = allow_commands.length > 0 || permissions === 'ask' || permissions === 'auto';
+    runTurn = toolLoop(settings, apiKey, directFetch, file, {
+      ...fileTools(cwd, settings, env),
+      ...(mayRun && { run_command: commandTool(cwd, settings, env) }),
+      ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN, directFetch)),
+    });
+  }
+
   const connection = acp
     .agent({ name: 'bridged-builtin' })
-    .onRequest(acp.methods.agent.initialize, () => ({ protocolVersion: acp.PROTOCOL_VERSION, agentCapabilities: {} }))
+    .onRequest(acp.methods.agent.initialize, () => ({
+      protocolVersion: acp.PROTOCOL_VERSION,
+      agentCapabilities: { sessionCapabilities: { resume: {} } },
+    }))
     .onRequest(acp.methods.agent.session.new, async ({ params: { cwd } }) => {
-      const { permissions, allow_commands } = settings;
-      const mayRun = allow_commands.length > 0 || permissions === 'ask' || permissions === 'auto';
-      runTurn = toolLoop(settings, apiKey, directFetch, {
-        ...fileTools(cwd, settings, env),
-        ...(mayRun && { run_command: commandTool(cwd, settings, env) }),
-        ...(await bridgeTools(BRIDGE_URL, BRIDGE_TOKEN, directFetch)),
-      });
-      return { sessionId: crypto.randomUUID() };
+      const sessionId = crypto.randomUUID();
+      await openSession(cwd, openHistoryFile(settings, sessionId, false));
+      return { sessionId };
+    })
+    .onRequest(acp.methods.agent.session.resume, async ({ params: { cwd, sessionId } }) => {
+      await openSession(cwd, openHistoryFile(settings, sessionId, true));
+      return {};
     })
     .onNotification(acp.methods.agent.session.cancel, () => interrupt.abort())
     .onRequest(acp.methods.agent.session.prompt, async ({ params: { sessionId, prompt, _meta }, client }) => {

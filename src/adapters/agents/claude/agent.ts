@@ -69,6 +69,7 @@ export const claudeAgent: Agent = {
     await writeConfig(launch, mode);
     return { argv: [...launch.command, ...(mode === 'terminal' ? terminalArguments(launch) : [])], env };
   },
+  conversation: { folder: 'claude/projects', includes: (name, id) => name === `${id}.jsonl` },
   terminal: {
     interruptKey: 'escape',
     observer: { inputBox, isHint, watch: (dir) => async () => ({ idle: await isIdle(dir) }) },

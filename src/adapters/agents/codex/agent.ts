@@ -38,6 +38,7 @@ export const codexAgent: Agent = {
     const INITIAL_AGENT_MODE = hasOwnSandbox(launch) ? 'read-only' : 'permission-profile:bridged';
     return { argv: launch.command, env: { ...env, INITIAL_AGENT_MODE, NO_BROWSER: '1' } };
   },
+  conversation: { folder: 'codex/sessions', includes: (name, id) => name.endsWith(`-${id}.jsonl`) },
   terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },
   acp: {
     session: ({ worker }) => ({

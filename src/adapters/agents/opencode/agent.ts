@@ -79,6 +79,12 @@ export const opencodeAgent: Agent = {
     });
     return { argv: [...launch.command, 'acp'], env };
   },
+  conversation: {
+    folder: 'opencode/data/opencode',
+    // The latest turns are in the write-ahead log.
+    includes: (name) => name === 'opencode.db' || name === 'opencode.db-wal',
+    needsSameCwd: true,
+  },
   terminal: { interruptKey: 'escape' },
   acp: { session: () => ({}), callsPerTurn: 1, carries: () => true },
 };

@@ -5,6 +5,7 @@ import type { Delay } from '../../../core/model/records/task.ts';
 import type { Worker } from '../../../core/model/records/worker.ts';
 import { isFinal } from '../../../core/model/task.ts';
 import type { Core } from '../../../core/ports/core.ts';
+import { REASONING_FILE } from '../../../core/ports/run.ts';
 import { KEYS } from '../../../core/state/keys.ts';
 import { readerOf } from '../../../core/state/transaction.ts';
 import { type ReasoningLog, reasoningLog } from '../chat/reasoning.ts';
@@ -79,7 +80,7 @@ export function trackClients(core: Core, workersDir: string): Clients {
       );
     const unwatch = core.store.watch(KEYS.worker(name), check);
     const client = {
-      reasoning: reasoningLog(join(workersDir, id, 'reasoning.jsonl')),
+      reasoning: reasoningLog(join(workersDir, id, REASONING_FILE)),
       repeats: watchRepeats(),
       calls: new Set<CallInFlight>(),
       startCall(taskId: string | undefined, hangUp: AbortSignal) {
