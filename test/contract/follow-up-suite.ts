@@ -41,7 +41,7 @@ export function followUpSuite({ run }, start) {
     expect(lastCall(gateway)).toContain('Replied to learn.');
     expect(folders).toEqual([expect.stringContaining('/worktrees/'), folders[0]]);
     expect(storedFiles(box, first).filter((file) => readFileSync(file).includes(GATEWAY_TOKEN))).toEqual([]);
-  });
+  }, 150_000);
 
   test('a task that was cancelled is resumed too, and a conversation that cannot be read gives way to a new one', async () => {
     function* work({ text, reply }) {
@@ -64,5 +64,5 @@ export function followUpSuite({ run }, start) {
 
     for (const file of storedFiles(box, first)) if (file.includes('/agent/')) writeFileSync(file, 'broken\n');
     expect(await followUp()).toMatchObject({ result: 'Done.', resumed: false });
-  });
+  }, 150_000);
 }

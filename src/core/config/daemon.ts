@@ -47,7 +47,7 @@ export const DAEMON_KEYS = {
   }),
   state_dir: described(
     v.optional(text),
-    "Holds the store, the owner's token, and the workers' private folders. Default: one for each project, under `XDG_STATE_HOME/bridged`.",
+    "Holds the store, the owner's token, the workers' private folders, and the `conversations` that follow-ups resume. Default: one for each project, under `XDG_STATE_HOME/bridged`.",
   ),
   log_dir: described(
     v.optional(v.union([v.literal(false), text])),
