@@ -1,3 +1,4 @@
+import { allWork } from './attempts.ts';
 import { PHASES } from './phases.ts';
 import type { EndedTask } from './records/task.ts';
 
@@ -36,7 +37,9 @@ function observe(into: Histogram, ms: number): void {
   into.sum += seconds;
 }
 
-export function countEnded(metrics: Metrics, { phase, createdAt, work, end }: EndedTask): void {
+export function countEnded(metrics: Metrics, task: EndedTask): void {
+  const { phase, createdAt, end } = task;
+  const [work] = allWork(task);
   const { status } = PHASES[phase];
   metrics.ended[status] = (metrics.ended[status] ?? 0) + 1;
   if (!work) return;

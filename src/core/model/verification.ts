@@ -27,7 +27,8 @@ export function endOrReview(pair: WorkerWithTask, reply: Reply, ctx: TransitionC
   const owesCitations = reply.citations !== undefined || (reply.status === 'done' && task.rules.requires_citations);
   if (!owesCheck && !owesCitations && !pair.worker.worktree) return endTask(pair, review, ctx);
   const inReview: ActiveTask = { ...task, review, phase: owesCheck ? 'validating' : task.phase };
-  return { ...pair, task: withQuestions(withProgress(inReview, { updates: [], sentUpdates: [] }), [], ctx.now) };
+  const cleared = withProgress(inReview, { updates: [], sentUpdates: [], citationProblems: undefined });
+  return { ...pair, task: withQuestions(cleared, [], ctx.now) };
 }
 
 export const earnsRevision = ({ rules, progress }: ActiveTask, check: CheckResult | undefined): boolean =>
@@ -58,12 +59,7 @@ export function concludeReview(
   if (task.phase !== 'validating' || check?.passed) return endTask({ ...pair, task: checked }, task.review, ctx);
   if (!earnsRevision(task, check)) return endTask({ ...pair, task: checked }, checkFailure(check, revisions), ctx);
 
-  return sendBack(
-    pair,
-    withProgress(checked, { revisions: revisions + 1, citationProblems: undefined }),
-    'revision',
-    ctx,
-  );
+  return sendBack(pair, withProgress(checked, { revisions: revisions + 1 }), 'revision', ctx);
 }
 
 export const mayCiteAgain = ({ rules, progress }: ActiveTask): boolean =>

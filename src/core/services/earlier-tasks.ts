@@ -10,6 +10,7 @@ import { releaseDependents } from '../state/dependents.ts';
 import { requireInHistory } from '../state/history.ts';
 import { KEYS } from '../state/keys.ts';
 import { amendTask, TASK_WRITER } from '../state/registry.ts';
+import { readMessages } from '../state/steering.ts';
 import type { Reader, Tx } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { sentences } from '../util/text.ts';
@@ -78,7 +79,7 @@ export function inheritedBy(
   return {
     // Applied changes are not committed, so only the folder as it is has them.
     base: base === WORKING || changes?.state === 'applied' ? WORKING : undefined,
-    apply: task.tier === tier.name ? apply : undefined,
+    apply: [task, ...(task.attempts ?? [])].some((one) => one.tier === tier.name) ? apply : undefined,
     unprotect,
   };
 }
@@ -86,14 +87,15 @@ export function inheritedBy(
 /** Gives the new task the earlier one's pending changes, and what its worker must be told of that task. */
 export async function continueFrom(tx: Tx, id: string, { task, delegation }: Required<Earlier>): Promise<void> {
   const { changes } = delegation;
-  const [message, earlier, reply] = await Promise.all([
+  const [message, earlier, added, reply] = await Promise.all([
     tx.get(KEYS.message(id)),
     tx.get(KEYS.message(task.id)),
+    readMessages(tx, task),
     tx.get(KEYS.reply(task.id)),
   ]);
   tx.put(KEYS.message(id), {
     text: message?.text as string,
-    summary: summaryOf(task, earlier, reply, delegation),
+    summary: summaryOf(task, earlier, added, reply, delegation),
     filesNote: filesNoteOf(changes),
   });
   if (changes && hasPendingChanges(delegation)) {

@@ -34,7 +34,9 @@ export function notePhase(tx: Tx, before: Task | undefined, after: Task): void {
   const { phase } = shownPhaseOf(after);
   const [question] = questionsOf(after);
   if (before && shownPhaseOf(before).phase === phase && questionsOf(before)[0]?.id === question?.id) return;
-  const note: Note = { kind: 'phase', text: phase, detail: question?.text ?? after.error?.message };
+  const cause = phase === 'queued' && after.attempts?.at(-1)?.error;
+  const escalation = cause ? `Escalated to ${after.tier}, after ${cause.code}: ${cause.message}` : undefined;
+  const note: Note = { kind: 'phase', text: phase, detail: question?.text ?? after.error?.message ?? escalation };
   tx.later(() => appendActivity(tx, after, [note]));
 }
 

@@ -118,8 +118,7 @@ const attemptsOf = ({ attempts = [], outcome }: TaskView): string =>
     ...attempts.map(
       ({ tier, error, changes }) =>
         outcome !== 'replied' &&
-        changes &&
-        `${tier} had failed with ${error.code}; its changes are on ${changes.branch}.`,
+        `${tier} had failed with ${error.code}${changes ? `; its changes are on ${changes.branch}` : ''}.`,
     ),
   );
 
@@ -169,11 +168,16 @@ function pageOfTask(
   { offset = 0, limit, bytes = PAGE_BYTES }: Page,
 ): { text: string; isCut: boolean } {
   const most = limit === undefined ? SUMMARY_CHARS - LABEL_CHARS : Number.POSITIVE_INFINITY;
+  const attempts = clip(attemptsOf(task), FAILURE_CHARS / 2);
   const top =
     offset > 0
       ? heading(task)
       : task.finished_at
-        ? lines(summaryOf(task, most), failureOf(task, FAILURE_CHARS - 1), attemptsOf(task))
+        ? lines(
+            summaryOf(task, most),
+            failureOf(task, FAILURE_CHARS - 1 - (attempts ? attempts.length + 1 : 0)),
+            attempts,
+          )
         : lines(`${heading(task)} ${nextStepOf(task)}`, delayOf(task), warningWithin(task, most));
   const room = Math.max(1, bytes - bytesOf(top) - LABEL_CHARS);
   const { text, next_offset } = pageOfText(bodyOf(task), { offset, limit, bytes: room });

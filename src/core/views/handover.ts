@@ -6,7 +6,7 @@ import { someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
 
 /** A small model must still have room to work. */
-const CHARS = { task: 8000, result: 4000, output: 3000, older: 12_000 };
+const CHARS = { task: 8000, added: 4000, result: 4000, output: 3000, older: 12_000 };
 
 const lines = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join('\n');
 
@@ -28,12 +28,14 @@ const changedBy = (changes: Changes | undefined): string | undefined =>
 export const summaryOf = (
   task: Task,
   message: Message | undefined,
+  added: string[],
   reply: Reply | undefined,
   { changes, shortDiff }: Delegation,
 ): string =>
   lines(
     message?.summary && truncate(message.summary, CHARS.older),
     fenced('earlier task', truncate(message?.text ?? '', CHARS.task)),
+    fenced('messages added to it', truncate(added.join('\n\n'), CHARS.added)),
     fenced('its result', reply && truncate(reply.result, CHARS.result)),
     task.phase === 'cancelled' ? 'It was cancelled.' : failureOf(task),
     changedBy(changes),

@@ -126,10 +126,9 @@ export async function reviewReply(
   // Outside the `catch` below, which would go on without the citations.
   const citationProblems = await checkCitations(review);
   if (signal.aborted) return;
-  if (citationProblems) {
-    const saved = mayCiteAgain(task) ? {} : await commitWork(deps, worker, task, signal);
-    return conclude(review, { saved, citationProblems });
-  }
+  // Even a reply that may go back is committed, since the task ends if its worker has gone by then.
+  if (citationProblems)
+    return conclude(review, { saved: await commitWork(deps, worker, task, signal), citationProblems });
   // A merge moves the worktree's base.
   const latest = async (): Promise<Review> => ({
     ...review,

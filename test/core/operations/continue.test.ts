@@ -118,3 +118,29 @@ test('a follow-up that cannot be made is refused with its cause, and a retry get
   const [one, again] = [await post(pending, { request_id: 'r' }), await post(pending, { request_id: 'r' })];
   expect([again.body.task_id, pathsOf(again.body)]).toEqual([one.body.task_id, ['first']]);
 });
+
+test("it keeps `apply: false` on the tier that was asked for, although the earlier task's was escalated", async () => {
+  const box = sandbox();
+  const { delegate, contents } = await startInRepo({
+    box,
+    tier: { escalate_to: 'strong', env: { DOES: 'fail No.' } },
+    settings: { tiers: { strong: applying(box) } },
+  });
+  const first = await delegate(shell('touch first'), { apply: false });
+  const second = await delegate(shell('touch second'), { continue: first.task_id });
+  expect([first.tier, pathsOf(second), second.changes.state]).toEqual(['strong', ['first', 'second'], 'pending']);
+  expect(contents()).not.toHaveProperty('first');
+});
+
+test('a summary holds the messages that were added to the earlier task', async () => {
+  const box = sandbox();
+  const { delegate, bridge } = await startInRepo({ box, settings: { tiers: { other: applying(box) } } });
+  const { task_id } = await delegate('deaf', { wait_s: 0 });
+  for (const message of ['Keep the API.', 'Use tabs.'])
+    await bridge.post(`/tasks/${task_id}/messages`, { message, wait_s: 0 });
+  await bridge.cancel(task_id);
+  await expect.poll(async () => (await bridge.task(task_id)).saving).toBeUndefined();
+  expect((await bridge.delegate('other', 'Go on.', { continue: task_id })).result).toMatch(
+    /deaf.*Keep the API\..*Use tabs\..*It was cancelled/s,
+  );
+});

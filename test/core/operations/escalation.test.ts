@@ -198,3 +198,41 @@ test('status shows how many tasks of a tier passed at once, passed after a revis
   ]);
   expect(stdout).toMatch(/TASKS +FIRST GO +REVISED +ESCALATED .*\nt +4 +2 +1 +1 /s);
 });
+
+test('a brief failure names every attempt within its 1,500 characters, and the activity says why each ended', async () => {
+  const box = sandbox();
+  const loud = { command: sh('seq -f "not ok %g" 1000; exit 1'), max_revisions: 0 };
+  const tier = { verify: loud, ...doing(writing({ answer: 'wrong' })) };
+  const { bridge } = await startInRepo({
+    box,
+    tier: { ...doing('fail No.'), escalate_to: 'strong' },
+    settings: {
+      tiers: { strong: applying(box, { ...tier, escalate_to: 'last' }), last: applying(box, tier) },
+      mcp: { answers: 'brief' },
+    },
+  });
+  const call = { name: 'bridge_delegate', arguments: { target: 't', task: 'go' } };
+  const [{ text }] = (await (await bridge.mcp()).callTool(call)).content;
+  const failure = text.slice(text.indexOf('verification_failed'), text.indexOf('\ndone\n'));
+  expect.soft(failure).toMatch(/\nt had failed with worker_failed\.\nstrong had failed with verification_failed; its/);
+  expect.soft(failure.length).toBeLessThanOrEqual(1500);
+  const { entries } = (await bridge.get(`/tasks/${/[\da-f-]{36}/.exec(text)[0]}/activity`)).body;
+  expect(entries.filter((entry) => entry.text === 'queued').map(({ detail }) => detail)).toEqual([
+    undefined,
+    expect.stringMatching(/^Escalated to strong, after worker_failed: /),
+    expect.stringMatching(/^Escalated to last, after verification_failed: /),
+  ]);
+});
+
+test('the metrics count a failed attempt as time at work, and not as time in the queue', async () => {
+  const { bridge } = await inPlace({ t: { ...doing('deaf'), escalate_to: 'strong' }, strong: doing('Yes.') });
+  const { task_id } = await bridge.delegate('t', 'go', { wait_s: 0, timeout_s: 1000 });
+  await bridge.reachesPhase(task_id, 'running');
+  bridge.clock.jump(500_000);
+  await bridge.as(bridge.box.journal('token')[0]).reply(task_id, 'No.', { status: 'failed' });
+  await bridge.end(task_id);
+  const headers = { authorization: `Bearer ${OWNER_TOKEN}` };
+  const metrics = await (await fetch(`${bridge.url()}/metrics`, { headers })).text();
+  const seconds = (name) => Number(new RegExp(`task_${name}_seconds_sum (.*)`).exec(metrics)[1]);
+  expect([seconds('queued') < 500, seconds('running') >= 500]).toEqual([true, true]);
+});

@@ -280,12 +280,12 @@ describe('a headless program', () => {
 describe('a reply in review', () => {
   const WAITS = 'touch "$0/checking" by-the-check; until test -e "$0/go"; do sleep 0.02; done; rm "$0/checking"';
 
-  async function inReview(steps, { check = 'true', host = 'headless' } = {}) {
+  async function inReview(steps, { check = 'true', host = 'headless', before = [], max_revisions = 0 } = {}) {
     const box = sandbox();
     repoIn(box);
-    const verify = { command: ['sh', '-c', `${WAITS}; ${check}`, box.dir], max_revisions: 0 };
+    const verify = { command: ['sh', '-c', `${WAITS}; ${check}`, box.dir], max_revisions };
     const bridge = await scripted(host, { isolation: 'worktree', base: 'working', apply: true, verify }, box);
-    const task = script(['write', { first: '' }], ['reply', 'too soon'], ...steps);
+    const task = script(...before, ['write', { first: '' }], ['reply', 'too soon'], ...steps);
     const { task_id: id } = await bridge.delegate('t', task, { wait_s: 0 });
     await expect.poll(() => existsSync(join(box.dir, 'checking'))).toBe(true);
     expect((await steer(bridge, id, 'more')).body).toMatchObject({ phase: 'validating' });
@@ -317,6 +317,14 @@ describe('a reply in review', () => {
       result: expect.stringMatching(/exited with 1.*more/s),
       verification: { passed: true, revisions: 0 },
     });
+  });
+
+  test('the output of such a check is not hidden by bad citations that have been mended', async () => {
+    const before = [['cite', [{ path: 'absent', lines: '1' }]]];
+    const options = { check: 'test -e fixed', before, max_revisions: 1 };
+    const { bridge, id, endCheck } = await inReview([['write', { fixed: '' }], ['reply']], options);
+    endCheck();
+    expect((await bridge.end(id)).result).toMatch(/exited with 1.*more/s);
   });
 
   test('if its worker ends before it has seen the message, the task fails and its changes are kept', async () => {

@@ -269,6 +269,25 @@ test('in a worktree, citations and the check share the revisions, and only a cit
   expect(contents()).not.toHaveProperty('other');
 });
 
+test('promise 9: a task whose worker ends before it can cite again shows its changes', async () => {
+  const { delegate, bridge, box } = await startInRepo();
+  const { store } = bridge;
+  const { get } = store;
+  // The review reads the reply only once the worker is known to have gone.
+  store.get = async (key) => {
+    const record = await get(key);
+    if (!record?.includes('"path":"absent"')) return record;
+    store.get = get;
+    process.kill(box.journal('started')[0], 'SIGKILL');
+    await expect.poll(() => bridge.logs.map(({ message }) => message)).toContain('worker lost');
+    return record;
+  };
+  expect(await delegate(script(['write', { new: 'mine' }], ['cite', [at('absent')]]))).toMatchObject({
+    error: { code: 'worker_lost' },
+    changes: { state: 'pending', files: [{ path: 'new' }] },
+  });
+});
+
 test("a parent is told its child's lines, which obey the parent's deny_read", async () => {
   const box = sandbox();
   const { delegate } = await startInRepo({
