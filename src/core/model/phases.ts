@@ -32,10 +32,12 @@ export const PHASES = {
   cancelled: { status: 'cancelled', outcome: 'cancelled', next: [] },
 } as const satisfies Record<Phase, PhaseInfo>;
 
-/** Called for every task that is saved. A new task has no `from`. */
-export function checkTransition(from: Phase | undefined, to: Phase): void {
+/** Called for every task that is saved. A new task has no `before`. */
+export function checkTransition(before: Task | undefined, after: Task): void {
+  const [from, to] = [before?.phase, after.phase];
   const allowed: readonly Phase[] = from ? [from, ...PHASES[from].next] : ['queued'];
-  if (!allowed.includes(to)) throw new Error(`A task cannot go from ${from ?? 'nothing'} to ${to}.`);
+  const isRedelivery = before && from !== to && to === 'queued' && before.attempts?.length === after.attempts?.length;
+  if (!allowed.includes(to) || isRedelivery) throw new Error(`A task cannot go from ${from ?? 'nothing'} to ${to}.`);
 }
 
 export interface ShownPhase {

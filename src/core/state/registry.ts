@@ -51,7 +51,7 @@ function indexTask(tx: Tx, before: Task | undefined, after: Task | undefined): v
 
 export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
   if (before === after) return;
-  checkTransition(before?.phase, after.phase);
+  checkTransition(before, after);
   tx.put(KEYS.task(after.id), after);
   indexTask(tx, before, after);
   announceTask(tx, before, after);
