@@ -16,6 +16,8 @@ const PROMPT_SHARE = 0.75;
  */
 const RETRY_SHARES = [0.7, 0.6, 0.5, 0.3];
 const LAST_RETRY_SHARE = 0.1;
+/** A guessed limit may be above the window, so only what was sent is relied on, unless that was below this share of it. */
+const LEAST_GUESS_SHARE = 0.8;
 const MAX_OUTPUT_CHARS = 30_000;
 const NO_RESULT = 'The worker was stopped before this call returned. It may have taken effect.';
 
@@ -82,7 +84,7 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
       // Some servers would drop the start of such a prompt, and say nothing.
       if (contextTokens && fixedBytes + taskBytes() > contextTokens * MAX_BYTES_PER_TOKEN)
         throw tooLong(taskBytes(), contextTokens);
-      let limit = currentLimit();
+      let [limit, isGuess] = [currentLimit(), false];
       let refused: { bytes: number; contextTokens?: number } | undefined;
       for (let overflows = 0; ; overflows++) {
         const trimmed = trimHistory(history, taskId, limit - fixedBytes);
@@ -93,7 +95,7 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
           const answer = await model(sent.flatMap(messagesOf), signal, observer);
           // Only a call that worked changes these, so a task that cannot fit costs the next one nothing.
           [history, keptCount] = [sent, sent.length];
-          if (refused) knownLimit = limit;
+          if (refused) knownLimit = isGuess ? Math.max(bytes, limit * LEAST_GUESS_SHARE) : limit;
           saveUnfinished(answer);
           return answer;
         } catch (error) {
@@ -101,7 +103,8 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
           refused = { bytes, contextTokens: error.contextTokens };
           const named = promptBytesOf(error.contextTokens ?? Number.POSITIVE_INFINITY);
           const share = RETRY_SHARES[overflows] ?? LAST_RETRY_SHARE;
-          limit = named < bytes && named < limit ? named : Math.min(bytes, limit) * share;
+          isGuess = named >= Math.min(bytes, limit);
+          limit = isGuess ? Math.min(bytes, limit) * share : named;
         }
       }
     },
