@@ -48,6 +48,7 @@ const PAYLOADS = {
     said: words,
     patch: fc.record({ paths: fc.array(words, { maxLength: 3 }), insideFolder: fc.boolean() }),
   }),
+  builtin: fc.record({ kind: fc.constant('tool_ended') }),
   opencode: fc.record({
     kind: fc.constantFrom('model_call', 'permission', 'permission'),
     request: fc.record({

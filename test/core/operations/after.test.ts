@@ -117,7 +117,12 @@ test('a worker orders and follows up its own children', async () => {
   const first = await worker.delegate('u', 'sh touch first', { wait_s: 0 });
   const second = await worker.delegate('u', 'sh ls', { after: [first.task_id] });
   expect(second.result).toBe('first\n');
-  expect((await worker.delegate('u', 'More.', { continue: second.task_id })).result).toMatch(/^More\..*sh ls.*first/s);
+  expect(await worker.delegate('u', 'More.', { continue: second.task_id })).toMatchObject({
+    result: 'More.',
+    continues: second.task_id,
+    resumed: true,
+  });
+  expect(box.journal('resumed')).toHaveLength(1);
 });
 
 test('the command line takes the start of an id for --after and --continue', async () => {
