@@ -2,12 +2,11 @@ import { isShared } from '../core/config/lookup.ts';
 import type { RunnerLease } from '../core/model/records/runner.ts';
 import type { ProcessId } from '../core/model/records/worker.ts';
 import type { Core } from '../core/ports/core.ts';
-import { isLive } from '../core/services/runners.ts';
+import { isLive, LEASE_MS } from '../core/services/runners.ts';
 import { KEYS } from '../core/state/keys.ts';
 import { transact } from '../core/state/transaction.ts';
 import { RUNNING_ALREADY } from '../core/util/errors.ts';
 
-const LEASE_MS = 15_000;
 const RENEW_MS = 5000;
 
 const LIFE = crypto.randomUUID();
@@ -25,7 +24,7 @@ export interface Lease {
   core: Core;
   name: string;
   instance: string;
-  /** Writes only when a renewal is due or the hosts have changed. Returns false once this runner has lost its name. */
+  /** Writes only when a renewal is due, or the hosts or tiers have changed. Returns false once this runner has lost its name. */
   renew(hosts: RunnerLease['hosts']): Promise<boolean>;
   release(): Promise<void>;
 }
@@ -40,14 +39,13 @@ export async function claimLease(unfenced: Core, claimant: Claimant): Promise<Le
   const { name, machine, pidSpace, process } = claimant;
   const key = KEYS.lease(name);
   const instance = unfenced.newId();
-  const tiers = Object.keys(unfenced.config.tiers);
   let lease: RunnerLease = {
     instance,
     machine,
     pidSpace,
     process,
     life: LIFE,
-    tiers,
+    tiers: Object.keys(unfenced.config.tiers),
     expiresAt: unfenced.clock.now() + LEASE_MS,
     hosts: {},
   };
@@ -74,9 +72,9 @@ export async function claimLease(unfenced: Core, claimant: Claimant): Promise<Le
     async renew(hosts) {
       if (!(await isHeld())) return false;
       const now = core.clock.now();
-      if (lease.expiresAt - now > LEASE_MS - RENEW_MS && JSON.stringify(hosts) === JSON.stringify(lease.hosts))
-        return true;
-      const renewed = { ...lease, hosts, expiresAt: now + LEASE_MS };
+      const current = { ...lease, hosts, tiers: Object.keys(core.config.tiers) };
+      if (lease.expiresAt - now > LEASE_MS - RENEW_MS && JSON.stringify(current) === JSON.stringify(lease)) return true;
+      const renewed = { ...current, expiresAt: now + LEASE_MS };
       await transact(core, key, async (tx) => tx.put(key, renewed));
       lease = renewed;
       return true;

@@ -6,7 +6,7 @@ import { dueMessages, markUpdatesRead } from '../model/updates.ts';
 import { type Caller, requireOwn } from '../policy/access.ts';
 import { describeUpdates } from '../services/worker-updates.ts';
 import { KEYS } from '../state/keys.ts';
-import { applyTransition, loadPair, requireTask, savePair, saveTask } from '../state/registry.ts';
+import { applyTransition, loadForChange, requireTask, savePair, saveTask } from '../state/registry.ts';
 import { saveDelivery } from '../state/reports.ts';
 import { readerOf, type Tx, transact, transitionContext } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
@@ -44,7 +44,7 @@ export const reply = operation(
       if (caller.role === 'worker' && dueMessages(task).length > 0)
         return { task, refusal: await refuseWithNews(call, tx, task) };
       if (!isFinal(task)) return { task: await replyInTime(tx, task, reply, caller) };
-      const pair = caller.role === 'worker' ? await loadPair(tx, task.session) : undefined;
+      const pair = caller.role === 'worker' ? await loadForChange(tx, task.session) : undefined;
       if (pair) await savePair(tx, pair, noteLateReply(pair, task));
       return replyLate(tx, task, reply);
     });
@@ -67,7 +67,7 @@ async function refuseWithNews({ pageBytes = Infinity, signal }: Call, tx: Tx, ta
 }
 
 async function replyInTime(tx: Tx, task: Task, reply: Reply, caller: Caller): Promise<Task> {
-  const pair = await loadPair(tx, task.session);
+  const pair = await loadForChange(tx, task.session);
   if (pair?.worker.current !== task.id) {
     throw new BridgeError('conflict', 'The task has not been delivered yet, so it cannot have a reply.');
   }

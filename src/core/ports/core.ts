@@ -1,18 +1,23 @@
 import type { Config } from '../config/schema.ts';
 import type { Metrics } from '../model/metrics.ts';
+import type { Sleep } from '../model/sleep.ts';
 import type { Locks } from '../util/locks.ts';
 import type { Waits } from '../util/wait-limit.ts';
+import type { ConfigFile } from './config-file.ts';
 import type { Store, Unsubscribe } from './store.ts';
 
 export interface Clock {
   now(): number;
   after(ms: number, fire: () => void): Unsubscribe;
+  /** Oldest first. Without it, time asleep counts against every deadline. */
+  sleeps?(): readonly Sleep[];
 }
 
 export type Log = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
 
 export interface Core {
   config: Config;
+  configFile?: ConfigFile;
   store: Store;
   clock: Clock;
   log: Log;

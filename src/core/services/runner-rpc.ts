@@ -1,6 +1,7 @@
 import type { FileReference } from '../model/records/delegation.ts';
 import type { Instruction, RunnerRequest } from '../model/records/runner.ts';
 import type { Worker } from '../model/records/worker.ts';
+import { nowAwake } from '../model/sleep.ts';
 import type { Core } from '../ports/core.ts';
 import type { Survey } from '../ports/host.ts';
 import { INDEXES, KEYS, type Key, timedEntry } from '../state/keys.ts';
@@ -37,6 +38,9 @@ export interface RunnerAnswers {
   survey: HostSurvey[];
 }
 
+export const hasExpired = (core: Core, { expiresAt }: RunnerRequest): boolean =>
+  expiresAt <= nowAwake(core.clock, expiresAt - REQUEST_MS);
+
 export function dropRequest(tx: Tx, runner: string, entry: string, id: string): void {
   tx.remove(KEYS.runnerRequest(id));
   tx.index(INDEXES.runnerRequests(runner), entry, false);
@@ -56,7 +60,7 @@ async function awaitAnswer(
       read: () => readerOf(core).get(key),
       until: isOver,
     });
-    if (isOver(request) || --pollsLeft === 0 || core.clock.now() >= Number(request?.expiresAt)) return request;
+    if (isOver(request) || --pollsLeft === 0 || (request && hasExpired(core, request))) return request;
     if ((await liveRunners(core, [name]))[0]?.instance !== instance) return request;
   }
 }

@@ -2,6 +2,7 @@
 
 import type { Tier } from '../config/schema.ts';
 import type { RunnerLease } from '../model/records/runner.ts';
+import { nowAwake } from '../model/sleep.ts';
 import type { Core } from '../ports/core.ts';
 import { KEYS } from '../state/keys.ts';
 import { type Reader, readerOf } from '../state/transaction.ts';
@@ -9,13 +10,14 @@ import { waitFor } from '../state/waits.ts';
 import { workersOf } from '../state/worker-index.ts';
 import { BridgeError } from '../util/errors.ts';
 
-/** A lease looks expired for a moment after the machine has slept. */
+export const LEASE_MS = 15_000;
+/** On a shared store, a lease looks expired for a moment after its runner's machine has slept. */
 const WAKING_MS = 2000;
 
 export type Runner = RunnerLease & { name: string };
 
 export const isLive = (core: Core, lease: RunnerLease | undefined): boolean =>
-  lease !== undefined && !lease.released && lease.expiresAt > core.clock.now();
+  lease !== undefined && !lease.released && lease.expiresAt > nowAwake(core.clock, lease.expiresAt - LEASE_MS);
 
 async function leasesOf(reader: Reader, names: string[]): Promise<Runner[]> {
   const leases = await Promise.all(names.map((name) => reader.get(KEYS.lease(name))));

@@ -105,7 +105,7 @@ export async function enqueue(
   }
   const spent = await spentDay(core, tx, worker.tier);
   if (spent)
-    throw new BridgeError('budget_exceeded', spent, 'Use another tier, or raise the budget and restart bridged.');
+    throw new BridgeError('budget_exceeded', spent, 'Use another tier, or raise the budget and run `bridged init`.');
   const rules = currentRules(core.config, worker);
   const task: Task = {
     ...delegated,

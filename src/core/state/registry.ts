@@ -5,6 +5,7 @@ import { countEnded } from '../model/metrics.ts';
 import { checkTransition } from '../model/phases.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import type { Worker } from '../model/records/worker.ts';
+import { creditSleep } from '../model/sleep.ts';
 import {
   CANCELLED,
   finish,
@@ -104,7 +105,7 @@ export const saveWorkOf = (tx: Tx, id: string, saved: SavedWork): Promise<void> 
 
 export async function cancelTask(tx: Tx, id: string): Promise<void> {
   const task = await tx.get(KEYS.task(id));
-  const pair = task && !isFinal(task) ? await loadPair(tx, task.session) : undefined;
+  const pair = task && !isFinal(task) ? await loadForChange(tx, task.session) : undefined;
   if (!task || !pair) return;
   const { current, queue } = pair.worker;
   if (current === id) return savePair(tx, pair, abortTask(pair, CANCELLED, transitionContext(tx)));
@@ -140,6 +141,14 @@ export async function loadPair(reader: Reader, name: string): Promise<WorkerWith
   const worker = await reader.get(KEYS.worker(name));
   if (!worker) return undefined;
   return { worker, task: worker.current ? await reader.get(KEYS.task(worker.current)) : undefined };
+}
+
+/** As `loadPair`, for a change that may set or read a timer: any sleep is credited first. */
+export async function loadForChange(tx: Tx, name: string): Promise<WorkerWithTask | undefined> {
+  const pair = await loadPair(tx, name);
+  const credited = pair && creditSleep(pair, tx.core.clock.sleeps?.() ?? [], tx.now);
+  if (pair && credited && credited !== pair) await savePair(tx, pair, credited);
+  return credited;
 }
 
 export async function savePair(tx: Tx, before: WorkerWithTask, wanted: WorkerWithTask): Promise<void> {
@@ -188,7 +197,7 @@ export async function applyTransition(
   name: string,
   transition: Transition,
 ): Promise<WorkerWithTask | undefined> {
-  const before = await loadPair(tx, name);
+  const before = await loadForChange(tx, name);
   if (!before) return undefined;
   const after = await transition(before, transitionContext(tx), tx);
   await savePair(tx, before, after);

@@ -1,5 +1,6 @@
 // Tries a call at the tier's gateways until one begins to answer.
 
+import { nowAwake } from '../../../core/model/sleep.ts';
 import type { Gateway } from '../../../core/policy/guard.ts';
 import type { Clock } from '../../../core/ports/core.ts';
 import { type Failure, GatewayError } from '../failure.ts';
@@ -93,12 +94,13 @@ export async function withRetries<Result>(
   const { retryForMs, signal } = plan;
   const began = clock.now();
   const candidates = plan.gateways.map((gateway): Candidate => ({ gateway, tries: 0, notBefore: began }));
-  /** The time runs from the first failure, since a slow server may have thought for long before that. */
+  const awake = (): number => nowAwake(clock, began);
+  /** In time awake. It runs from the first failure, since a slow server may have thought for long before that. */
   let giveUpAt = Number.POSITIVE_INFINITY;
 
   function setBack(candidate: Candidate, failure: Failure, notBefore: number): void {
     Object.assign(candidate, { failure, notBefore });
-    giveUpAt = Math.min(giveUpAt, clock.now() + retryForMs);
+    giveUpAt = Math.min(giveUpAt, awake() + retryForMs);
     plan.onSetback({ gateway: candidate.gateway, failure });
   }
 
@@ -128,15 +130,15 @@ export async function withRetries<Result>(
     const now = clock.now();
     const next = nextToTry(candidates, now);
     const isFresh = next.tries === 0 && next.notBefore <= now;
-    if (!isFresh && Math.max(next.notBefore, now) > giveUpAt)
+    if (!isFresh && awake() + Math.max(next.notBefore - now, 0) > giveUpAt)
       throw new GaveUp(
         candidates.flatMap(({ gateway, failure }) => (failure ? { gateway, failure } : [])) as [Setback],
       );
     if (next.notBefore > now) await sleep(clock, next.notBefore - now, signal);
 
-    const queuedAt = clock.now();
+    const queuedAt = awake();
     const release = await plan.takeTurn(next.gateway);
-    giveUpAt += clock.now() - queuedAt;
+    giveUpAt += awake() - queuedAt;
     let answered: Answered<Result> | undefined;
     try {
       if (heedPause(next)) continue;

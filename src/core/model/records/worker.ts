@@ -42,6 +42,10 @@ export interface Run {
   place?: Place;
   /** What its sandbox lets through and hides, if it has one. */
   sandbox?: Reach & { denyRead?: string[] };
+  /** Tells a standing worker's folder from a later one at the same path. */
+  folderId?: string;
+  /** A reload has changed what its program was started with, so its next task goes to a new run. */
+  outdated?: true;
   ready?: true;
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
@@ -111,6 +115,8 @@ export interface Worker {
   cwd: string;
   runner: string;
   createdAt: number;
+  /** The end of the last sleep by which its timers have been postponed. */
+  wokeAt?: number;
   queue: string[];
   current?: string;
   /** Counts the prompts sent, over all runs. */
