@@ -20,8 +20,8 @@ export function createLog(level: Config['log_level'], dir: string | undefined, s
   }
   const formatters = { level: (label: string) => ({ level: label }) };
   // An error from an agent or a host can quote anything.
-  const quoted = secrets.map((secret) => JSON.stringify(secret.trim()).slice(1, -1));
-  const hooks = { streamWrite: (line: string) => quoted.reduce(redact, line) };
+  const quoted = (secret: string): string => JSON.stringify(secret.trim()).slice(1, -1);
+  const hooks = { streamWrite: (line: string) => secrets.map(quoted).reduce(redact, line) };
   const log = pino(
     { level, base: undefined, timestamp: pino.stdTimeFunctions.isoTime, formatters, hooks },
     pino.multistream(streams),

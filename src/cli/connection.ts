@@ -2,11 +2,13 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { inMainCheckout } from '../adapters/config/checkouts.ts';
 import { andAbove, configIn, type Project } from '../adapters/config/directories.ts';
-import { type Running, runningIn } from '../adapters/config/running.ts';
+import { type Running, releaseNotice, runningIn, textOf } from '../adapters/config/running.ts';
 import { wasEverTrusted } from '../adapters/config/trust.ts';
 import { type Client, createClient } from '../client.ts';
-import { isLoopback } from '../core/policy/guard.ts';
 import { BridgeError, messageOf } from '../core/util/errors.ts';
+import { fetchDaemon } from './fetch-daemon.ts';
+import { remark } from './output.ts';
+import { whileResponsive } from './unresponsive.ts';
 
 export class NoDaemon extends Error {}
 
@@ -82,17 +84,23 @@ export function pathFor(given: string): string {
 export const unreachable = (url: string, error: unknown): NoDaemon =>
   new NoDaemon(`The daemon at ${url} could not be reached: ${messageOf((error as Error).cause ?? error)}.`);
 
-/** Bun's `fetch` would send a call to loopback, with the owner's token, to the proxy that HTTP_PROXY names. */
-export const fetchDaemon = (url: string | URL, init?: RequestInit): Promise<Response> =>
-  fetch(url, isLoopback(new URL(url).hostname) ? { ...init, proxy: false } : init);
+let hasRemarked = false;
 
-export function connect(): Target & { client: Client } {
+/** Says once if the daemon is of another release, unless the command `knows`. */
+export function connect({ knows = false } = {}): Target & { client: Client } {
   const target = findTarget();
   if (!target)
     throw new NoDaemon(
       `No daemon is running for ${findProject().folder}. Start one there with \`bridged serve --detach\`.`,
     );
+  const notice = target.running && !knows && !hasRemarked && releaseNotice(target.running);
+  if (notice) remark(textOf(notice), 'yellow');
+  hasRemarked = true;
   const send = (url: string, init: RequestInit): Promise<Response> =>
-    fetchDaemon(url, init).catch((error) => Promise.reject(unreachable(target.url, error)));
+    whileResponsive(target.running, (signal) =>
+      fetchDaemon(url, { ...init, signal: init.signal ? AbortSignal.any([init.signal, signal]) : signal }).catch(
+        (error) => Promise.reject(unreachable(target.url, error)),
+      ),
+    );
   return { ...target, client: createClient({ ...target, fetch: send }) };
 }

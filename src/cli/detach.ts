@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findConfig, type Project } from '../adapters/config/directories.ts';
-import { hasOldConfig } from '../adapters/config/running.ts';
+import { configNotice, textOf } from '../adapters/config/running.ts';
 import type { Client } from '../client.ts';
 import { messageOf, RUNNING_ALREADY } from '../core/util/errors.ts';
 import { connect, findProject, findTarget, NoDaemon, type Target } from './connection.ts';
@@ -10,11 +10,8 @@ import { remark } from './output.ts';
 /** Two leads may start a daemon at the same moment, and the one that loses waits for the other's. */
 const RIVAL_MS = 10_000;
 
-export const OLD_CONFIG = {
-  detail: 'The config has changed since the daemon started.',
-  remedy:
-    'Run `bridged init` to approve it and `bridged down`, which also stops the workers. The next task starts it again.',
-};
+const SILENT =
+  'The daemon ended as it started, and gave no reason. Run `bridged serve` in the foreground to see how it ends.';
 
 /** The argv that runs this program again. */
 export const ownCommand = (): string[] => [process.execPath, ...process.execArgv, process.argv[1] as string];
@@ -40,12 +37,14 @@ export function serveDetached({ folder, env }: Project, flags: string[]): Promis
       child.unref();
       resolve(stdout.trimEnd());
     });
-    child.on('error', reject).on('close', () => reject(new Error(stderr.replace(/^(.*\n)?bridged: /s, '').trim())));
+    child
+      .on('error', reject)
+      .on('close', () => reject(new Error(stderr.replace(/^(.*\n)?bridged: /s, '').trim() || SILENT)));
   });
 }
 
-export async function startDaemon(): Promise<Target> {
-  const failure = await serveDetached(findProject(), ['--only-if-trusted']).then(
+export async function startDaemon(flags: string[] = []): Promise<Target> {
+  const failure = await serveDetached(findProject(), ['--only-if-trusted', ...flags]).then(
     () => new Error('The daemon started, and could not be found.'),
     (error: Error) => error,
   );
@@ -60,8 +59,8 @@ export async function startDaemon(): Promise<Target> {
 export async function connectOrStart(): Promise<Client> {
   const project = findProject();
   const found = findTarget();
-  if (found?.running && hasOldConfig(project, found.running))
-    remark(`${OLD_CONFIG.detail} ${OLD_CONFIG.remedy}`, 'yellow');
+  const notice = found?.running && configNotice(project, found.running);
+  if (notice) remark(textOf(notice), 'yellow');
   if (!found) {
     if (!findConfig(project))
       throw new NoDaemon(

@@ -7,14 +7,13 @@ import { DESCRIPTORS } from '../adapters/agents/index.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { type Ignored, ignoredInDaemon, ignoredInTier } from '../adapters/config/ignored.ts';
-import { hasOldConfig } from '../adapters/config/running.ts';
+import { configNotice, releaseNotice } from '../adapters/config/running.ts';
 import { isTrusted } from '../adapters/config/trust.ts';
 import { allTiers, hostOf, isShared } from '../core/config/lookup.ts';
 import type { Config, Tier } from '../core/config/schema.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard.ts';
 import { messageOf, problemOf } from '../core/util/errors.ts';
 import { connect, findProject, findTarget } from './connection.ts';
-import { OLD_CONFIG } from './detach.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
 import { checkLimits } from './doctor-limits.ts';
@@ -134,9 +133,10 @@ async function checkDaemon(project: Project, config: Config): Promise<Check> {
         'daemon',
         `not running; ${isShared(config) ? '`bridged serve`' : 'a lead or the first task'} starts it`,
       );
-    const { client, url, running } = connect();
+    const { client, url, running } = connect({ knows: true });
     await client.tiers();
-    if (running && hasOldConfig(project, running)) return warn('daemon', OLD_CONFIG.detail, OLD_CONFIG.remedy);
+    const notice = running && (configNotice(project, running) ?? releaseNotice(running));
+    if (notice) return warn('daemon', notice.detail, notice.remedy);
     return ok('daemon', `${(await client.health()).version} at ${url}`);
   } catch (error) {
     return refused('daemon', error, 'Restart it, or correct BRIDGED_URL and BRIDGED_TOKEN.');

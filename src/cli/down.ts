@@ -29,22 +29,26 @@ async function stopWorkers(client: Client, daemons: Running[]): Promise<string[]
   return [...stopped];
 }
 
-async function end({ process: daemon }: Running): Promise<void> {
+/** A daemon that was suspended can neither answer nor end. */
+export const resume = ({ process: daemon }: Running): void => void process.kill(daemon.pid, 'SIGCONT');
+
+export async function endDaemon({ process: daemon }: Running): Promise<void> {
   process.kill(daemon.pid, 'SIGTERM');
   for (const deadline = Date.now() + EXIT_MS; isAlive(daemon); await sleep(20))
     if (Date.now() > deadline) throw new Error(`The daemon, process ${daemon.pid}, has not ended yet.`);
 }
 
 async function stopAll(): Promise<string[]> {
-  const { client, running, url } = connect();
+  const { client, running, url } = connect({ knows: true });
   if (!running) throw new Error(`Only a daemon on this machine can be stopped, and ${url} was named by a variable.`);
   const daemons = allRunningIn(findProject());
+  daemons.forEach(resume);
   const stopped = await stopWorkers(client, daemons).catch((error) => {
     if (error.code !== 'storage_unavailable') throw error;
     remark('The store is down, so workers in terminals are left running, for the next start to adopt.', 'yellow');
     return [];
   });
-  await Promise.all(daemons.map(end));
+  await Promise.all(daemons.map(endDaemon));
   return stopped;
 }
 

@@ -123,7 +123,7 @@ export async function firstConfig(
     ...rules.reader,
   ];
   const lines = [
-    '# `bridged doctor` checks this file. After a change, run `bridged init` to approve it, and `bridged down`.',
+    '# `bridged doctor` checks this file. After a change, run `bridged init` to approve and load it.',
     !isLoopback(gateway.host) && `guard:\n  allowlist: [${scalar(gateway.host)}] # the hosts that workers may call`,
     'mcp: {answers: brief} # the lead reads a short text, in place of JSON',
     'default_tier: coder',

@@ -6,7 +6,6 @@ import { inMainCheckout } from '../adapters/config/checkouts.ts';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { parseConfig } from '../adapters/config/parse.ts';
-import { hasOldConfig, runningIn } from '../adapters/config/running.ts';
 import { isTrusted, trust } from '../adapters/config/trust.ts';
 import type { GatewaySettings } from '../core/config/gateway.ts';
 import { allTiers, gatewaysOf, hostOf, providerOf, sandboxOf } from '../core/config/lookup.ts';
@@ -19,6 +18,7 @@ import { ownCommand } from './detach.ts';
 import { type ConfigFlags, firstConfig } from './first-config.ts';
 import { findInstalled, type Installed } from './installed.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
+import { reloadDaemon } from './reload.ts';
 import type { Wiring } from './wiring.ts';
 
 export type InitFlags = JsonFlag & ConfigFlags & { force?: true; lead?: AgentName; install?: AgentName | true };
@@ -113,12 +113,7 @@ async function writeOrApprove(wiring: Wiring, installed: Installed, flags: InitF
   }
   const { config, bytes } = loadConfigFile(file);
   trust(project, bytes);
-  const running = runningIn(project);
-  if (running && hasOldConfig(project, running))
-    remark(
-      'The daemon still has its old config. Run `bridged down`, and the next task starts it with this one.',
-      'yellow',
-    );
+  await reloadDaemon(project);
   return { file, config, verb: existing ? 'Approved' : 'Wrote' };
 }
 

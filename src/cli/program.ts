@@ -14,6 +14,7 @@ import { EXIT, EXIT_HELP, printJson, remark, remarkPaths } from './output.ts';
 import { statusCommand } from './status.ts';
 import { answerCommand, cancelCommand, delegateCommand, sendCommand, waitCommand } from './tasks.ts';
 import { uiCommand } from './ui.ts';
+import { Unresponsive } from './unresponsive.ts';
 import type { Wiring } from './wiring.ts';
 import { psCommand, spawnCommand, stopCommand } from './workers.ts';
 
@@ -71,6 +72,9 @@ function setUpCommands(wiring: Wiring): Command[] {
       .option('--detach', 'run it in the background')
       .addOption(new Option('--only-if-trusted').hideHelp())
       .action(async (flags) => (await import('./serve.ts')).serve(wiring, flags)),
+    command('restart', 'replace the daemon with this release, and keep its tasks and terminal workers')
+      .option('--force', 'restart at once, even if that loses something')
+      .action(async (flags) => (await import('./restart.ts')).restart(flags)),
     command('migrate', "bring a shared store to this release's format, once all that use it have stopped")
       .addOption(configOption())
       .action(async (flags) => (await import('./migrate.ts')).migrate(wiring, flags)),
@@ -120,12 +124,13 @@ export async function runCli(wiring: Wiring): Promise<void> {
   try {
     await program.parseAsync(process.argv, { from: 'node' });
   } catch (thrown) {
-    const error = problemOf(thrown, thrown instanceof NoDaemon ? 'host_unavailable' : 'invalid_request');
+    const isUnreached = thrown instanceof NoDaemon || thrown instanceof Unresponsive;
+    const error = problemOf(thrown, isUnreached ? 'host_unavailable' : 'invalid_request');
     if (json) printJson({ error });
     remark(`bridged: ${withHint(error)}`, 'red');
     remarkPaths(error.paths);
     // Exiting would drop what a slow reader of a pipe has yet to take.
     for (const stream of [process.stdout, process.stderr]) await new Promise((resolve) => stream.write('', resolve));
-    process.exit(thrown instanceof NoDaemon ? EXIT.noDaemon : EXIT.error);
+    process.exit(isUnreached ? EXIT.noDaemon : EXIT.error);
   }
 }

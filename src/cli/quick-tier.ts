@@ -46,13 +46,13 @@ const untested = (error: unknown): Choice => ({
   warnings: [messageOf(error)],
 });
 
-/** Adds the default tier that the flags describe, and says which agent it runs and why. */
-export async function withQuickTier(
+/** Makes the default tier that the flags describe, and says which agent it runs and why. */
+export async function quickTier(
   wiring: Wiring,
   config: Config,
   project: Project,
   flags: QuickFlags,
-): Promise<{ config: Config; said: string }> {
+): Promise<{ addTo(config: Config): Config; said: string }> {
   const gateway = { ...clearEndpoint(config, project, flags), model: flags.model };
   const installed = await findInstalled(wiring, project);
   const hostFor: Installed['hostFor'] = (agent) => (AGENTS.includes(agent) ? installed.hostFor(agent) : undefined);
@@ -62,12 +62,12 @@ export async function withQuickTier(
     .finally(() => network.close());
   const tier = { ...keys, base_url: flags.baseUrl, model: flags.model, token_env: flags.tokenEnv };
   return {
-    config: {
-      ...config,
-      guard: { ...config.guard, allowlist: [...config.guard.allowlist, gateway.host] },
+    addTo: (base) => ({
+      ...base,
+      guard: { ...base.guard, allowlist: [...base.guard.allowlist, gateway.host] },
       default_tier: NAME,
-      tiers: { ...config.tiers, ...parseConfig({ tiers: { [NAME]: tier } }).tiers },
-    },
+      tiers: { ...base.tiers, ...parseConfig({ tiers: { [NAME]: tier } }).tiers },
+    }),
     said: [`Tier "${NAME}" runs ${why}.`, ...warnings].join('\n'),
   };
 }

@@ -9,9 +9,12 @@ import { DEFAULT_WAIT_S, LONG_WAIT_S } from '../core/operations/fields.ts';
 import { messageOf } from '../core/util/errors.ts';
 import { isJsonObject } from '../core/util/json.ts';
 import { CUT_SHORT, requestIdOf, TASK_MAKERS, WAIT_HEADER, WAITED_HEADER } from '../handlers/mcp/resend.ts';
-import { fetchDaemon, findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
+import { findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
 import { startDaemon } from './detach.ts';
+import { fetchDaemon } from './fetch-daemon.ts';
 import { remark } from './output.ts';
+import { keepListening, listenFor } from './stdio-listen.ts';
+import { whileResponsive } from './unresponsive.ts';
 
 const LAST_ANSWERS_MS = 5000;
 const RETRY_MS = 250;
@@ -23,6 +26,8 @@ const OUTAGE_MS = 120_000;
 const LEAST_MS = 15_000;
 /** What a proxy answers while the daemon behind it is down. */
 const GATEWAY_ERRORS = [502, 503, 504];
+
+const LISTEN = 'subscriptions/listen';
 
 /** The tools that wait, and that do no harm if they are called twice. */
 const RESENT = ['bridge_send', 'bridge_delegate', 'bridge_answer', 'bridge_wait', 'bridge_status'];
@@ -47,6 +52,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
   const stdio = new StdioServerTransport(process.stdin.pipe(new PassThrough(), { end: false }));
   const open = new Map<unknown, AbortController>();
   const tell = (message: JSONRPCMessage): void => void stdio.send(message).catch(() => {});
+  const inputEnded = new AbortController();
   let starting: Promise<Target> | undefined;
   let version: string | undefined;
 
@@ -64,6 +70,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
     { url, token }: Target,
     request: JSONRPCRequest,
     signal: AbortSignal,
+    notify: typeof tell,
     waited?: number,
   ): Promise<JSONRPCMessage> {
     const headers = {
@@ -73,7 +80,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
     };
     const http = new StreamableHTTPClientTransport(new URL(`${url}/mcp`), {
       requestInit: { headers },
-      protocolVersion: version,
+      protocolVersion: request.method === LISTEN ? undefined : version,
       async fetch(to, init) {
         const response = await fetchDaemon(to, init).catch((error) => Promise.reject(unreachable(url, error)));
         if (GATEWAY_ERRORS.includes(response.status)) throw unreachable(url, await response.text());
@@ -85,7 +92,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
       signal.onabort = reject;
       http.onmessage = (message) => {
         if (request.method === 'initialize' && 'result' in message) version = message.result.protocolVersion as string;
-        if ('method' in message) tell(message);
+        if ('method' in message) notify(message);
         else resolve(message);
       };
       const onRequestStreamEnd = (): void =>
@@ -93,6 +100,9 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
       http.send(request, { requestSignal: signal, onRequestStreamEnd }).catch(reject);
     });
   }
+
+  const ask = (to: Target, request: JSONRPCRequest, cancel: AbortSignal, waited?: number): Promise<JSONRPCMessage> =>
+    whileResponsive(to.running, (signal) => exchange(to, request, AbortSignal.any([cancel, signal]), tell, waited));
 
   /** Sends a call again until a daemon sees it through. If none does, an early answer is better than an error. */
   async function throughRestarts(request: JSONRPCRequest, signal: AbortSignal): Promise<JSONRPCMessage> {
@@ -104,7 +114,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
     for (;;) {
       const sentAt = Date.now();
       try {
-        const answer = to && (await exchange(to, request, signal, lostAt && (sentAt - began) / 1000));
+        const answer = to && (await ask(to, request, signal, lostAt && (sentAt - began) / 1000));
         if (answer && !('result' in answer && answer.result._meta?.[CUT_SHORT])) return answer;
         early = answer ?? early;
       } catch (error) {
@@ -124,21 +134,24 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
   }
 
   async function relay(given: JSONRPCRequest, signal: AbortSignal): Promise<void> {
+    if (given.method === LISTEN)
+      return keepListening(exchange, given, AbortSignal.any([signal, inputEnded.signal]), tell);
     const request = completed(given);
     const isResent = request.method === 'tools/call' && RESENT.includes(String(request.params?.name));
-    tell(await (isResent ? throughRestarts(request, signal) : exchange(await target(), request, signal)));
+    tell(await (isResent ? throughRestarts(request, signal) : ask(await target(), request, signal)));
   }
 
   stdio.onmessage = (message) => {
     if (!('method' in message)) return;
-    // The daemon keeps no session, so a cancel reaches it only as a closed connection, and no other notification matters.
+    // The daemon keeps no session, so a cancel reaches it only as a closed connection, and it is sent no notification.
     if (message.method === 'notifications/cancelled') open.get(message.params?.requestId)?.abort();
+    if (message.method === 'notifications/initialized') listenFor(exchange, inputEnded.signal, tell).catch(() => {});
     if (!('id' in message)) return;
     const cancel = new AbortController();
     open.set(message.id, cancel);
     relay(message, cancel.signal)
       .catch((error) => {
-        if (cancel.signal.aborted) return;
+        if (cancel.signal.aborted || message.method === LISTEN) return;
         remark(`bridged: ${messageOf(error)}`);
         tell({ jsonrpc: '2.0', id: message.id, error: { code: -32603, message: messageOf(error) } });
       })
@@ -146,6 +159,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
   };
   process.stdin.on('end', async () => {
     await sleep(0);
+    inputEnded.abort();
     await starting?.catch(() => {});
     // A script that has closed its input still wants its answers, but a long wait would read a result that nobody gets.
     setTimeout(() => process.exit(0), LAST_ANSWERS_MS).unref();

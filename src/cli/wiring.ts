@@ -18,7 +18,15 @@ export interface Daemon {
   tokenFile?: string;
   /** Resolves if another daemon takes over this one's state. */
   superseded: Promise<void>;
-  stop(): Promise<void>;
+  /** Terminal workers are left for the next start to adopt, unless `isFinal` says that none will come. */
+  stop(options?: { isFinal?: boolean }): Promise<void>;
+}
+
+/** Where a daemon reads its config again. */
+export interface ConfigSource {
+  /** Throws if the file is invalid or unapproved. `adopt` records that the daemon now runs on what was read. */
+  read(): { config: Config; adopt(needsRestart: string[]): void };
+  staleNotice(): string | undefined;
 }
 
 /** What a runner would find here. */
@@ -44,6 +52,6 @@ export interface Machine {
 
 /** Loaded only by the commands that need it, so that the others start quickly. */
 export interface Wiring {
-  startDaemon(options: { config: Config; project: Project; role?: Role }): Promise<Daemon>;
+  startDaemon(options: { config: Config; project: Project; role?: Role; source?: ConfigSource }): Promise<Daemon>;
   machine(config: Config, project: Project): Promise<Machine>;
 }

@@ -31,16 +31,17 @@ import { migrateConfiguredStore, openShared } from './store.ts';
 
 const TRIAL_MS = 15_000;
 
-/** The builtin agent's entry lies beside this file, in the source and in the build. */
-function builtinCommand(): string[] {
-  const here = fileURLToPath(import.meta.url);
-  const needsLoader = extname(here) === '.ts' && !process.versions.bun;
-  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
-  return [process.execPath, ...loader, join(dirname(here), `builtin${extname(here)}`)];
-}
+const here = fileURLToPath(import.meta.url);
+/** It lies beside this file, in the source and in the build. */
+export const BUILTIN_ENTRY = join(dirname(here), `builtin${extname(here)}`);
 
-const loading = AGENTS.map(async ({ name, loadAgent }) => [name, await loadAgent(builtinCommand())]);
-const agents: RunnerDeps['agents'] = Object.fromEntries(await Promise.all(loading));
+export async function loadAgents(builtinEntry: string): Promise<RunnerDeps['agents']> {
+  const needsLoader = extname(builtinEntry) === '.ts' && !process.versions.bun;
+  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
+  const builtinCommand = [process.execPath, ...loader, builtinEntry];
+  const loading = AGENTS.map(async ({ name, loadAgent }) => [name, await loadAgent(builtinCommand)]);
+  return Object.fromEntries(await Promise.all(loading));
+}
 
 /** What a runner works with on this machine. `giveUp` ends the calls to hosts that are under way. */
 export function adaptersFor(
@@ -52,7 +53,6 @@ export function adaptersFor(
 ): Pick<
   RunnerDeps,
   | 'hosts'
-  | 'agents'
   | 'git'
   | 'commands'
   | 'sandbox'
@@ -85,7 +85,6 @@ export function adaptersFor(
       headless: headlessHost,
       attached: attachedHost,
     },
-    agents,
     git: gitFor(project, stateDir, owner, sandbox),
     commands: childCommands,
     hasPrice,
@@ -95,8 +94,9 @@ export function adaptersFor(
   };
 }
 
-export function machineFor(config: Config, project: Project): Machine {
-  const adapters = adaptersFor(config, project, 'the command line');
+export async function machineFor(config: Config, project: Project): Promise<Machine> {
+  const agents = await loadAgents(BUILTIN_ENTRY);
+  const adapters = { ...adaptersFor(config, project, 'the command line'), agents };
   const env = { ...project.env, BRIDGED_TOKEN: knownOwnerToken(stateDirOf(project, config), project.env) };
   const deps = { ...adapters, core: { config, redact: (text: string) => text }, env, projectFolder: project.folder };
   return {

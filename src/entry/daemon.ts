@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
-import { systemClock } from '../adapters/clock.ts';
+import { sleepAwareClock, systemClock } from '../adapters/clock.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
@@ -11,7 +11,7 @@ import { listenOnSocket, type SocketListener } from '../adapters/socket/listener
 import { socketPathOf } from '../adapters/socket/path.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
-import type { Daemon, Role } from '../cli/wiring.ts';
+import type { ConfigSource, Daemon, Role } from '../cli/wiring.ts';
 import { basePathOf, isShared, publicUrlOf } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { LOCAL } from '../core/model/records/runner.ts';
@@ -29,18 +29,21 @@ import { claimLease, hasEnded, type Lease } from '../runner/lease.ts';
 import { startMaintenance } from '../runner/maintenance/maintenance.ts';
 import type { SentinelFolder } from '../runner/maintenance/sentinels.ts';
 import { startRunner } from '../runner/runner.ts';
-import { adaptersFor } from './adapters.ts';
+import { adaptersFor, loadAgents } from './adapters.ts';
 import { listenOnBun } from './bun-listen.ts';
 import { claimantOf } from './claimant.ts';
+import { reloadable } from './config-file.ts';
 import { type Listener, listenOnSomePort } from './listen.ts';
 import { listenOnNode } from './node-listen.ts';
 import { pageFiles } from './page.ts';
 import { inState, openStore } from './store.ts';
+import { keepBuiltinAgent, preloadModules } from './upgrades.ts';
 
 export interface DaemonOptions {
   config: Config;
   project: Project;
   role?: Role;
+  source?: ConfigSource;
   clock?: Clock;
   log?: Log;
   store?: Store;
@@ -52,7 +55,7 @@ interface Startup {
   project: Project;
   role: Role;
   stateDir: string;
-  onStop(close: () => unknown): void;
+  onStop(close: (isFinal: boolean) => unknown): void;
 }
 
 const listen = process.versions.bun ? listenOnBun : listenOnNode;
@@ -62,17 +65,17 @@ const EVERYWHERE: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1'
 
 /** Wires the parts of its role into one process. If a part fails to start, those before it are closed. */
 export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
-  const closers: (() => unknown)[] = [];
+  const closers: ((isFinal: boolean) => unknown)[] = [];
   let closing: Promise<void> | undefined;
-  const closeAll = async (): Promise<void> => {
+  const closeAll = async (isFinal: boolean): Promise<void> => {
     const failures: unknown[] = [];
     for (const close of closers.reverse())
-      await Promise.resolve()
+      await Promise.resolve(isFinal)
         .then(close)
         .catch((error) => failures.push(error));
     if (failures.length) throw failures[0];
   };
-  const stop = (): Promise<void> => (closing ??= closeAll());
+  const stop: Daemon['stop'] = ({ isFinal = false } = {}) => (closing ??= closeAll(isFinal));
   try {
     return { ...(await startParts(options, (close) => closers.push(close))), stop };
   } catch (error) {
@@ -82,7 +85,10 @@ export async function startDaemon(options: DaemonOptions): Promise<Daemon> {
 }
 
 async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Promise<Omit<Daemon, 'stop'>> {
-  const { config, role = 'all', clock = systemClock } = options;
+  const { role = 'all', source } = options;
+  // A copy, since a reload changes it.
+  const config = { ...options.config };
+  const clock = options.clock ?? clockFor(config, onStop);
   if (role !== 'all' && !isShared(config))
     throw new Error(`--role ${role} needs a store that processes can share. Set storage.url to redis://….`);
   if (role === 'api' && !options.project.env.BRIDGED_TOKEN?.trim())
@@ -92,7 +98,8 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
   // The guard and the redaction look for the owner's token here, wherever it came from.
   const env: Environment = { ...options.project.env, BRIDGED_TOKEN: owner.token };
   const project = { ...options.project, env };
-  const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secretsOf(config, env));
+  const secrets = secretsOf(config, env);
+  const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secrets);
   const store = options.store ?? (await openStore(config, env, stateDir, log));
   onStop(() => store.close());
   const opened = await openCore({
@@ -103,7 +110,8 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
     hasEnded: (lease) => hasEnded(lease, claimantOf(config)),
   });
   const earlier = (await allWorkers(readerOf(opened))).map(({ rules }) => rules);
-  const core = withSecrets(opened, secretsOf(config, env, earlier));
+  secrets.push(...secretsOf(config, env, earlier).filter((secret) => !secrets.includes(secret)));
+  const core = { ...withSecrets(opened, secrets), configFile: source && reloadable(config, secrets, env, source) };
   onStop(() => Promise.all(core.readMarks));
   const startup: Startup = { core, project, role, stateDir, onStop };
 
@@ -142,6 +150,14 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
     'started',
   );
   return { url, runner: lease?.name, tokenFile: owner.file, superseded };
+}
+
+/** On a shared store, other machines stay awake and go by the same records, so a sleep cannot be left out. */
+function clockFor(config: Config, onStop: Startup['onStop']): Clock {
+  if (isShared(config)) return systemClock;
+  const clock = sleepAwareClock();
+  onStop(clock.close);
+  return clock;
 }
 
 async function takeLease({ core, onStop }: Startup): Promise<Lease> {
@@ -194,7 +210,7 @@ async function serveProxy(
 }
 
 async function run(startup: Startup, lease: Lease, localUrl: string): Promise<Pick<Daemon, 'superseded'>> {
-  const { core, project, onStop } = startup;
+  const { core, project, stateDir, onStop } = startup;
   const { config, clock } = core;
   let onLeaseLost = (): void => {};
   const superseded = new Promise<void>((resolve) => {
@@ -212,12 +228,16 @@ async function run(startup: Startup, lease: Lease, localUrl: string): Promise<Pi
     proxyUrl,
     env: project.env,
     ...adapters,
+    agents: await loadAgents(keepBuiltinAgent(stateDir, lease.name)),
     projectFolder: project.folder,
   });
-  onStop(() => {
-    // What a hung host leaves undone is finished by the next start, unless the store ends with this one.
-    const cancel = config.storage.url === 'memory' ? undefined : clock.after(HOST_GRACE_MS, () => giveUp.abort());
-    return runner.stop().finally(cancel);
+  await preloadModules(config);
+  onStop((isFinal) => {
+    // No later start could adopt what only this process's memory knows of.
+    const endsWorkers = isFinal || config.storage.url === 'memory';
+    // What a hung host leaves undone is otherwise finished by the next start.
+    const cancel = endsWorkers ? undefined : clock.after(HOST_GRACE_MS, () => giveUp.abort());
+    return runner.stop({ endsWorkers }).finally(cancel);
   });
   return { superseded };
 }

@@ -1,10 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import { changesLaunch } from '../core/config/reload.ts';
 import { HOST_NAMES } from '../core/config/schema.ts';
 import { assumeBrokenCall } from '../core/model/answers.ts';
 import { renewLease } from '../core/model/attached-lease.ts';
 import { allowAnotherNudge } from '../core/model/turns.ts';
 import type { WorkerWithTask } from '../core/model/worker.ts';
-import { isAttached, stopWorker } from '../core/model/worker.ts';
+import { isAttached, stopWorker, withRun } from '../core/model/worker.ts';
 import { withCurrentRules } from '../core/policy/rules.ts';
 import type { Core } from '../core/ports/core.ts';
 import { INDEXES, KEYS } from '../core/state/keys.ts';
@@ -25,8 +26,8 @@ import { type Supervisor, supervise } from './supervisor/supervisor.ts';
 const HOUR_MS = 3_600_000;
 
 export interface Runner {
-  /** Leaves terminal workers running for the next start to adopt, and kills headless ones. */
-  stop(): Promise<void>;
+  /** Kills headless workers. Terminal workers are left for the next start to adopt, unless `endsWorkers` is set. */
+  stop(options?: { endsWorkers?: boolean }): Promise<void>;
 }
 
 export type RunnerOptions = Omit<RunnerDeps, 'core' | 'name' | 'instance' | 'stopped'> & {
@@ -74,6 +75,7 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
     core.store.watch(KEYS.workerIndex, () => syncSupervisors().catch(warn)),
     core.store.watch(INDEXES.runnerRequests(name), () => requests.check().catch(warn)),
     core.store.watch(INDEXES.expiredConversations(name), () => removeExpiredConversations(deps).catch(warn)),
+    core.configFile?.onReload((changed) => Promise.all([heartbeat(), followConfig(core, name, changed)]).catch(warn)),
   ];
   const cleaningUp = cleanUpOrphans(deps).catch(warn);
   const jobs = [
@@ -82,16 +84,15 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   ];
 
   return {
-    async stop() {
+    async stop({ endsWorkers } = {}) {
       stopping.abort();
       await Promise.all(jobs.map((stop) => stop()));
       await requests.drain();
-      // No later start could adopt what only this process's memory knows of.
-      if (core.config.storage.url === 'memory') {
+      if (endsWorkers) {
         const started = (await allWorkers(readerOf(core))).filter((worker) => !isAttached(worker));
         await Promise.all(started.map((worker) => stop(deps, settle, worker.name).catch(warn)));
       }
-      for (const stop of unwatch) stop();
+      for (const stop of unwatch) stop?.();
       await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
       await cleaningUp;
       // A runner that was failed over while paused may never start again, so it cleans up now.
@@ -108,6 +109,19 @@ async function recover(core: Core, runner: string): Promise<void> {
         ? stopWorker(pair, ctx)
         : renewLease(allowAnotherNudge(awaitsTask(pair) ? withCurrentRules(pair, ctx) : assumeBrokenCall(pair)), ctx),
     );
+  }
+  await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));
+}
+
+/** After a reload, each worker's next task follows the new config. The tasks that they have keep their rules. */
+async function followConfig(core: Core, runner: string, changed: string[]): Promise<void> {
+  for (const name of workersOf(await readerOf(core).get(KEYS.workerIndex), runner)) {
+    await changeWorker(core, name, (pair, ctx) => {
+      const { job, tier } = pair.worker;
+      const isOutdated = !job && !isAttached(pair.worker) && changesLaunch(changed, tier);
+      const marked = isOutdated ? withRun(pair, { outdated: true }) : pair;
+      return awaitsTask(pair) ? withCurrentRules(marked, ctx) : marked;
+    });
   }
   await transact(core, KEYS.workerIndex, (tx) => fillFreeSlots(tx));
 }

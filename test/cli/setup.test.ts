@@ -81,19 +81,6 @@ test('a command that begins work starts the daemon, only on a config that was ap
   }
 });
 
-test('init, doctor and a new task all tell of a daemon whose config has changed', async () => {
-  const { box, bridged, file } = projectWith();
-  writeConfig(box, { tiers: { t: box.scripted('headless') } });
-  await bridged(['serve', '--detach']);
-  const warned = async () => {
-    const runs = await Promise.all([['init'], ['doctor'], ['send', 'x']].map((args) => bridged(args)));
-    return runs.map(({ stdout, stderr }) => (stdout + stderr).includes('`bridged down`'));
-  };
-  expect(await warned()).toEqual([false, false, false]);
-  writeFileSync(file, '# changed\n', { flag: 'a' });
-  expect(await warned()).toEqual([true, true, true]);
-});
-
 test.each(['untracked', 'committed'])(
   "init --install in a linked worktree uses the main checkout's %s config, and approves nothing",
   async (state) => {

@@ -17,7 +17,7 @@ const REMEDIES: Record<Exclude<FailureKind, 'bad_key'>, string> = {
 export function remedyFor({ kind }: Failure, tokenEnv: string | undefined): string {
   if (kind !== 'bad_key') return REMEDIES[kind];
   return tokenEnv
-    ? `Put a valid token in ${tokenEnv}, and restart bridged.`
+    ? `Put a valid token in ${tokenEnv}, and run \`bridged restart\`.`
     : 'Name the variable that holds its token in `token_env`.';
 }
 

@@ -51,7 +51,7 @@ export function requireTier(config: Config, name: string | undefined = defaultTi
   const message = name === undefined ? 'There is no default tier.' : `There is no tier ${JSON.stringify(name)}.`;
   const hint = names.length
     ? `The tiers are: ${names.join(', ')}.${name === undefined ? ' Set default_tier, or spawn a worker.' : ''}`
-    : 'Add one under `tiers` in bridged.yaml, and restart bridged.';
+    : 'Add one under `tiers` in bridged.yaml, and run `bridged init`.';
   throw new BridgeError('unknown_tier', message, hint);
 }
 

@@ -103,7 +103,7 @@ function checkSecret(config: Config, tier: GuardedTier, name: string, value: str
 function secretIn(config: Config, tier: GuardedTier, key: string, variable: string, env: Environment): string {
   const value = env[variable]?.trim();
   if (!value) {
-    const hint = `Export ${variable} and restart bridged, or leave ${key} out for a server that needs no token.`;
+    const hint = `Export ${variable} and run \`bridged restart\`, or leave ${key} out for a server that needs no token.`;
     throw refusal(tier, `its ${key}, ${variable}, is unset or empty`, hint);
   }
   if (!HEADER_VALUE.test(value))
@@ -158,7 +158,7 @@ function gatewaysFor(config: Config, tier: Tier, env: Environment): Gateway[] {
   const lead = leadBaseUrlVariable(env);
   if (lead && config.guard.primary === 'strict') {
     const cause = `${lead} is set where bridged was started, so a lead started there has left its subscription`;
-    throw refusal(tier, cause, `Unset ${lead} and restart bridged, or set guard.primary: warn.`);
+    throw refusal(tier, cause, `Unset ${lead} and run \`bridged restart\`, or set guard.primary: warn.`);
   }
   return clearGateways(config, tier, gatewaysOf(tier), env);
 }

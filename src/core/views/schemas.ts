@@ -280,6 +280,15 @@ export const Assignment = v.object({ task_id: v.string(), message: v.string(), n
 
 export const Link = v.object({ url: v.string(), expires_at: time });
 
+export const Reloaded = v.object({
+  changed: v.pipe(v.array(v.string()), v.description('The keys whose new values are now in use.')),
+  needs_restart: v.pipe(v.array(v.string()), v.description('The keys that keep their old values until a restart.')),
+  unset_variables: v.pipe(
+    v.array(v.string()),
+    v.description('The variables that the config names and the daemon lacks.'),
+  ),
+});
+
 export const Health = v.object({
   status: v.picklist(['ok', 'degraded']),
   runner: v.boolean(),

@@ -13,6 +13,7 @@ import { callBriefly, isBrief, textResult } from './brief.ts';
 import { waitsByDefault } from './input-schema.ts';
 import { reportProgress } from './progress.ts';
 import { CUT_SHORT, requestIdOf, TASK_MAKERS } from './resend.ts';
+import { withStaleNotice } from './stale-config.ts';
 import { handOff } from './tasks.ts';
 import { type Input, type Tool, toolResult } from './tool.ts';
 
@@ -54,10 +55,13 @@ async function answerCall(
     const task = called.output as TaskView;
     if (handsOff && task.outcome !== 'needs_input' && (!task.finished_at || task.saving))
       return handOff(task, input.question_id);
-    return await called.answer();
+    return withStaleNotice(call, tool, await called.answer());
   } catch (thrown) {
     const error = reportable(call.core, thrown);
-    return brief ? textResult(briefRefusal(error), true) : toolResult({ error }, tool.refusalText?.(error), true);
+    const refusal = brief
+      ? textResult(briefRefusal(error), true)
+      : toolResult({ error }, tool.refusalText?.(error), true);
+    return withStaleNotice(call, tool, refusal);
   }
 }
 

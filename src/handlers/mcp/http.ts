@@ -13,6 +13,7 @@ import { messageOf } from '../../core/util/errors.ts';
 import { checkDepth, ENVELOPE_DEPTH } from '../../core/util/json.ts';
 import { readJson } from '../body.ts';
 import { type AppEnv, callOf } from '../context.ts';
+import { streamListChanges } from './list-changed.ts';
 import { WAIT_HEADER, WAITED_HEADER } from './resend.ts';
 import { mcpServers } from './server.ts';
 
@@ -49,8 +50,15 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     });
   // A stream sends its headers at once, so that no client gives up on a long wait. Plain JSON costs less.
   const [streaming, plain] = [handlerOf('sse'), handlerOf('auto')];
+  // Subscriptions have a handler of their own, since closing it also drops the calls that it has yet to answer.
+  const listening = handlerOf('sse');
+  core.configFile?.onReload(() => listening.notify.toolsChanged());
+  core.waits.onClose(() => void listening.close());
 
   return async (c) => {
+    const wantsStream = c.req.method === 'GET' && c.req.header('accept')?.includes('text/event-stream');
+    if (wantsStream && core.configFile && c.var.caller.role === 'owner')
+      return streamListChanges(c, core, core.configFile);
     let body: unknown;
     try {
       body = c.req.method === 'POST' ? await readJson(c.req) : undefined;
@@ -70,7 +78,8 @@ export function mcpOverHttp(core: Core): Handler<AppEnv> {
     if (isImmediate(message) && !saysModern && (await isLegacyRequest(request, body)))
       return answerLegacyAsJson(newServer(), request, body);
     servers.set(request, newServer);
-    const response = await (isImmediate(message) ? plain : streaming).fetch(request, { parsedBody: body ?? null });
+    const handler = message.method === 'subscriptions/listen' ? listening : isImmediate(message) ? plain : streaming;
+    const response = await handler.fetch(request, { parsedBody: body ?? null });
     if (message.method === 'tools/list' && response.ok) await noteToolsListed(callOf(c));
     return response;
   };

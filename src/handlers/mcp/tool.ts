@@ -21,6 +21,8 @@ export interface Tool {
   streams?: true;
   /** It answers with a task, which a client that has the Tasks extension follows by itself. */
   handsOff?: true;
+  /** It begins work, under a tier of the config. */
+  readsTiers?: true;
   /** By default, the output as JSON. A tool with an answer of its own is never brief. */
   answer?(output: object, input: Input): CallToolResult;
   refusalText?(problem: Problem): string;

@@ -32,6 +32,7 @@ export function toolsFor(config: Config): Tool[] {
       description:
         'Give a task to a standing worker, which remembers its earlier ones, or add to an unfinished `task_id`. If it is still queued or working, call bridge_wait.',
       operation: sendOrSteer,
+      readsTiers: true,
       forWorkers: {
         description: 'Add a message to an unfinished task that you delegated, and go on waiting for it.',
         operation: steer,
@@ -45,6 +46,7 @@ export function toolsFor(config: Config): Tool[] {
       description:
         'Hand one job to a fresh `target` worker, which sees only `task` and `context`. On needs_input, call bridge_answer. If it is still queued or working, call bridge_wait.',
       operation: delegate,
+      readsTiers: true,
       annotations: ADDS,
       handsOff: true,
       listedFor: 'delegators',
@@ -101,6 +103,7 @@ export function toolsFor(config: Config): Tool[] {
       name: 'bridge_spawn',
       description: `Start a standing worker, and get its \`session\` for bridge_send. Tiers: ${tiers.join('; ') || 'none are configured'}.`,
       operation: spawn,
+      readsTiers: true,
       annotations: ADDS,
     },
     {

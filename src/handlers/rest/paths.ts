@@ -29,6 +29,7 @@ export const PATHS = {
   focus: 'POST /sessions/:session/focus',
   agents: 'GET /agents',
   tiers: 'GET /tiers',
+  reload: 'POST /config/reload',
   inbox: 'GET /inbox',
   link: 'POST /ui/links',
 } as const;

@@ -10,6 +10,7 @@ import { inbox } from '../../core/operations/inbox.ts';
 import { usage } from '../../core/operations/metrics.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
+import { reloadConfig } from '../../core/operations/reload.ts';
 import { reply } from '../../core/operations/reply.ts';
 import { send } from '../../core/operations/send.ts';
 import { listTasks, readSession, readTask } from '../../core/operations/status.ts';
@@ -79,6 +80,7 @@ export const ROUTES = {
   focus: { summary: "Bring a worker's tab to the front.", operation: focus, output: schemas.Focused },
   agents: { summary: 'List all the agents that the hosts see.', operation: agents, output: schemas.Agents },
   tiers: { summary: 'List the tiers.', operation: tiers, output: schemas.Tiers },
+  reload: { summary: 'Read the config file again.', operation: reloadConfig, output: schemas.Reloaded },
   inbox: { summary: 'Take a task, as an attached worker.', operation: inbox, output: schemas.Assignment, also: 204 },
   link: { summary: 'Make a one-time link to the web page.', operation: pageLink, output: schemas.Link, also: 201 },
 } as const satisfies Record<RouteName, Route>;

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { HOST_NAMES } from '../../core/config/schema.ts';
 import type { Instruction, RunnerRequest } from '../../core/model/records/runner.ts';
 import type { Core } from '../../core/ports/core.ts';
-import { dropRequest, type HostSurvey, type RunnerAnswers } from '../../core/services/runner-rpc.ts';
+import { dropRequest, type HostSurvey, hasExpired, type RunnerAnswers } from '../../core/services/runner-rpc.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../../core/state/keys.ts';
 import { retryCommit } from '../../core/state/retry-commit.ts';
 import { readerOf, transact } from '../../core/state/transaction.ts';
@@ -59,7 +59,7 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
       const { id } = readTimedEntry(entry);
       const request = await readerOf(core).get(KEYS.runnerRequest(id));
       // Nobody is waiting for a request that has expired, or that was meant for a runner that has died.
-      if (!request || request.instance !== deps.instance || request.expiresAt < core.clock.now()) {
+      if (!request || request.instance !== deps.instance || hasExpired(core, request)) {
         await transact(core, KEYS.runnerRequest(id), async (tx) => dropRequest(tx, deps.name, entry, id));
       } else if (!taken.has(entry) && !request.answer && !deps.stopped.aborted) taken.set(entry, answer(id, request));
     }

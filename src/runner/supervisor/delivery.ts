@@ -1,3 +1,5 @@
+import { tierNamed } from '../../core/config/lookup.ts';
+import type { QueuedTask } from '../../core/model/records/task.ts';
 import { isQueued, modelCallsLeft } from '../../core/model/task.ts';
 import { awaitsPrompt, deliver, noteObstacle, promptAgain } from '../../core/model/turns.ts';
 import { hasUpdates, markUpdatesRead } from '../../core/model/updates.ts';
@@ -11,6 +13,7 @@ import { changeRun } from '../../core/state/registry.ts';
 import type { Reader } from '../../core/state/transaction.ts';
 import { messageFor } from '../../core/views/handover.ts';
 import { holdsNews, type Prompt } from '../../core/views/prompts.ts';
+import { folderIdOf } from './folder-id.ts';
 
 /** An obstacle is shown only once it has been found this many times in a row, since screens lag. */
 const SHOWN_AFTER = { lasting: 4, brief: 10 };
@@ -41,6 +44,23 @@ async function addNews(reader: Reader, pair: WorkerWithTask, prompt: Prompt, inp
   if (!task || !(pair.worker.run?.prompt?.isNews || hasUpdates(task))) return pair;
   prompt.news = await describeUpdates(reader, task);
   return input.carries && holdsNews(prompt, input.carries) ? markUpdatesRead(pair) : pair;
+}
+
+/** Restarts a run that must not take the task, because the config or the folder has changed since it was started. */
+async function restartIfUnfit(
+  { config }: Core,
+  pair: WorkerWithTask,
+  task: QueuedTask,
+): Promise<WorkerWithTask | undefined> {
+  const { run, tier, agent, cwd } = pair.worker;
+  if (!run) return undefined;
+  const current = tierNamed(config, tier);
+  const isOutdated = run.outdated && current !== undefined;
+  // A conversation stays with its sandbox and its agent.
+  if (!fitsRun(task.rules, run) || (isOutdated && current.agent !== agent))
+    return withWorker(restartRun(pair), { conversation: undefined });
+  const hasMoved = run.folderId !== undefined && run.folderId !== (await folderIdOf(cwd));
+  return isOutdated || hasMoved ? restartRun(pair) : undefined;
 }
 
 /** Sends a prompt whose commit was slow or unconfirmed, if the record still holds it. Returns true if it must wait. */
@@ -86,9 +106,8 @@ export async function offerPrompt(
     const [queued, message] = await Promise.all([tx.get(KEYS.task(taskId)), tx.get(KEYS.message(taskId))]);
     if (!isQueued(queued) || !message) throw new Error(`The queued task ${taskId} is missing from the store.`);
     const next = noteResumed(queued, pair.worker);
-    const { run } = pair.worker;
-    // The config has changed since the program was started. Its conversation stays with its old sandbox.
-    if (run && !fitsRun(next.rules, run)) return withWorker(restartRun(pair), { conversation: undefined });
+    const restarted = await restartIfUnfit(core, pair, next);
+    if (restarted) return restarted;
     outbox.unsent = { taskId, generation, text: messageFor(next, message), turnsLeft: next.request.maxModelCalls };
     return addNews(tx, deliver(pair, next, ctx), outbox.unsent, input);
   });

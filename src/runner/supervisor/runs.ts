@@ -30,6 +30,7 @@ import { dirOf, type RunnerDeps } from '../deps.ts';
 import { removeFolder } from '../remove-folder.ts';
 import { urlInside } from '../sandbox/agent.ts';
 import { connectRun } from '../sandbox/run.ts';
+import { folderIdOf } from './folder-id.ts';
 import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
 
@@ -120,6 +121,7 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
       ? { url: proxyUrl, gateways: gatewaysOf(tier), retryForMs: tier.retry_for }
       : undefined,
     sandbox,
+    folderId: waiting.job ? undefined : await folderIdOf(admitted.cwd),
   };
   const clearance = run.proxy ? throughProxy(admitted.clearance, proxyUrl, token) : admitted.clearance;
   if (launcher.mode === 'terminal' && !hooked) run.idleOnReply = true;

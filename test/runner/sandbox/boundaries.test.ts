@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } fro
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { customAgent } from '../../../src/adapters/agents/custom/agent.ts';
 import { adaptersFor } from '../../../src/entry/adapters.ts';
 import { parseConfig } from '../../../src/index.ts';
 import { inSandbox } from '../../../src/runner/sandbox/agent.ts';
@@ -239,7 +240,7 @@ suiteNeeding(noSandbox ?? noTmux ?? without('git') ?? without('perl'), 'promise 
       writeFileSync(join(launch.dir, 'settings.json'), '{}');
       return { argv: ['true'] };
     }
-    const agent = inSandbox(deps, { ...deps.agents.custom, prepare }, { id: 'w', cwd: box.project });
+    const agent = inSandbox(deps, { ...customAgent, prepare }, { id: 'w', cwd: box.project });
     const run = { sandbox: { hosts: [], read: [], write: [] } };
     await agent.prepare({ dir, run, tier: {}, command: [], clearance: { env: box.env } }, 'acp');
     expect([readFileSync(join(box.home, '.bashrc'), 'utf8'), readdirSync(own)]).toEqual([

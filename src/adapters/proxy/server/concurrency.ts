@@ -1,4 +1,3 @@
-import { allTiers } from '../../../core/config/lookup.ts';
 import type { Config } from '../../../core/config/schema.ts';
 import { parseUrl } from '../../../core/policy/guard.ts';
 
@@ -12,21 +11,33 @@ export interface Concurrency {
 const serverOf = (url = ''): string | undefined => parseUrl(url)?.origin.replace('//localhost', '//127.0.0.1');
 
 export function limitConcurrency(config: Config): Concurrency {
-  const queues = new Map<string | undefined, { limit: number; active: number; waiting: Set<() => void> }>();
-  for (const { base_url, max_concurrent: limit } of allTiers(config)) {
-    const server = serverOf(base_url);
-    if (limit && limit < (queues.get(server)?.limit ?? Infinity))
-      queues.set(server, { limit, active: 0, waiting: new Set() });
-  }
+  const queues = new Map<string | undefined, { active: number; waiting: Set<() => void> }>();
+  /** Read for each call, since a reload may change it. */
+  const limitOf = (server: string | undefined): number =>
+    Math.min(
+      ...Object.values(config.tiers).flatMap(({ base_url, max_concurrent: limit }) =>
+        limit && serverOf(base_url) === server ? limit : [],
+      ),
+    );
 
   return {
     async acquire(url, signal, onWait) {
       signal.throwIfAborted();
-      const queue = queues.get(serverOf(url));
-      if (!queue) return () => {};
-      if (queue.active < queue.limit) queue.active++;
+      const server = serverOf(url);
+      const queue = queues.get(server) ?? { active: 0, waiting: new Set() };
+      queues.set(server, queue);
+      const admitWaiting = (): void => {
+        for (const next of queue.waiting) {
+          if (queue.active >= limitOf(server)) return;
+          queue.waiting.delete(next);
+          queue.active++;
+          next();
+        }
+      };
+      admitWaiting();
+      if (queue.active < limitOf(server)) queue.active++;
       else {
-        onWait(queue.limit);
+        onWait(limitOf(server));
         await new Promise<void>((resolve, reject) => {
           queue.waiting.add(resolve);
           signal.addEventListener('abort', () => queue.waiting.delete(resolve) && reject(signal.reason), {
@@ -35,9 +46,8 @@ export function limitConcurrency(config: Config): Concurrency {
         });
       }
       return () => {
-        const [next] = queue.waiting;
-        if (next && queue.waiting.delete(next)) next();
-        else queue.active--;
+        queue.active--;
+        admitWaiting();
       };
     },
   };

@@ -21,8 +21,10 @@ export function openUpstreams({ config, clock }: Core, env: Environment): Upstre
 
   return {
     async of(name) {
-      const one = opened.get(name) ?? open(name);
-      opened.set(name, one);
+      // A reload may change the tier's `env`, while calls are under way on its old connections.
+      const key = JSON.stringify([name, tierNamed(config, name)?.env]);
+      const one = opened.get(key) ?? open(name);
+      opened.set(key, one);
       return (await one).upstream;
     },
     async close() {

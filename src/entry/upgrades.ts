@@ -1,0 +1,31 @@
+// What a running daemon needs from its package, taken at the start, since an upgrade replaces the package's files.
+
+import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
+import { extname, join } from 'node:path';
+import { hasPrice } from '../adapters/proxy/prices.ts';
+import { allTiers, gatewaysOf, isProxied } from '../core/config/lookup.ts';
+import type { Config } from '../core/config/schema.ts';
+import { BUILTIN_ENTRY } from './adapters.ts';
+
+/** Returns the path of a copy of the builtin agent. Its source is many files, and is run where it lies. */
+export function keepBuiltinAgent(stateDir: string, runner: string): string {
+  if (extname(BUILTIN_ENTRY) === '.ts') return BUILTIN_ENTRY;
+  const copy = join(stateDir, 'programs', `builtin-${runner}.mjs`);
+  mkdirSync(join(stateDir, 'programs'), { recursive: true, mode: 0o700 });
+  copyFileSync(BUILTIN_ENTRY, `${copy}.new`);
+  renameSync(`${copy}.new`, copy);
+  return copy;
+}
+
+/** Loads what a runner would otherwise import on first use. The price table is large, so only a gateway that needs it loads it. */
+export async function preloadModules(config: Config): Promise<void> {
+  const gateways = allTiers(config)
+    .filter((tier) => isProxied(config, tier))
+    .flatMap(gatewaysOf)
+    .filter(({ base_url }) => URL.canParse(base_url));
+  await Promise.all([
+    import('../adapters/hosts/headless/acp.ts'),
+    process.versions.bun || import('../adapters/proxy/network/node-client.ts'),
+    ...gateways.map(({ base_url: url, model, price }) => hasPrice({ url, model, price })),
+  ]);
+}
