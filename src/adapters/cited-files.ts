@@ -1,12 +1,13 @@
 // Reads the files that workers cite. bridged can read more than a worker may, and must not do so on its behalf.
 
-import { type FileHandle, readlink, realpath } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import { deniedPaths } from '../core/policy/denials.ts';
 import type { CitedFile, CitingWorker, ReadCitedFile } from '../core/ports/cited-files.ts';
 import { upToRepository } from './agents/setup.ts';
 import { andAbove, type Project, pathIn } from './config/directories.ts';
 import { factOf, isWithin } from './paths.ts';
+import { platform } from './platform/index.ts';
 import { openRegular } from './untrusted-files.ts';
 
 const MAX_BYTES = 8 * 1024 * 1024;
@@ -50,10 +51,6 @@ async function refusalsFor(
   };
 }
 
-/** Only Linux tells an open file's path, and only there does a worker have a sandbox to get around. */
-const pathOfOpen = (file: FileHandle, path: string): Promise<string> =>
-  process.platform === 'linux' ? readlink(`/proc/self/fd/${file.fd}`) : realpath(path);
-
 /** The decoder drops a byte order mark. */
 function decode(bytes: Buffer): string {
   const mark = bytes.subarray(0, 2).toString('hex');
@@ -64,7 +61,7 @@ async function readText(real: string): Promise<Omit<CitedFile, 'path'> | { probl
   const file = await openRegular(real);
   try {
     // A link may have been swapped in since the path was judged.
-    if ((await pathOfOpen(file, real)) !== real) return { problem: OUTSIDE };
+    if ((await platform.pathOfOpen(file, real)) !== real) return { problem: OUTSIDE };
     const { size } = await file.stat();
     const { buffer, bytesRead } = await file.read(Buffer.alloc(Math.min(size, MAX_BYTES)));
     const text = decode(buffer.subarray(0, bytesRead));

@@ -1,10 +1,9 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command, Commands } from '../core/ports/commands.ts';
-import { systemClock } from './clock.ts';
+import { afterAwake, settlesWithin } from './awake-timer.ts';
 import { outputKeeper } from './command-output.ts';
-import { endTree, identify, RUN_VARIABLE } from './processes.ts';
+import { endChild, endTree, RUN_VARIABLE } from './processes.ts';
 
 /** A process that escaped may hold the pipes open for good. */
 const DRAIN_MS = 200;
@@ -32,7 +31,6 @@ async function run({
   );
   if (failure) return { passed: false, ended: `could not be run: ${failure.message}`, output: '' };
 
-  const root = identify(child.pid as number);
   const output = outputKeeper(redact);
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', output.stream());
   const closed = new Promise((resolve) => child.on('close', resolve));
@@ -40,7 +38,7 @@ async function run({
   const ended = await new Promise<string>((resolve) => {
     child.on('exit', (code, killer) => resolve(code === null ? `was ended by ${killer}` : `exited with ${code}`));
     const stop = (): void => resolve('was stopped');
-    const cancel = systemClock.after(ms, () => resolve(`timed out after ${ms / 1000} s`));
+    const cancel = afterAwake(ms, () => resolve(`timed out after ${ms / 1000} s`));
     signal?.addEventListener('abort', stop);
     if (signal?.aborted) stop();
     disarm = () => {
@@ -50,8 +48,8 @@ async function run({
   });
   disarm();
   const code = child.exitCode ?? undefined;
-  await endTree(mark, root);
-  await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
+  await endChild(mark, child);
+  await settlesWithin(DRAIN_MS, closed);
   for (const stream of [child.stdout, child.stderr]) stream.destroy();
   return { passed: code === 0, ended, exit_code: code, output: output.text(code === 0) };
 }

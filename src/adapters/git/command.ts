@@ -5,7 +5,7 @@ import which from 'which';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
 import { homeOf } from '../config/directories.ts';
 import { isWithin } from '../paths.ts';
-import { endTree, identify, RUN_VARIABLE } from '../processes.ts';
+import { endChild, RUN_VARIABLE } from '../processes.ts';
 
 /** Checking out a large repository, with its filters, can take minutes. */
 const DEADLINE_MINUTES = 30;
@@ -103,7 +103,6 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
     const [file = '', ...rest] = wrap ? await wrap(argv, ownEnv) : argv;
     const child = spawn(file, rest, { env: ownEnv, stdio: [stdin, stdout, 'pipe'], detached: true });
     await once(child, 'spawn');
-    const root = identify(child.pid as number);
     child.stdin?.on('error', () => {}).end(input, encoding);
 
     const givenUp = new AbortController();
@@ -124,7 +123,7 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
       stderr = (stderr + text).slice(-2000);
     });
     const [code] = await once(child, 'close', { signal: givenUp.signal })
-      .catch(() => endTree(ownMark, root).then(() => Promise.reject(givenUp.signal.reason)))
+      .catch(() => endChild(ownMark, child).then(() => Promise.reject(givenUp.signal.reason)))
       .finally(() => {
         clearTimeout(deadline);
         signal?.removeEventListener('abort', abort);

@@ -6,9 +6,10 @@ import type { Config } from '../../core/config/schema.ts';
 import type { Log } from '../../core/ports/core.ts';
 import { sha256 } from '../../core/util/hashing.ts';
 import { type Project, pathIn, stateDirOf } from '../config/directories.ts';
+import { platform } from '../platform/index.ts';
 
-/** macOS has the tightest limit. Node would cut a longer path short silently. */
-const MAX_PATH_BYTES = process.platform === 'linux' ? 107 : 103;
+/** Node would cut a longer path short silently. */
+const MAX_PATH_BYTES = platform.maxSocketPathBytes;
 
 const fits = (path: string): boolean => Buffer.byteLength(path) <= MAX_PATH_BYTES;
 

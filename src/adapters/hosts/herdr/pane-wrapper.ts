@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ProcessId } from '../../../core/model/records/worker.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
-import { identify, RUN_VARIABLE } from '../../processes.ts';
+import { identify, markedScript, RUN_VARIABLE } from '../../processes.ts';
 import { launcherPath } from '../launcher.ts';
 
 const START_MS = 5000;
@@ -23,7 +23,14 @@ const pidFile = ({ dir, run }: Launch): string => join(dir, `pid-${run.id}`);
 
 export const wrappedCommand = (launch: Launch, argv: string[]): string[] => [
   ...['/usr/bin/env', '-i', `${RUN_VARIABLE}=${wrapperMark(launch.run.id)}`],
-  ...['/bin/sh', '-c', WRAPPER, pidFile(launch), launcherPath(launch), ...argv],
+  ...[
+    '/bin/sh',
+    '-c',
+    markedScript(wrapperMark(launch.run.id), WRAPPER),
+    pidFile(launch),
+    launcherPath(launch),
+    ...argv,
+  ],
 ];
 
 export async function wrappedProcess(launch: Launch): Promise<ProcessId> {
