@@ -1,3 +1,9 @@
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import { createServer } from 'node:tls';
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../src/adapters/config/parse.ts';
 import { redisStore } from '../../src/adapters/storage/redis.ts';
@@ -8,6 +14,7 @@ import { suiteNeeding } from '../support/needs.ts';
 import { sandbox } from '../support/sandbox.ts';
 import { freePort, noRedis, redisIn } from '../support/servers.ts';
 import { change, storeSuite } from '../support/store-suite.ts';
+import { TLS_FOLDER } from './programs.ts';
 import { PASSWORD, secureRedisIn } from './secure-redis.ts';
 
 const open = (storage, env) => redisStore(parseConfig({ storage }).storage, env);
@@ -49,6 +56,26 @@ suiteNeeding(noRedis, 'the Redis store', () => {
     const refused = await open({ url: withPassword('mistaken') }).catch((error) => error.message);
     expect(refused).toMatch(/WRONGPASS/);
     expect(refused).not.toContain('mistaken');
+  });
+
+  test('rediss:// sends the host name, for a server that routes by it, and never an address', async () => {
+    const box = sandbox();
+    const redis = await redisIn(box);
+    const [cert, key] = ['fullchain.pem', 'privkey.pem'].map((name) => readFileSync(join(TLS_FOLDER, name)));
+    const names = [];
+    const router = createServer({ cert, key }, (client) => {
+      names.push(client.servername);
+      pipeline(client, connect(redis.port, '127.0.0.1'), client, () => {});
+    });
+    await once(router.listen(0, '127.0.0.1'), 'listening');
+    box.onCleanup(() => router.close());
+    for (const host of ['localhost', '127.0.0.1']) {
+      const store = await open({ url: `rediss://${host}:${router.address().port}` });
+      // A watcher has a connection of its own.
+      await new Promise((resolve) => store.watch('a', resolve));
+      await store.close();
+    }
+    expect(names).toEqual(['localhost', 'localhost', false, false]);
   });
 
   test('a daemon that cannot reach its store says so, and does not start', async () => {

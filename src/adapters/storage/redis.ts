@@ -75,6 +75,10 @@ function subscribe(redis: Redis, channel: string, watchers: Topics, listeners: T
   };
 }
 
+/** Node sends no server name unless it is given one, and an IP address may not be one. */
+const tlsOptions = ({ protocol, hostname }: URL): { servername: string } | undefined =>
+  protocol === 'rediss:' && !/^\[|^[\d.]+$/.test(hostname) ? { servername: hostname.replace(/\.$/, '') } : undefined;
+
 /** Valkey or Redis, which any number of processes may share. It fails if the server cannot be reached now. */
 export async function redisStore(
   { url, prefix: base, password_env }: Config['storage'],
@@ -85,7 +89,7 @@ export async function redisStore(
     throw new BridgeError('storage_unavailable', `storage.password_env, ${password_env}, is unset or empty.`);
   const address = new URL(url);
   if (password) address.password = encodeURIComponent(password);
-  const driver = redisDriver({ ...OPTIONS, url: address.href, base });
+  const driver = redisDriver({ ...OPTIONS, url: address.href, base, tls: tlsOptions(address) });
   const storage = createStorage({ driver });
   const redis = driver.getInstance?.() as Scripted;
   const prefix = base.replace(/:?$/, ':');
