@@ -6,8 +6,10 @@ export function matcherOf(globs: string[], options?: { anywhere?: true; nocase?:
   const whole = spelt.map((glob) =>
     options?.anywhere || !glob.includes('/') ? `**/${glob}` : glob.replace(/^\.?\//, ''),
   );
-  return picomatch(
-    whole.flatMap((glob) => [glob, `${glob}/**`]),
+  // On macOS, the composed and the decomposed spelling of an accent name the same file.
+  const matches = picomatch(
+    whole.flatMap((glob) => [glob, `${glob}/**`]).map((glob) => glob.normalize()),
     { dot: true, nocase: options?.nocase, nonegate: true },
   );
+  return (path) => matches(path.normalize());
 }

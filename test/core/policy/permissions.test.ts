@@ -201,6 +201,15 @@ test.each(['auto', 'edits'])('deny_read wins under %s, among any words of a comm
   await expectAll(['grep -r key', 'grep -r key sub', 'rg key'], permissions === 'auto' ? 'runs' : 'asks');
 });
 
+test('deny_read covers both spellings of an accent, which name one file on macOS', async () => {
+  const spellings = ['NFC', 'NFD'].map((form) => 'clés'.normalize(form));
+  for (const glob of spellings)
+    await project({ permissions: 'auto', deny_read: [glob] }).expectAll(
+      spellings.map((name) => `cat ${name}/a`),
+      expect.stringContaining('deny_read covers'),
+    );
+});
+
 test("deny_read starts from the worker's folder, its worktree's root, and the folder that it was copied from", async () => {
   const { box, folder, judge } = project({ permissions: 'auto', deny_read: ['secrets/**'] });
   const worker = { cwd: join(folder, 'sub'), worktree: { path: folder, origin: box.home } };
