@@ -46,7 +46,7 @@ rmSync('dist', { recursive: true, force: true });
 const bundles = await Promise.all([
   // Finding and reading its packages file by file would double the time that the command takes to start.
   build({ ...common, entryPoints: { bridged: 'src/entry/main.ts' }, splitting: true, external }),
-  build({ ...common, entryPoints: { builtin: 'src/entry/builtin.ts' }, external }),
+  build({ ...common, entryPoints: ['src/entry/builtin.ts', 'src/entry/check-store.ts'], external }),
   // The dependencies stay outside, so that a program which mounts the app shares one Hono with it.
   build({ ...handlers, entryPoints: { index: 'src/index.ts' }, external: Object.keys(manifest.dependencies) }),
   // These two need no node_modules.

@@ -174,7 +174,8 @@ async function checkAll(
     checks.push(warn('lead', `${variable} is set, which takes a lead off its subscription.`, `Unset ${variable}.`));
   checks.push(...ignoredInDaemon(config).map((one) => noEffect('config', one)));
   const machine = await wiring.machine(config, project);
-  if (isShared(config)) checks.push(await checkStore(machine));
+  const store = await checkStore(machine);
+  if (isShared(config) || store.status !== 'ok') checks.push(store);
   const answers: Answers = new Map();
   for (const tier of allTiers(config))
     checks.push(

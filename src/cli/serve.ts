@@ -90,6 +90,8 @@ export async function serve(wiring: Wiring, flags: ServeFlags): Promise<void> {
   const stranded = isShared(config)
     ? new Promise<string>(() => {})
     : whenStranded(project, config, () => existsSync(ownNoteOf(project)) || writeNote());
+  // On standard output, which is all that `--detach` shows.
+  if (daemon.warning && !flags.json) print(`Warning: ${daemon.warning}.`);
   if (flags.json) printJson({ message: `listening on ${url}`, url, pid: process.pid, token_file: tokenFile });
   else
     print([said, `listening on ${url}`, flags.role !== 'runner' && banner(daemon, config)].filter(Boolean).join('\n'));

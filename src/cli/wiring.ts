@@ -16,6 +16,8 @@ export interface Daemon {
   runner?: string;
   /** Where the owner's token is kept, unless it came from BRIDGED_TOKEN. */
   tokenFile?: string;
+  /** A risk to the store, for whoever started the daemon. */
+  warning?: string;
   /** Resolves if another daemon takes over this one's state. */
   superseded: Promise<void>;
   /** Terminal workers are left for the next start to adopt, unless `isFinal` says that none will come. */
@@ -41,7 +43,7 @@ export interface Machine {
   runAs(tier: Tier, command: string[]): Promise<CheckResult>;
   /** Runs the tier's set-up and check once, in a scratch worktree of its base. */
   checkBase(tier: Tier, signal?: AbortSignal): Promise<{ setup?: CheckResult; check?: CheckResult }>;
-  /** For a shared store. Throws if it cannot be used. */
+  /** How the store could lose tasks. Throws if it cannot be used. */
   storeRisks(): Promise<string[]>;
   /** Returns the format that the store had. */
   migrate(): Promise<number>;

@@ -1,6 +1,4 @@
-import { createRequire } from 'node:module';
-import { dirname, extname, join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { dirname, join } from 'node:path';
 import { AGENTS } from '../adapters/agents/index.ts';
 import { citedFiles } from '../adapters/cited-files.ts';
 import { systemClock } from '../adapters/clock.ts';
@@ -27,18 +25,13 @@ import { checkBase, commitOfBase, resolveBase, scratchOf } from '../runner/chang
 import { runAt } from '../runner/changes/folder-commands.ts';
 import type { RunnerDeps } from '../runner/deps.ts';
 import { removeBoxFolders } from '../runner/sandbox/box.ts';
-import { migrateConfiguredStore, openShared } from './store.ts';
+import { entryCommand, entryPath } from './entry-command.ts';
+import { migrateConfiguredStore, storeRisks } from './store.ts';
 
 const TRIAL_MS = 15_000;
 
-const here = fileURLToPath(import.meta.url);
-/** It lies beside this file, in the source and in the build. */
-export const BUILTIN_ENTRY = join(dirname(here), `builtin${extname(here)}`);
-
 export async function loadAgents(builtinEntry: string): Promise<RunnerDeps['agents']> {
-  const needsLoader = extname(builtinEntry) === '.ts' && !process.versions.bun;
-  const loader = needsLoader ? ['--import', pathToFileURL(createRequire(here).resolve('tsx')).href] : [];
-  const builtinCommand = [process.execPath, ...loader, builtinEntry];
+  const builtinCommand = entryCommand(builtinEntry);
   const loading = AGENTS.map(async ({ name, loadAgent }) => [name, await loadAgent(builtinCommand)]);
   return Object.fromEntries(await Promise.all(loading));
 }
@@ -95,7 +88,7 @@ export function adaptersFor(
 }
 
 export async function machineFor(config: Config, project: Project): Promise<Machine> {
-  const agents = await loadAgents(BUILTIN_ENTRY);
+  const agents = await loadAgents(entryPath('builtin'));
   const adapters = { ...adaptersFor(config, project, 'the command line'), agents };
   const env = { ...project.env, BRIDGED_TOKEN: knownOwnerToken(stateDirOf(project, config), project.env) };
   const deps = { ...adapters, core: { config, redact: (text: string) => text }, env, projectFolder: project.folder };
@@ -121,7 +114,7 @@ export async function machineFor(config: Config, project: Project): Promise<Mach
       const scratch = scratchOf({ origin, base, path, sandboxed: sandboxOf(tier) && true, denyRead: tier.deny_read });
       return checkBase(deps, { id, agent: tier.agent }, scratch, rulesOf(config, tier), signal);
     },
-    storeRisks: () => openShared(config, project.env).then((store) => store.risks().finally(store.close)),
+    storeRisks: () => storeRisks(config, project),
     migrate: () => migrateConfiguredStore(config, project),
     probe: (host) => probe(adapters.hosts[host]),
     admit: (tier) => admit(deps, tier, undefined),

@@ -9,6 +9,7 @@ import { createLog } from '../adapters/log.ts';
 import { openProxy } from '../adapters/proxy/server/proxy.ts';
 import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
+import { networkRisk } from '../adapters/storage/network-risk.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
 import type { ConfigSource, Daemon, Role } from '../cli/wiring.ts';
@@ -100,6 +101,8 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
   const project = { ...options.project, env };
   const secrets = secretsOf(config, env);
   const log = options.log ?? createLog(config.log_level, logDirOf(project, config), secrets);
+  const warning = await networkRisk(config, stateDir);
+  if (warning) log.warn({ risks: [warning] }, 'tasks that were acknowledged could be lost');
   const store = options.store ?? (await openStore(config, env, stateDir, log));
   onStop(() => store.close());
   const opened = await openCore({
@@ -149,7 +152,7 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
     { url, role, runner: lease?.name, socket: socket?.path, state_dir: stateDir, tiers: Object.keys(config.tiers) },
     'started',
   );
-  return { url, runner: lease?.name, tokenFile: owner.file, superseded };
+  return { url, runner: lease?.name, tokenFile: owner.file, warning, superseded };
 }
 
 /** On a shared store, other machines stay awake and go by the same records, so a sleep cannot be left out. */

@@ -5,14 +5,15 @@ import { extname, join } from 'node:path';
 import { hasPrice } from '../adapters/proxy/prices.ts';
 import { allTiers, gatewaysOf, isProxied } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
-import { BUILTIN_ENTRY } from './adapters.ts';
+import { entryPath } from './entry-command.ts';
 
 /** Returns the path of a copy of the builtin agent. Its source is many files, and is run where it lies. */
 export function keepBuiltinAgent(stateDir: string, runner: string): string {
-  if (extname(BUILTIN_ENTRY) === '.ts') return BUILTIN_ENTRY;
+  const entry = entryPath('builtin');
+  if (extname(entry) === '.ts') return entry;
   const copy = join(stateDir, 'programs', `builtin-${runner}.mjs`);
   mkdirSync(join(stateDir, 'programs'), { recursive: true, mode: 0o700 });
-  copyFileSync(BUILTIN_ENTRY, `${copy}.new`);
+  copyFileSync(entry, `${copy}.new`);
   renameSync(`${copy}.new`, copy);
   return copy;
 }

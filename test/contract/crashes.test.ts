@@ -140,6 +140,16 @@ function onAFullDisk() {
     expect(tasks.map(({ result }) => result)).toEqual([long, ...accepted.map(() => 'y'.repeat(3000)), 'after']);
     await expect.poll(() => sentinelsIn(box)).toEqual(sentinelsOf(tasks));
   });
+
+  test('a start names the cause', async () => {
+    const box = sandbox();
+    mkdirSync(box.state);
+    execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=1m,mode=700', 'tmpfs', box.state]);
+    box.onCleanup(() => execFileSync('umount', ['--lazy', box.state]));
+    writeConfig(box, {});
+    expect(() => writeFileSync(join(box.state, 'filler'), Buffer.alloc(2 << 20))).toThrow(/ENOSPC/);
+    await expect(serve(box, { command })).rejects.toThrow(/Cannot open the state in .*no space left/);
+  });
 }
 
 suiteNeeding(canMount ? undefined : 'no file system can be mounted here', 'a full disk', onAFullDisk, {

@@ -77,7 +77,7 @@ test.each([
 
 test('the tarball holds only what runs, and its declarations', () => {
   const paths = packed.files.map(({ path }) => path);
-  const scripts = new Set(['bridged.js', 'builtin.js', 'index.js', 'handler.js']);
+  const scripts = new Set(['bridged.js', 'builtin.js', 'check-store.js', 'index.js', 'handler.js']);
   for (const name of scripts) {
     const text = readFileSync(join(prefix, 'lib/node_modules/bridged/dist', name), 'utf8');
     for (const [, imported] of text.matchAll(/(?:from |import |import\()"\.\/([\w-]+\.js)"/g)) scripts.add(imported);

@@ -1,4 +1,4 @@
-import { open } from 'lmdb';
+import { ABORT, open, type RootDatabase } from 'lmdb';
 import type { Driver } from 'unstorage';
 import type { Store } from '../../core/ports/store.ts';
 import { localStore } from './store.ts';
@@ -6,8 +6,8 @@ import { localStore } from './store.ts';
 /** An index entry is a key with no value, under a prefix that no record's key has. */
 const entryKey = (index: string, entry: string): string => `~${index} ${entry}`;
 
-export function lmdbStore(path: string): Store {
-  const db = open<string, string>({
+const openDatabase = (path: string): RootDatabase<string, string> =>
+  open<string, string>({
     path,
     noSubdir: false,
     encoding: 'string',
@@ -16,6 +16,26 @@ export function lmdbStore(path: string): Store {
     // Each batch would have a promise that nobody can handle, and a full disk would end the process.
     eventTurnBatching: false,
   });
+
+/** Reads every record, and changes nothing. On a damaged file it throws, or ends this process with a signal. */
+export async function readWholeStore(path: string): Promise<void> {
+  const db = openDatabase(path);
+  db.transactionSync(() => {
+    let unread = (db.getStats() as { entryCount: number }).entryCount;
+    for (const { key, value } of db.getRange()) {
+      if (!key.startsWith('~')) JSON.parse(value);
+      if (--unread < 0) break;
+    }
+    if (unread !== 0) throw new Error('the records are not as many as were written');
+    // Only a write reads the list of free pages.
+    db.putSync(entryKey('check', ''), '');
+    return ABORT;
+  });
+  await db.close();
+}
+
+export function lmdbStore(path: string): Store {
+  const db = openDatabase(path);
   const read = async (key: string): Promise<string | null> => db.get(key) ?? null;
   const driver: Driver = {
     name: 'lmdb',
