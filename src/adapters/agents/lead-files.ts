@@ -1,5 +1,6 @@
 // What the leads' installers need alike.
 
+import { isUtf8 } from 'node:buffer';
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { LONG_WAIT_S } from '../../core/operations/fields.ts';
@@ -9,6 +10,8 @@ import type { McpServer } from '../../core/ports/agent-descriptor.ts';
 export const TOOL_TIMEOUT_S = LONG_WAIT_S + 300;
 
 export const atLeast = (least: number, set: unknown): number => Math.max(least, Number(set) || 0);
+
+const BOM = '\ufeff';
 
 const RUNTIME = /^\/(.*\/)?(node|nodejs|bun)$/;
 const SCRIPT = /^\/(.*\/)?(bridged\.js|\.?bin\/bridged|scripts\/start\.mjs|src\/entry\/main\.ts)$/;
@@ -46,8 +49,21 @@ export const wordsOf = (...lists: unknown[]): string[] => lists.flatMap((list) =
 export const changesTo = (entry: Entry, wanted: Entry): [string, unknown][] =>
   Object.entries(wanted).filter(([key, value]) => JSON.stringify(entry[key]) !== JSON.stringify(value));
 
-export const readOr = (path: string, otherwise: string): string =>
-  existsSync(path) ? readFileSync(path, 'utf8') : otherwise;
+/** A user's file. Its text has no byte order mark and LF line ends, and `save` puts back what the file had. */
+export function openUserFile(path: string): { text: string; save(text: string): void } {
+  const bytes = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
+  if (!isUtf8(bytes)) throw new Error(`${path} is not UTF-8, and was left as it is.`);
+  const saved = bytes.toString();
+  const mark = saved.startsWith(BOM) ? BOM : '';
+  const isCrlf = saved.includes('\r\n') && !/(?<!\r)\n/.test(saved);
+  return {
+    text: (isCrlf ? saved.replaceAll('\r\n', '\n') : saved).slice(mark.length),
+    save(text) {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, mark + (isCrlf ? text.replaceAll('\n', '\r\n') : text));
+    },
+  };
+}
 
 /** What the user must add to an earlier entry that `commandLineOf` cannot give a long wait. */
 function waitByHand(earlier: Entry): string | undefined {
@@ -72,9 +88,4 @@ export function installed(where: string, earlier: Entry | undefined): string {
   if (!earlier) return `Added bridged to ${where}.`;
   const byHand = waitByHand(earlier);
   return `Upgraded the entry for bridged in ${where}${byHand ? `, except for its wait. ${byHand}` : '.'}`;
-}
-
-export function save(path: string, text: string): void {
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(path, text);
 }

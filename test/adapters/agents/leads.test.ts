@@ -129,6 +129,20 @@ test.each(['\n', '\r\n'])("Codex's changed keys keep their comments, with %j lin
     'tool_timeout_sec = 100 # my # note',
   ];
   expect(upgraded(codexLead, 'config.toml', lines.join(end))).toContain(
-    '# first\n# second\nargs = [ "a # b", "mcp", "--wait", "3600" ] # third\ntool_timeout_sec = 3900 # my # note\n',
+    '# first\n# second\nargs = [ "a # b", "mcp", "--wait", "3600" ] # third\ntool_timeout_sec = 3900 # my # note\n'.replaceAll(
+      '\n',
+      end,
+    ),
   );
+});
+
+test.each([
+  [codexLead, 'config.toml', 'model = "é"\n[mcp_servers.bridged]\ncommand = "bridged"\nargs = ["mcp"]\n'],
+  [opencodeLead, 'opencode.json', '{\n\t"mcp": {\n\t\t"bridged": {"command": ["bridged", "mcp"]}\n\t}\n}\n'],
+])('the file of $title keeps its byte order mark, line ends and indent, or is left alone', (lead, name, clean) => {
+  const onWindows = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
+  const edited = upgraded(lead, name, clean);
+  expect(edited).not.toMatch(/^ /m);
+  expect(upgraded(lead, name, onWindows(clean))).toBe(onWindows(edited));
+  expect(() => upgraded(lead, name, Buffer.from(onWindows(clean), 'utf16le'))).toThrow('is not UTF-8, and was left');
 });

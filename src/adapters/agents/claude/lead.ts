@@ -11,7 +11,7 @@ import {
   type Entry,
   installed,
   kept,
-  readOr,
+  openUserFile,
   TOOL_TIMEOUT_S,
 } from '../lead-files.ts';
 
@@ -40,7 +40,8 @@ function claudeMcp({ folder, env }: Project, args: string[]): string | undefined
 
 /** No command prints an entry whole. Claude Code files it under the top of the main checkout, or else under the folder. */
 function earlierEntry({ folder, env }: Project): Entry | undefined {
-  const { projects } = JSON.parse(readOr(join(env.CLAUDE_CONFIG_DIR || homeOf(env), '.claude.json'), '{}'));
+  const { text } = openUserFile(join(env.CLAUDE_CONFIG_DIR || homeOf(env), '.claude.json'));
+  const { projects } = JSON.parse(text || '{}');
   return [inMainCheckout(folder) ?? folder, folder]
     .flatMap(andAbove)
     .map((place) => projects?.[place]?.mcpServers?.bridged)

@@ -9,8 +9,7 @@ import {
   type Entry,
   installed,
   kept,
-  readOr,
-  save,
+  openUserFile,
   TOOL_TIMEOUT_S,
   wordsOf,
 } from '../lead-files.ts';
@@ -92,7 +91,7 @@ export const codexLead: Lead = {
   entry: (server) => `# In ~/.codex/config.toml\n${CODEX_WAITS}${codexTable(server)}`,
   install(server, { env }) {
     const path = join(env.CODEX_HOME || join(homeOf(env), '.codex'), 'config.toml');
-    const text = readOr(path, '');
+    const { text, save } = openUserFile(path);
     const edited = withEntry(text, server);
     if (!edited)
       throw new Error(
@@ -101,7 +100,7 @@ export const codexLead: Lead = {
     const hasGrace = GRACE in toml.parse(edited);
     const earlier = entryIn(text);
     if (earlier && hasGrace && edited === text) return kept(path, earlier);
-    save(path, hasGrace ? edited : CODEX_WAITS + edited);
+    save(hasGrace ? edited : CODEX_WAITS + edited);
     const also = hasGrace ? '' : ` It also set ${GRACE} = 0, so that Codex waits for its MCP servers.`;
     return installed(path, earlier) + also;
   },
