@@ -31,6 +31,9 @@ const MAX_NUDGES = 2;
 
 const MAX_SAID_CHARS = 10_000;
 
+/** One for a turn that had no reply, and one for each of its reminders. */
+const LATEST_MESSAGES_KEPT = 1 + MAX_NUDGES;
+
 const IDLE = { prompt: undefined, turn: undefined, interruptedAt: undefined, repliedAt: undefined };
 
 /** True when the worker is between turns, and there is a task, an update or a reminder to send it. */
@@ -72,16 +75,27 @@ const countNudge = (pair: WorkerWithTask, task: ActiveTask): WorkerWithTask => (
 
 const hasNudgesLeft = (task: ActiveTask): boolean => task.progress.nudges < MAX_NUDGES;
 
-function noReply({ progress: { lastMessage, fault } }: ActiveTask): FinalState {
-  if (fault) return faultFailure(fault);
-  const message = `The worker ended its turn without calling bridge_reply, and ${MAX_NUDGES} reminders did not help.`;
-  const quote = lastMessage ? ` It said: ${truncate(lastMessage, 500)}` : '';
-  return failure('no_reply', message + quote, lastMessage);
+/** A worker may give its whole answer as text, and then meet each reminder with a remark, which must not replace that. */
+function withTurnMessage(task: ActiveTask, message: string | undefined): ActiveTask {
+  if (!message?.trim()) return task;
+  const [first = message, ...later] = new Set([...(task.progress.turnMessages ?? []), message]);
+  return withProgress(task, { turnMessages: [first, ...later.slice(-LATEST_MESSAGES_KEPT)], lastMessage: undefined });
 }
 
-function outOfModelCalls({ request, progress }: ActiveTask): FinalState {
-  const message = `The worker used its ${request.maxModelCalls ?? 'allowed'} turns without finishing.`;
-  return failure('max_turns_exceeded', message, progress.lastMessage);
+const allSaid = ({ progress: { turnMessages = [], lastMessage } }: ActiveTask): string =>
+  [...new Set([...turnMessages, lastMessage])].filter(Boolean).join('\n\n');
+
+function noReply(task: ActiveTask): FinalState {
+  const { fault } = task.progress;
+  if (fault) return faultFailure(fault);
+  const message = `The worker ended its turn without calling bridge_reply, and ${MAX_NUDGES} reminders did not help.`;
+  const said = allSaid(task);
+  return failure('no_reply', said ? `${message} It said: ${truncate(said, 500)}` : message, said);
+}
+
+function outOfModelCalls(task: ActiveTask): FinalState {
+  const message = `The worker used its ${task.request.maxModelCalls ?? 'allowed'} turns without finishing.`;
+  return failure('max_turns_exceeded', message, allSaid(task));
 }
 
 /** Prompts a worker that is idle in the middle of its task: with its updates, or else with a reminder. */
@@ -203,14 +217,18 @@ export function endTurn(pair: WorkerWithTask, end: TurnEnd, ctx: TransitionConte
   // No tool call outlasts its turn, so neither does a request for permission to make one.
   const permissions = ownQuestions(open, 'permission').map(({ id }) => id);
   const counted = addModelCalls(withoutQuestions(open, permissions, ctx.now), end.modelCalls ?? 0);
-  const task = withProgress(counted, { lastMessage: end.lastMessage || counted.progress.lastMessage });
+  const task = withTurnMessage(counted, end.lastMessage);
   const resting = { ...idle, task };
   // The worker has replied in this turn, so how the turn ended does not affect the task.
   if (task.review || (run.repliedAt !== undefined && hasUpdates(task))) return { pair: resting };
   const { fault } = task.progress;
   // An agent may give up its turn over a bad answer, and then do better: Codex compacts only at its next prompt.
-  if (end.error !== undefined && !(fault && hasNudgesLeft(task)))
-    return { pair: endTask(resting, fault ? faultFailure(fault, end.error) : failure('model_error', end.error), ctx) };
+  if (end.error !== undefined && !(fault && hasNudgesLeft(task))) {
+    const failed = fault
+      ? faultFailure(fault, end.error)
+      : failure('model_error', end.error, task.progress.turnMessages?.join('\n\n'));
+    return { pair: endTask(resting, failed, ctx) };
+  }
   if (end.outOfTurns) return { pair: endTask(resting, outOfModelCalls(task), ctx) };
   if (hasUpdates(task) || isOnHold(task)) return { pair: resting };
   if (turn.ours && !fault && end.lastMessage?.trim() && task.rules.reply === 'final_message') {

@@ -144,7 +144,9 @@ export interface Progress {
   revisions: number;
   /** What was wrong with the citations of the reply that went back last. */
   citationProblems?: string;
-  /** The last thing that the worker said in place of a reply. */
+  /** The messages that ended the worker's turns in place of a reply: the first, and the latest few. */
+  turnMessages?: string[];
+  /** The last thing that the worker has said since those. */
   lastMessage?: string;
   delay?: Delay;
   fault?: ModelFault;
