@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from 'node:fs';
 import { lstat, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { absolute, type FileFact, type FileFacts } from '../core/policy/files.ts';
@@ -17,6 +18,10 @@ export const PROTECTED = new Set([
 
 /** Whether an absolute path is that folder or below it, by their names alone. */
 export const isWithin = (folder: string, path: string): boolean => relative(folder, path).split(sep)[0] !== '..';
+
+/** The real path of a folder whose last parts may not exist yet. */
+export const realPathOnceMade = (path: string): string =>
+  existsSync(path) ? realpathSync(path) : join(realPathOnceMade(dirname(path)), basename(path));
 
 export async function isInside(folder: string, path: string, editing: boolean): Promise<boolean> {
   return (await realTargets(absolute(folder, path))).every((real) => {

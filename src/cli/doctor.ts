@@ -1,9 +1,4 @@
-import { execFile } from 'node:child_process';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
-import { DESCRIPTORS } from '../adapters/agents/index.ts';
+import { resolve } from 'node:path';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { type Ignored, ignoredInDaemon, ignoredInTier } from '../adapters/config/ignored.ts';
@@ -12,8 +7,9 @@ import { isTrusted } from '../adapters/config/trust.ts';
 import { allTiers, hostOf, isShared } from '../core/config/lookup.ts';
 import type { Config, Tier } from '../core/config/schema.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard.ts';
-import { messageOf, problemOf } from '../core/util/errors.ts';
+import { problemOf } from '../core/util/errors.ts';
 import { connect, findProject, findTarget } from './connection.ts';
+import { checkAgent } from './doctor-agent.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
 import { checkLimits } from './doctor-limits.ts';
@@ -21,7 +17,6 @@ import { type Answers, checkGateways } from './doctor-model.ts';
 import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
 import type { Machine, Wiring } from './wiring.ts';
 
-const VERSION_MS = 15_000;
 const COLOURS = { ok: 'green', warn: 'yellow', fail: 'red' } as const;
 
 const noEffect = (owner: string, { keys, because }: Ignored): Check =>
@@ -30,24 +25,6 @@ const noEffect = (owner: string, { keys, because }: Ignored): Check =>
     `${keys.map((key) => `\`${key}\``).join(', ')}, since ${because}.`,
     'Remove what has no effect, or change its cause.',
   );
-
-/** Runs with an empty HOME, so the agent finds no login and leaves no files behind. */
-async function checkVersion(name: string, [file = '', ...args]: string[], { env }: Clearance): Promise<Check> {
-  const home = await mkdtemp(join(tmpdir(), 'bridged-doctor-'));
-  const running = promisify(execFile)(file, [...args, '--version'], {
-    cwd: home,
-    env: { PATH: env.PATH, HOME: home },
-    timeout: VERSION_MS,
-  });
-  running.child.stdin?.end();
-  try {
-    return ok(name, `${file} ${/\d+\.\d+\S*/.exec((await running).stdout)?.[0] ?? '(it tells no version)'}`);
-  } catch (error) {
-    return fail(name, messageOf(error).slice(0, 300), "Install it again, or correct the tier's `command`.");
-  } finally {
-    await rm(home, { recursive: true, force: true });
-  }
-}
 
 /** A tier is admitted only if its budget can be counted. Its other refusals have checks of their own. */
 const checkBudget = (machine: Machine, tier: Tier): Promise<Check[]> =>
@@ -80,14 +57,9 @@ async function checkTier(
     const { host, command, launcher } = await machine.admit({ ...tier, budget: undefined, sandbox: false });
     checks.push(ok(about('host'), [host, (await machine.probe(host)).version].filter(Boolean).join(' ')));
     const mayRun = isApproved || !(tier.command || tier.env.PATH);
-    // A custom program may not know the flag, and would start its work.
     checks.push(
-      mayRun && machine.agents[tier.agent].programs
-        ? await checkVersion(about('agent'), command, clearance)
-        : ok(about('agent'), tier.agent),
+      ...(await checkAgent(machine.agents[tier.agent], tier, launcher.mode, mayRun ? command : undefined, clearance)),
     );
-    const tested = DESCRIPTORS[tier.agent].tested?.[launcher.mode];
-    if (tested) checks.push(ok(about('tested'), `bridged is tested with version ${tested.version} of this agent`));
   } catch (error) {
     const isAgent = problemOf(error).code === 'agent_missing';
     checks.push(

@@ -12,6 +12,7 @@ import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
 import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal/host.ts';
 import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
+import { realPathOnceMade } from '../adapters/paths.ts';
 import { hasPrice } from '../adapters/proxy/prices.ts';
 import { bubblewrap } from '../adapters/sandbox/bubblewrap.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
@@ -32,7 +33,7 @@ const TRIAL_MS = 15_000;
 
 export async function loadAgents(builtinEntry: string): Promise<RunnerDeps['agents']> {
   const builtinCommand = entryCommand(builtinEntry);
-  const loading = AGENTS.map(async ({ name, loadAgent }) => [name, await loadAgent(builtinCommand)]);
+  const loading = AGENTS.map(async ({ name, tested, loadAgent }) => [name, { ...(await loadAgent(builtinCommand)), tested }]);
   return Object.fromEntries(await Promise.all(loading));
 }
 
@@ -61,6 +62,8 @@ export function adaptersFor(
     giveUp,
   );
   const stateDir = stateDirOf(project, config);
+  // Agents look up what they trust by real paths.
+  const realDir = (name: string): string => realPathOnceMade(join(stateDir, name));
   const usualTmuxFolder = join(project.env.TMUX_TMPDIR || '/tmp', `tmux-${process.getuid?.()}`);
   const secrets = [
     dirname(usualStateDir(project)),
@@ -81,8 +84,8 @@ export function adaptersFor(
     git: gitFor(project, stateDir, owner, sandbox),
     commands: childCommands,
     hasPrice,
-    workersDir: join(stateDir, 'workers'),
-    worktreesDir: join(stateDir, 'worktrees'),
+    workersDir: realDir('workers'),
+    worktreesDir: realDir('worktrees'),
     conversationsDir: join(stateDir, 'conversations'),
   };
 }

@@ -113,8 +113,9 @@ function endRun(pair: WorkerWithTask): WorkerWithTask {
 }
 
 /** The program died, or was abandoned. Queued tasks wait for another start, unless too many starts have failed. */
-export function loseRun(pair: WorkerWithTask, problem: Problem, ctx: TransitionContext): WorkerWithTask {
+export function loseRun(pair: WorkerWithTask, cause: Problem, ctx: TransitionContext): WorkerWithTask {
   const { run, starts, conversation, job } = pair.worker;
+  const problem = run?.versions && !run.ready ? { ...cause, message: `${cause.message} ${run.versions}` } : cause;
   // A reply that is in review needs no worker.
   const ended = currentTask(pair)?.review ? pair : endTask(pair, failure('worker_lost', problem.message), ctx);
   const lost = withWorker(endRun(ended), {

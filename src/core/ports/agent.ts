@@ -19,6 +19,8 @@ export interface Status {
 export interface Agent {
   /** What to look for on PATH when the tier has no `command`. */
   programs?: Record<Mode, { name: string; install: string }>;
+  /** As in its descriptor. */
+  tested?: Partial<Record<Mode, { version: string }>>;
   /** The variables by which a tier may name another program for it to run. */
   programVariables?: string[];
   /** The command of an agent that comes with bridged. */

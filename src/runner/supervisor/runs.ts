@@ -31,6 +31,7 @@ import { removeFolder } from '../remove-folder.ts';
 import { urlInside } from '../sandbox/agent.ts';
 import { connectRun } from '../sandbox/run.ts';
 import { folderIdOf } from './folder-id.ts';
+import { notingVersions } from './failed-start.ts';
 import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
 
@@ -140,7 +141,8 @@ export async function startRun(deps: RunnerDeps, waiting: Worker): Promise<Activ
   if (begun?.worker.run?.id !== run.id) return undefined;
 
   const context = contextOf(deps, begun.worker, run, token);
-  const launch = { ...context, tier, command, clearance, url, token };
+  const tested = agent.tested?.[launcher.mode]?.version;
+  const launch = notingVersions(deps, { ...context, tier, command, clearance, url, token }, tested);
   let handle: Handle;
   try {
     await mkdir(context.dir, { recursive: true, mode: 0o700 });

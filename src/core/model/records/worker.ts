@@ -47,6 +47,8 @@ export interface Run {
   /** A reload has changed what its program was started with, so its next task goes to a new run. */
   outdated?: true;
   ready?: true;
+  /** Its program's version and the tested one, if those differ. It is looked up only for a start that goes badly. */
+  versions?: string;
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
   /** A prompt that was sent, whose turn has not been seen to open. */
