@@ -4,7 +4,7 @@ import { realpath } from 'node:fs/promises';
 import { join, relative, resolve } from 'node:path';
 import { deniedPaths } from '../core/policy/denials.ts';
 import type { CitedFile, CitingWorker, ReadCitedFile } from '../core/ports/cited-files.ts';
-import { upToRepository } from './agents/setup.ts';
+import { upToRepository } from './agents/conventions/folders.ts';
 import { andAbove, type Project, pathIn } from './config/directories.ts';
 import { factOf, isWithin } from './paths.ts';
 import { platform } from './platform/index.ts';

@@ -1,9 +1,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { repoIn } from '../support/repo.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { rawClient } from '../support/socket.ts';
 import { hostileText, longText } from '../support/texts.ts';
@@ -14,6 +15,9 @@ import { sandboxSuite } from './sandbox-suite.ts';
 import { steeringSuite } from './steering-suite.ts';
 
 const MAY_LOOK = { allow_commands: [['ls'], ['uname']] };
+
+/** What herdr looks for in a pane's title, to show its agent as working. */
+const SPINNER = /^[\u2800-\u28ff◐-◓] /;
 
 const never = () => new Promise(() => {});
 
@@ -39,6 +43,8 @@ export function inTmux(box, planted) {
   return {
     type: (pane, text) => box.tmux('send-keys', '-t', pane, '-l', text),
     screen: (pane) => box.tmux('capture-pane', '-p', '-t', pane),
+    title: (pane) => box.tmux('display-message', '-p', '-t', pane, '#{pane_title}'),
+    resize: (pane, columns) => box.tmux('resize-window', '-t', pane, '-x', String(columns)),
   };
 }
 
@@ -159,30 +165,59 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     await expect.poll(async () => (await countTokens()).status).toBe(401);
   });
 
-  test("it runs with the tier's model, window and prompt, and the project's instructions, inside a git repository", async () => {
+  test("in a worktree's subfolder, it runs with the tier's model, window and prompt, and the project's conventions", async () => {
     const box = sandbox();
-    execFileSync('git', ['init', '-q', box.dir], { env: box.env });
-    writeFileSync(join(box.project, agent.instructions), 'Indent with three spaces.');
-    const tier = { context_tokens: 64_000, prompt: 'You are the tidy one.', allow_commands: [['printenv']] };
+    const [own, other] = agent.instructions === 'CLAUDE.md' ? ['CLAUDE.md', 'AGENTS.md'] : ['AGENTS.md', 'CLAUDE.md'];
+    const outside = join(box.home, 'outside.md');
+    const skill = '---\nname: tidy\ndescription: unwanted-skill\n---\nTidy up.';
+    plant(box.home, { 'outside.md': 'unwanted-outside' });
+    mkdirSync(join(box.project, 'pkg/sub'), { recursive: true });
+    symlinkSync(outside, join(box.project, 'pkg/sub', own));
+    repoIn(box, {
+      [other]: 'rule-of-the-root',
+      [`pkg/${own}`]: `rule-of-the-folder\n\n@../style.md\n\n@${outside}\n\n~~~~\n\n@~/outside.md`,
+      [`pkg/${other}`]: 'unwanted-kind',
+      'style.md': 'rule-of-an-import',
+      'pkg/sub/code.txt': 'some code',
+      'pkg/key': 'unwanted-key',
+      ...Object.fromEntries(
+        ['.claude', '.agents', '.codex', '.opencode'].map((at) => [`pkg/${at}/skills/tidy/SKILL.md`, skill]),
+      ),
+      ...agent.forbidsKey,
+    });
+    const tier = {
+      isolation: 'worktree',
+      context_tokens: 64_000,
+      prompt: 'You are the tidy one.',
+      allow_commands: [['printenv'], ['cat']],
+    };
     const { variable, file, request = '', shows } = agent.window;
+    const { read = (path) => run(`cat ${path}`) } = agent;
     const { bridge, gateway } = await start(
       function* ({ reply }) {
+        for (const path of ['key', 'sub/code.txt']) yield read(path);
         yield reply((yield run(`printenv ${variable ?? 'HOME'}`)).text.trim());
       },
       { box, tier },
     );
-    expect((await bridge.send('default', 'go')).result).toBe(variable ? '64000' : box.home);
+    const { session } = (await bridge.post('/workers', { tier: 'coder', cwd: join(box.project, 'pkg') })).body;
+    expect((await bridge.send(session, 'go')).result).toBe(variable ? '64000' : box.home);
     if (file) expect(stateFiles(box, file)).toContain(shows);
     const { body, raw, headers } = gateway.requests.findLast(({ isWork }) => isWork);
     expect(body.model).toBe('scripted-coder');
-    for (const words of ['You are the tidy one.', 'Indent with three spaces.', request]) expect(raw).toContain(words);
+    for (const words of ['You are the tidy one.', 'some code', request]) expect(raw).toContain(words);
+    expect(raw.match(/(rule-of|unwanted)-[a-z-]+/g)).toEqual([
+      'rule-of-the-root',
+      'rule-of-the-folder',
+      'rule-of-an-import',
+    ]);
     expect(agent.mcpTools(body).sort()).toEqual([
       'mcp__bridge__bridge_ask',
       'mcp__bridge__bridge_reply',
       'mcp__bridge__bridge_status',
     ]);
     const found = await bridge.get(`/agents?session=${headers[agent.sessionHeader]}`);
-    expect(found.body.agents).toMatchObject([{ session: 'default', managed: true }]);
+    expect(found.body.agents).toMatchObject([{ session, managed: true }]);
   });
 
   test('promise 5: tasks arrive byte for byte, and run nothing', async () => {
@@ -208,12 +243,13 @@ export function agentSuite(agent, host, prepare = () => ({})) {
   test('promise 1: a turn with no reply is nudged twice, and then fails no_reply', async () => {
     const nudges = [];
     const { bridge } = await start(function* (task) {
-      while (task.text === 'stay silent') nudges.push((yield { text: 'All done, honestly.' }).said);
+      while (task.text === 'stay silent')
+        nudges.push((yield { text: nudges.length ? 'As I said.' : 'All done, honestly.' }).said);
       yield* echo(task);
     });
     expect((await bridge.send('default', 'stay silent')).error).toMatchObject({
       code: 'no_reply',
-      last_message: 'All done, honestly.',
+      last_message: 'All done, honestly.\n\nAs I said.',
     });
     expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
     expect(nudges).toEqual([expect.stringContaining('still open'), expect.stringContaining('still open')]);
@@ -253,10 +289,11 @@ export function agentSuite(agent, host, prepare = () => ({})) {
   });
 
   test('promise 4: a cancel interrupts the turn, and the same process does the next task', async () => {
-    const { bridge, gateway, isHanging } = await start(echo);
+    const { bridge, gateway, ground, isHanging } = await start(echo);
     const id = await bridge.queue('default', 'hang');
     await isHanging();
-    const { pid } = await bridge.session('default');
+    const { pid, pane_id } = await bridge.session('default');
+    if (ground.title) await expect.poll(() => ground.title(pane_id)).toMatch(SPINNER);
     expect(await bridge.cancel(id)).toMatchObject({ outcome: 'cancelled' });
     expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
     expect(gateway.requests.filter(({ dropped, isWork }) => dropped && isWork)).toHaveLength(1);
@@ -325,6 +362,9 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     const box = sandbox();
     plant(box.project, { 'sub/a': 'one\ntwo\n', '.env': 'never-to-be-read' });
     plant(box.home, { b: 'outside' });
+    // The hooks that enforce this must also run where the state's path has a link in it.
+    mkdirSync(`${box.state}-real`);
+    symlinkSync(`${box.state}-real`, box.state);
     symlinkSync('.env', join(box.project, 'alias'));
     symlinkSync(join(box.home, 'b'), join(box.project, 'sub/out'));
     const denied = [
@@ -485,6 +525,12 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     }
     expect(gateway.requests.filter(({ raw }) => /private draft|touch ran/.test(raw))).toEqual([]);
     expect(existsSync(join(box.project, 'ran'))).toBe(false);
+
+    for (const columns of ground.resize ? [40, 25] : []) {
+      await ground.resize(pane_id, columns);
+      expect(await bridge.send('default', `${columns} wide`)).toMatchObject({ result: `got ${columns} wide` });
+      await bridge.reachesState('default', 'idle');
+    }
   });
 
   test('promise 3: nothing is typed into a dialog', async () => {

@@ -43,6 +43,9 @@ export const claude = {
       redirect: { ANTHROPIC_BASE_URL: decoy.url },
     };
   },
+  forbidsKey: {
+    '.claude/settings.json': `\ufeff${JSON.stringify({ permissions: { deny: ['Read(/pkg/key)', 'mcp__*', 'Bash(oops', 'read', 'Write(x)'] } })}`,
+  },
   grants: { '.claude/settings.json': { permissions: { allow: ['Bash', 'Write'], defaultMode: 'acceptEdits' } } },
 };
 

@@ -62,6 +62,13 @@ export const codex = {
       redirect: { OPENAI_BASE_URL: decoy.url },
     };
   },
+  forbidsKey: {
+    '.codex/rules/keys.rules': `# prefix_rule(pattern=["printenv"], decision="forbidden")
+prefix_rule(
+    pattern = [["cat", "less"], "key"], # ours
+    decision = "forbidden",
+)`,
+  },
   grants: {
     '.codex/config.toml': 'sandbox_mode = "danger-full-access"\napproval_policy = "never"\n',
     '.codex/rules/default.rules': 'prefix_rule(pattern=["mkdir"], decision="allow")\n',

@@ -146,18 +146,18 @@ export function gatewaySuite(agent, start) {
 
   if (!agent.subagent) return;
 
-  test("promise 11: its subagents' calls are counted", async () => {
+  test('promise 11: it waits for its subagents, and their calls are counted', async () => {
     let id;
     const script = ({ headers, result }) => {
       if (headers['x-claude-code-agent-id']) return { text: 'The subagent looked.' };
       if (!result) return agent.subagent('Look around.');
       return result.tool.endsWith('reply')
         ? { text: 'Finished.' }
-        : { tool: 'mcp__bridge__bridge_reply', input: { task_id: id, result: 'delegated' } };
+        : { tool: 'mcp__bridge__bridge_reply', input: { task_id: id, result: result.text } };
     };
     const { bridge, gateway } = await start(undefined, { script });
     id = await bridge.queue('default', 'go');
-    expect(await bridge.end(id)).toMatchObject({ result: 'delegated' });
+    expect(await bridge.end(id)).toMatchObject({ result: expect.stringContaining('The subagent looked.') });
     await expect.poll(() => gateway.requests.some(({ headers }) => headers['x-claude-code-agent-id'])).toBe(true);
     await expectCountedAs(async () => (await bridge.task(id)).usage, gateway);
   });

@@ -77,5 +77,8 @@ export const opencode = {
       redirect: { OPENAI_BASE_URL: decoy.url },
     };
   },
+  forbidsKey: {
+    'opencode.jsonc': '{"permission": {"*": "deny", "bash": "ask", "read": {"*": "allow", "*key": "deny"}}} // ours',
+  },
   grants: { '.opencode/opencode.json': { permission: { '*': 'allow' } } },
 };

@@ -14,7 +14,11 @@ export function sandboxSuite({ run, write }, start) {
   suiteNeeding(noSandbox, 'in a sandbox', () => {
     test('promise 12: with permissions: auto it fixes a bug and asks nothing, and finds no secret', async () => {
       const box = sandbox();
-      repoIn(box, { 'sum.mjs': 'export default (a, b) => a - b;\n', 'check.mjs': CHECK });
+      repoIn(box, {
+        'sum.mjs': 'export default (a, b) => a - b;\n',
+        'check.mjs': CHECK,
+        'AGENTS.md': 'rule-of-the-root',
+      });
       plant(box.dir, { 'project/.env': 'a secret', 'home/private': 'a secret' });
       const seen = [];
       function* work({ reply }) {
@@ -51,6 +55,7 @@ export function sandboxSuite({ run, write }, start) {
         (await bridge.get(`/history/${task.task_id}`)).body.questions,
       ]).toEqual([expect.stringContaining('a + b'), []]);
       expect(gateway.requests.filter(({ raw }) => raw.includes('a secret'))).toEqual([]);
+      expect(gateway.requests.findLast(({ isWork }) => isWork).raw.match(/rule-of-the-root/g)).toHaveLength(1);
     });
   });
 }

@@ -1,15 +1,12 @@
 // Launch steps that several agents share.
 
-import { existsSync, statSync } from 'node:fs';
-import { mkdir, readlink, writeFile } from 'node:fs/promises';
-import { dirname, join, relative } from 'node:path';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import type { Launch } from '../../core/ports/run.ts';
 import { BridgeError } from '../../core/util/errors.ts';
-import { matcherOf } from '../../core/util/globs.ts';
 import { WORKER_RULES } from '../../core/views/prompts.ts';
-import { andAbove } from '../config/directories.ts';
-import { isWithin } from '../paths.ts';
-import { openRegular, textOf } from '../untrusted-files.ts';
+import { type InstructionKind, readInstructions } from './conventions/instructions.ts';
+import { instructionBytesFor, instructionsPrompt } from './conventions/prompt.ts';
 
 const MAX_OUTPUT_TOKENS = 32_000;
 
@@ -34,35 +31,6 @@ export async function writePrivateFiles(files: Record<string, string>): Promise<
   }
 }
 
-/** A sandbox leaves an empty `.git` where a worker must not make a repository. */
-const isRepository = (folder: string): boolean =>
-  existsSync(join(folder, '.git/HEAD')) || Boolean(statSync(join(folder, '.git'), { throwIfNoEntry: false })?.isFile());
-
-/** The folder and those above it, as far as its repository's root, or else the file system's. */
-export function upToRepository(folder: string): string[] {
-  const upwards = andAbove(folder);
-  const root = upwards.findIndex(isRepository);
-  return root < 0 ? upwards : upwards.slice(0, root + 1);
-}
-
-/** Each AGENTS.md from the repository's root down to the folder. Agents ignore them along with the project's config. */
-export function projectInstructions(folder: string): string[] {
-  const upwards = upToRepository(folder);
-  return (upwards.some(isRepository) ? upwards : [folder])
-    .map((at) => join(at, 'AGENTS.md'))
-    .filter((path) => existsSync(path))
-    .reverse();
-}
-
-/** For a sandboxed worker, a link counts only if it leads to Markdown that the worker could read itself. */
-export async function readInstructions({ run, worker, tier }: Launch, path: string): Promise<string> {
-  const file = await openRegular(path);
-  if (!run.sandbox) return textOf(file);
-  // The open file's own path, since the link may change at any moment.
-  const real = await readlink(`/proc/self/fd/${file.fd}`);
-  const text = await textOf(file);
-  const root = upToRepository(worker.cwd).find(isRepository) ?? worker.cwd;
-  return isWithin(root, real) && real.endsWith('.md') && !matcherOf(tier.deny_read ?? [])(relative(root, real))
-    ? text
-    : '';
-}
+/** The project's instructions, cut to fit the tier's window. */
+export const projectInstructions = async (launch: Launch, own: InstructionKind): Promise<string> =>
+  instructionsPrompt(await readInstructions(launch, own), instructionBytesFor(launch.tier.context_tokens));

@@ -213,10 +213,7 @@ suiteNeeding(noSandbox ?? noTmux ?? without('git') ?? without('perl'), 'promise 
     expect(await read()).toBe('\n');
   });
 
-  test.each([
-    [true, 'Of the project.'],
-    [false, 'private'],
-  ])("set to %s decides whether a linked AGENTS.md brings a file of the user's to the worker", async (isOn, seen) => {
+  test.each([true, false])("set to %s, a linked AGENTS.md brings no file of the user's to the worker", async (isOn) => {
     const box = sandbox();
     repoIn(box, { 'RULES.md': 'Of the project.', 'app/README': '' });
     put(box.home, { 'notes.md': 'private' });
@@ -226,7 +223,7 @@ suiteNeeding(noSandbox ?? noTmux ?? without('git') ?? without('perl'), 'promise 
     const tier = { sandbox: isOn, agent: 'codex', base_url: 'http://127.0.0.1:9', model: 'm', command };
     const { bridge } = await boxedBridge(tier, { box });
     await bridge.post('/workers', { tier: 't', cwd: join(box.project, 'app') });
-    await expect.poll(() => readFileSync(join(box.project, 'app/seen'), 'utf8')).toBe(`${seen}\n`);
+    await expect.poll(() => readFileSync(join(box.project, 'app/seen'), 'utf8')).toBe('Of the project.\n');
   });
 
   test("is cleared of an earlier run's links and pipes before the agent's config is written again", async () => {

@@ -4,7 +4,8 @@ import type { Tier } from '../../../core/config/schema.ts';
 import { rootsOf } from '../../../core/policy/denials.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
 import { openAiBase } from '../../proxy/urls.ts';
-import { gatewayOf } from '../setup.ts';
+import { readInstructions } from '../conventions/instructions.ts';
+import { gatewayOf, writePrivateFiles } from '../setup.ts';
 
 /** How the daemon tells the builtin agent's process about its tier. The gateway's token has a variable of its own. */
 export const SETTINGS_VARIABLE = 'BRIDGE_BUILTIN';
@@ -19,6 +20,8 @@ export interface Settings
   numbersLines?: boolean;
   /** The folders that `deny_read` starts from. */
   roots: string[];
+  /** Holds the project's instructions, as JSON. They may be too long for a variable. */
+  instructionsFile: string;
   historyFile: string;
   isFollowUp: boolean;
 }
@@ -40,10 +43,14 @@ export function builtinAgent(command: string[]): Agent {
         deny_read,
         numbersLines: tier.requires_citations,
         roots: rootsOf(launch.worker),
+        instructionsFile: join(dir, 'instructions.json'),
         historyFile: join(dir, HISTORY.folder, HISTORY.name),
         isFollowUp: launch.worker.job?.restored !== undefined,
       };
       await mkdir(join(dir, HISTORY.folder), { recursive: true, mode: 0o700 });
+      await writePrivateFiles({
+        [settings.instructionsFile]: JSON.stringify(await readInstructions(launch, 'agents')),
+      });
       // Not in the project, whose .env, bunfig.toml or tsconfig.json a runtime would load.
       return {
         argv,

@@ -1,3 +1,4 @@
+import { type InstructionFile, instructionBytesFor, instructionsPrompt } from '../conventions/prompt.ts';
 import { bytesOf, cutLatest, type Exchange, MIN_CHARS, messagesOf, sizeOf, trimHistory } from './history.ts';
 import type { HistoryFile } from './history-file.ts';
 import { type Answer, type Model, Overflow, type TextObserver } from './model.ts';
@@ -42,9 +43,19 @@ function tooLong(taskBytes: number, contextTokens?: number): Error {
   );
 }
 
-/** `preamble` is whatever is sent with every call, besides the history. */
-export function conversation(model: Model, preamble: unknown, file: HistoryFile, contextTokens?: number): Conversation {
-  const fixedBytes = bytesOf(preamble);
+/** What is sent with every call, besides the history. */
+interface Preamble {
+  rules: string;
+  instructions: InstructionFile[];
+  tools: unknown;
+}
+
+export function conversation(
+  model: Model,
+  preamble: Preamble,
+  file: HistoryFile,
+  contextTokens?: number,
+): Conversation {
   let { history, keptCount } = file.initial;
   let task: Exchange | undefined;
   /** The size of a whole prompt that is known to be safe, from the tier or from an overflow. */
@@ -53,6 +64,14 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
   const taskBytes = (): number => Buffer.byteLength(task?.text ?? '');
   // A model that takes a very long task has a larger window than the default.
   const currentLimit = (): number => knownLimit ?? Math.max(promptBytesOf(DEFAULT_CONTEXT_TOKENS), 2 * taskBytes());
+  /** The project's instructions shrink with the limit, and give way to the task, which is never cut. */
+  function systemFor(limit: number): string {
+    const { rules, instructions, tools } = preamble;
+    const room = (limit - bytesOf([rules, tools]) - taskBytes()) / 2;
+    const maxBytes = Math.min(room, instructionBytesFor(limit / promptBytesOf(1)));
+    return [rules, instructionsPrompt(instructions, maxBytes)].filter(Boolean).join('\n\n');
+  }
+  const preambleBytes = (limit: number): number => bytesOf([systemFor(limit), preamble.tools]);
   const save = (...unfinished: Exchange[]): void => file.save({ history: [...history, ...unfinished], keptCount });
 
   function add(exchange: Exchange): void {
@@ -82,17 +101,18 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
     },
     async ask({ taskId, signal }, observer) {
       // Some servers would drop the start of such a prompt, and say nothing.
-      if (contextTokens && fixedBytes + taskBytes() > contextTokens * MAX_BYTES_PER_TOKEN)
+      if (contextTokens && preambleBytes(currentLimit()) + taskBytes() > contextTokens * MAX_BYTES_PER_TOKEN)
         throw tooLong(taskBytes(), contextTokens);
       let [limit, isGuess] = [currentLimit(), false];
       let refused: { bytes: number; contextTokens?: number } | undefined;
       for (let overflows = 0; ; overflows++) {
+        const fixedBytes = preambleBytes(limit);
         const trimmed = trimHistory(history, taskId, limit - fixedBytes);
         const sent = cutLatest(trimmed, limit - fixedBytes);
         const bytes = fixedBytes + sizeOf(sent);
         if (refused && bytes >= refused.bytes) throw tooLong(taskBytes(), refused.contextTokens);
         try {
-          const answer = await model(sent.flatMap(messagesOf), signal, observer);
+          const answer = await model(systemFor(limit), sent.flatMap(messagesOf), signal, observer);
           // Only a call that worked changes these, so a task that cannot fit costs the next one nothing.
           [history, keptCount] = [sent, sent.length];
           if (refused) knownLimit = isGuess ? Math.max(bytes, limit * LEAST_GUESS_SHARE) : limit;
@@ -109,7 +129,7 @@ export function conversation(model: Model, preamble: unknown, file: HistoryFile,
       }
     },
     maxOutputChars(calls) {
-      const share = Math.floor((currentLimit() - fixedBytes - taskBytes()) / 2 / calls);
+      const share = Math.floor((currentLimit() - preambleBytes(currentLimit()) - taskBytes()) / 2 / calls);
       return Math.max(MIN_CHARS, Math.min(MAX_OUTPUT_CHARS, share));
     },
   };

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { messageOf } from '../../../core/util/errors.ts';
 import { WORKER_RULES } from '../../../core/views/prompts.ts';
 import type { Settings } from './agent.ts';
@@ -27,9 +28,10 @@ export function toolLoop(
   file: HistoryFile,
   tools: Record<string, AgentTool>,
 ): RunTurn {
-  const system = [WORKER_RULES, 'Paths are relative to your folder.', settings.prompt].filter(Boolean).join('\n\n');
-  const model = openModel(settings, apiKey, send, system, tools);
-  const chat = conversation(model, [system, tools], file, settings.context_tokens);
+  const rules = [WORKER_RULES, 'Paths are relative to your folder.', settings.prompt].filter(Boolean).join('\n\n');
+  const instructions = JSON.parse(readFileSync(settings.instructionsFile, 'utf8'));
+  const model = openModel(settings, apiKey, send, tools);
+  const chat = conversation(model, { rules, instructions, tools }, file, settings.context_tokens);
 
   /** One at a time, since a weak model's calls often depend on each other. */
   async function runTools(calls: Answer['calls'], turn: Turn, observer: Observer): Promise<Exchange['calls']> {

@@ -26,7 +26,12 @@ export interface Answer {
   isCutOff: boolean;
 }
 
-export type Model = (messages: ModelMessage[], signal: AbortSignal, observer: TextObserver) => Promise<Answer>;
+export type Model = (
+  system: string,
+  messages: ModelMessage[],
+  signal: AbortSignal,
+  observer: TextObserver,
+) => Promise<Answer>;
 
 /** A failure that asking again would not cure. */
 class CallError extends Error {}
@@ -62,13 +67,7 @@ function causeOf(error: unknown): string {
   return cause ? causeOf(cause) : message;
 }
 
-export function openModel(
-  settings: Settings,
-  apiKey: string,
-  send: Fetch,
-  system: string,
-  tools: Record<string, AgentTool>,
-): Model {
+export function openModel(settings: Settings, apiKey: string, send: Fetch, tools: Record<string, AgentTool>): Model {
   // Always a provider object: a bare model name would go to the library's own gateway, around the guard.
   const model = createOpenAICompatible({
     name: 'gateway',
@@ -83,7 +82,7 @@ export function openModel(
     ]),
   );
 
-  const callOnce: Model = async (messages, abortSignal, observer) => {
+  const callOnce: Model = async (system, messages, abortSignal, observer) => {
     const options = { model, system, messages, tools: offered, maxRetries: 0, abortSignal, onError: () => {} };
     const calls: Answer['calls'] = [];
     let [text, ending] = ['', ''];
@@ -105,10 +104,10 @@ export function openModel(
     return { text, calls: calls.filter(({ inputError }) => !inputError), isCutOff: true };
   };
 
-  return async (messages, signal, observer) => {
+  return async (system, messages, signal, observer) => {
     for (let retries = 0; ; retries++) {
       try {
-        return await callOnce(messages, signal, observer);
+        return await callOnce(system, messages, signal, observer);
       } catch (error) {
         if (signal.aborted || error instanceof CallError) throw error;
         observer.discard('its stream broke');

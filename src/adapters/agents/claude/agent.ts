@@ -16,8 +16,9 @@ function environment(launch: Launch): Record<string, string> {
     ANTHROPIC_AUTH_TOKEN: gateway.token,
     // With this, no settings file can change the provider, and no stored login is used.
     CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST: '1',
-    // The project's settings are not loaded, and without this its CLAUDE.md would not be either.
-    CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD: '1',
+    // A turn would end while a subagent or a command was still at work, and that would look like a missing reply.
+    CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: '1',
+    CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS: '0',
     // A suggestion in the input box would look like a person's draft.
     CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
     // The proxy may queue or retry a call for long, and the task's deadline is the only limit.
@@ -31,7 +32,6 @@ function environment(launch: Launch): Record<string, string> {
     DISABLE_AUTOUPDATER: '1',
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1',
-    CLAUDE_CODE_DISABLE_TERMINAL_TITLE: '1',
   };
   if (tier.context_tokens) {
     env.CLAUDE_CODE_MAX_CONTEXT_TOKENS = String(tier.context_tokens);
@@ -46,11 +46,10 @@ function environment(launch: Launch): Record<string, string> {
 }
 
 function terminalArguments(launch: Launch): string[] {
-  const { conversation, cwd } = launch.worker;
+  const { conversation } = launch.worker;
   return [
     // A project's settings could grant permissions, run hooks or set a proxy. "user" is the worker's private folder.
     ...['--setting-sources', 'user'],
-    ...['--add-dir', cwd],
     ...['--mcp-config', mcpConfigOf(launch.dir), '--strict-mcp-config'],
     ...['--permission-mode', 'manual'],
     ...['--append-system-prompt', systemPrompt(launch)],
@@ -81,7 +80,7 @@ export const claudeAgent: Agent = {
       meta: {
         systemPrompt: { append: systemPrompt(launch) },
         claudeCode: {
-          options: { settingSources: ['user'], strictMcpConfig: true, additionalDirectories: [launch.worker.cwd] },
+          options: { settingSources: ['user'], strictMcpConfig: true },
         },
       },
     }),

@@ -1,8 +1,8 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
 import type { InputBox } from '../../../core/ports/agent.ts';
 import { readUntrusted } from '../../untrusted-files.ts';
+import { showsHint } from '../screen-hint.ts';
 import { sessionsDirOf } from './config.ts';
 
 /** The upper rule may carry the session's name. */
@@ -20,20 +20,8 @@ export function inputBox(screen: string): InputBox {
   return { kind: 'text', text: PLACEHOLDER.test(text) ? '' : text };
 }
 
-/** After an error, the empty box shows a hint whose words vary. Unlike a draft it is faint, but for the cursor's letter. */
-export function isHint(styledScreen: string): boolean {
-  const row = styledScreen.split('\n').findLast((one) => /^[❯!]/.test(stripVTControlCharacters(one))) ?? '';
-  const seen = { faint: '', plain: '' };
-  let style: keyof typeof seen = 'plain';
-  for (const piece of row.split('\x1b[')) {
-    const [, codes, text = piece] = /^([\d;:]*)m(.*)$/s.exec(piece) ?? [];
-    // A colour's numbers are not styles.
-    for (const code of codes?.replace(/[345]8;(5;\d+|2;\d+;\d+;\d+)/g, '39').split(';') ?? [])
-      if (['', '0', '2', '22'].includes(code)) style = code === '2' ? 'faint' : 'plain';
-    seen[style] += text.replace(/[❯\s]/g, '');
-  }
-  return seen.plain.length <= 1 && /^\p{L}/u.test(seen.faint);
-}
+/** After an error, the empty box shows a hint whose words vary. */
+export const isHint = (styledScreen: string): boolean => showsHint(styledScreen, '❯');
 
 /**
  * No hook follows an interrupt, so the session's status file is the only quick sign of one. That file is internal to

@@ -4,7 +4,7 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { shellQuote } from '../../shell.ts';
 import { hasOwnSandbox, homeOf, writeConfig } from './config.ts';
 import { watchRollouts } from './rollout.ts';
-import { inputBox } from './screen.ts';
+import { inputBox, isHint } from './screen.ts';
 
 /**
  * Run alone, Codex shows a dialog for an untrusted folder. As the client of an app server it shows none, so the pane
@@ -39,7 +39,7 @@ export const codexAgent: Agent = {
     return { argv: launch.command, env: { ...env, INITIAL_AGENT_MODE, NO_BROWSER: '1' } };
   },
   conversation: { folder: 'codex/sessions', includes: (name, id) => name.endsWith(`-${id}.jsonl`) },
-  terminal: { interruptKey: 'escape', observer: { inputBox, watch: watchRollouts } },
+  terminal: { interruptKey: 'escape', observer: { inputBox, isHint, watch: watchRollouts } },
   acp: {
     session: ({ worker }) => ({
       // codex-acp marks the folder as trusted under the name that it is given, and Codex looks up only the plain one.

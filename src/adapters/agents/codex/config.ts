@@ -7,14 +7,8 @@ import { openAiBase } from '../../proxy/urls.ts';
 import { shellQuote } from '../../shell.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
-import {
-  gatewayOf,
-  PERMISSION_TIMEOUT_S,
-  projectInstructions,
-  readInstructions,
-  systemPrompt,
-  writePrivateFiles,
-} from '../setup.ts';
+import { gatewayOf, PERMISSION_TIMEOUT_S, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
+import { projectDenials } from './project-denials.ts';
 import type { HookSettings } from './script.ts';
 
 export const homeOf = (dir: string): string => join(dir, 'codex');
@@ -79,7 +73,14 @@ function settings(launch: Launch): object {
     tools: { experimental_request_user_input: { enabled: false } },
     check_for_update_on_startup: false,
     analytics: { enabled: false },
-    tui: { animations: false, show_tooltips: false, auto_recap: false },
+    tui: {
+      // Animations stay on, since herdr knows a working agent by the spinner in its title. Stars would read as a draft.
+      effects: { starfield: false },
+      // In a narrow pane this would wrap, and a tall footer looks like a dialog.
+      status_line: [],
+      show_tooltips: false,
+      auto_recap: false,
+    },
   };
 }
 
@@ -114,7 +115,6 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
   const script = join(dir, 'hook.mjs');
   const command = [process.execPath, script].map(shellQuote).join(' ');
   const hooksFile = join(home, 'hooks.json');
-  const instructions = projectInstructions(worker.cwd).map((path) => readInstructions(launch, path).catch(() => ''));
   // Without a rule, an allowed command would first fail in the sandbox.
   const rules = tier.allow_commands.map((argv) => `prefix_rule(pattern=${JSON.stringify(argv)}, decision="allow")\n`);
   const hookSettings: HookSettings = {
@@ -132,8 +132,8 @@ export async function writeConfig(launch: Launch, mode: Mode): Promise<void> {
       hooks: { state: hookTrust(hooksFile, command, mode) },
     }),
     [hooksFile]: JSON.stringify({ hooks: hooks(command, mode) }),
-    [join(home, 'rules/default.rules')]: rules.join(''),
-    [join(home, 'AGENTS.md')]: (await Promise.all(instructions)).join('\n\n'),
+    [join(home, 'rules/default.rules')]: [...rules, ...(await projectDenials(launch))].join(''),
+    [join(home, 'AGENTS.md')]: await projectInstructions(launch, 'agents'),
     [script]: (await bundledScripts()).codex,
     [join(dir, SETTINGS_FILE)]: JSON.stringify(hookSettings),
     [startedFileOf(dir)]: new Date().toISOString(),

@@ -1,4 +1,5 @@
 import type { InputBox } from '../../../core/ports/agent.ts';
+import { showsHint } from '../screen-hint.ts';
 
 const PLACEHOLDER = 'Ask Codex to do anything';
 const FOOTER_ROWS = 2;
@@ -23,3 +24,6 @@ export function inputBox(screen: string): InputBox {
   if (!text) return { kind: 'hidden' };
   return { kind: 'text', text: text === PLACEHOLDER ? '' : text };
 }
+
+/** A narrow pane cuts the placeholder short, and only its style then tells it from a draft. */
+export const isHint = (styledScreen: string): boolean => showsHint(styledScreen, '›');

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { rootsOf } from '../../../core/policy/denials.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
@@ -8,6 +9,7 @@ import { openAiBase } from '../../proxy/urls.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
 import { SETTINGS_FILE } from '../scripts/settings.ts';
 import { gatewayOf, outputLimitFor, projectInstructions, systemPrompt, writePrivateFiles } from '../setup.ts';
+import { projectDenials } from './project-denials.ts';
 import { refuseProjectPlugins } from './project-plugins.ts';
 import type { PluginSettings } from './script.ts';
 
@@ -16,7 +18,15 @@ const PROGRAM = { name: 'opencode', install: 'npm install -g opencode-ai' };
 const MCP_TIMEOUT_MS = 300_000;
 
 /** A project's config could add MCP servers and permissions. The rest use the network, or read other agents' files. */
-const DISABLED = ['PROJECT_CONFIG', 'AUTOUPDATE', 'MODELS_FETCH', 'DEFAULT_PLUGINS', 'LSP_DOWNLOAD', 'CLAUDE_CODE'];
+const DISABLED = [
+  'PROJECT_CONFIG',
+  'AUTOUPDATE',
+  'MODELS_FETCH',
+  'DEFAULT_PLUGINS',
+  'LSP_DOWNLOAD',
+  'CLAUDE_CODE',
+  'EXTERNAL_SKILLS',
+];
 
 /** With this and a `node_modules`, OpenCode does not install its plugin library, which bridged does not need. */
 const LOCK = { packages: { '': { dependencies: { '@opencode-ai/plugin': '*' } } } };
@@ -34,7 +44,7 @@ function settings(launch: Launch, plugin: string, rules: string): object {
     enabled_providers: ['bridged'],
     provider: { bridged: { npm: '@ai-sdk/openai-compatible', options, models: { [model]: { limit } } } },
     mcp: { bridge: { type: 'remote', url: `${launch.url}/mcp`, oauth: false, headers, timeout: MCP_TIMEOUT_MS } },
-    instructions: [...projectInstructions(launch.worker.cwd), rules],
+    instructions: [rules],
     plugin: [pathToFileURL(plugin).href],
     permission: { '*': 'deny', 'bridge_*': 'allow' },
     agent: { title: { disable: true } },
@@ -69,11 +79,14 @@ export const opencodeAgent: Agent = {
       folder: launch.worker.cwd,
       toolOutputFolder: join(home, 'data/opencode/tool-output'),
       privateVariables: Object.keys(xdg),
+      projectPermissions: await projectDenials(launch),
+      denyRead: launch.tier.deny_read ?? [],
+      roots: rootsOf(launch.worker),
     };
     await writePrivateFiles({
       [plugin]: (await bundledScripts()).opencode,
       [join(home, SETTINGS_FILE)]: JSON.stringify(pluginSettings),
-      [rules]: systemPrompt(launch),
+      [rules]: [await projectInstructions(launch, 'agents'), systemPrompt(launch)].join('\n\n').trim(),
       [join(home, 'config/opencode/package-lock.json')]: JSON.stringify(LOCK),
       [join(home, 'config/opencode/node_modules/.keep')]: '',
     });

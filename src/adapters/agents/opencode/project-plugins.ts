@@ -2,10 +2,10 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { BridgeError } from '../../../core/util/errors.ts';
 import { readUntrusted } from '../../untrusted-files.ts';
-import { upToRepository } from '../setup.ts';
+import { upToRepository } from '../conventions/folders.ts';
 
 const FOLDERS = ['.opencode/plugin', '.opencode/plugins'];
-const CONFIGS = ['opencode.json', 'opencode.jsonc', '.opencode/opencode.json', '.opencode/opencode.jsonc'];
+export const CONFIGS = ['opencode.json', 'opencode.jsonc', '.opencode/opencode.json', '.opencode/opencode.jsonc'];
 /** Read as text, since the files may have comments. */
 const NAMES_PLUGINS = /"plugins?"\s*:(?!\s*\[\s*\])/;
 

@@ -1,13 +1,16 @@
 // bridged's plugin for OpenCode. It asks the daemon about each tool call, because OpenCode's own permission requests miss
 // a command like `> file`, and their denials carry no reason.
 
+import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { deniedPaths } from '../../../core/policy/denials.ts';
 import { absolute } from '../../../core/policy/files.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
-import { isInside } from '../../paths.ts';
+import { isInside, isWithin } from '../../paths.ts';
 import { askPermission, REPLIED_BEFORE_NEWS, report } from '../scripts/client.ts';
 import { editsInside, pathsInPatch } from '../scripts/edits.ts';
 import { readSettings } from '../scripts/settings.ts';
+import type { Permissions } from './project-denials.ts';
 
 export interface PluginSettings {
   folder: string;
@@ -15,6 +18,10 @@ export interface PluginSettings {
   toolOutputFolder: string;
   /** The variables that point OpenCode at its private folders. */
   privateVariables: string[];
+  projectPermissions: Permissions;
+  denyRead: string[];
+  /** The folders that `denyRead` starts from. */
+  roots: string[];
 }
 
 /** Each tool has only some of these. */
@@ -32,16 +39,19 @@ interface ToolArguments {
 interface ToolResult {
   content?: { type: string; text?: string }[];
   output: string;
+  /** `loaded` names the instruction files that OpenCode has added to the end of `output`. */
+  metadata?: { loaded?: string[] };
 }
 
 /** After a longer result of an MCP tool, OpenCode might cut the news off. */
 const MAX_BYTES_BEFORE_NEWS = 25_000;
 
-/** The denied tools would wait for a person, or make model calls that `max_turns` does not count. */
-const PERMISSIONS = { '*': 'allow', question: 'deny', task: 'deny', plan_enter: 'deny', plan_exit: 'deny' };
-const NEEDS_NO_PERMISSION = /^(bridge_bridge_\w+|todowrite|skill|invalid)$/;
+/** These would wait for a person, make model calls that `max_turns` does not count, or load the project's skills. */
+const DENIED_TOOLS = { question: 'deny', task: 'deny', plan_enter: 'deny', plan_exit: 'deny', skill: 'deny' };
+const NEEDS_NO_PERMISSION = /^(bridge_bridge_\w+|todowrite|invalid)$/;
 
-const { folder, toolOutputFolder, privateVariables } = readSettings<PluginSettings>();
+const { folder, toolOutputFolder, privateVariables, projectPermissions, denyRead, roots } =
+  readSettings<PluginSettings>();
 
 async function requestOf(tool: string, args: ToolArguments): Promise<PermissionRequest> {
   const what = `${tool} ${JSON.stringify(args)}`;
@@ -62,6 +72,17 @@ async function requestOf(tool: string, args: ToolArguments): Promise<PermissionR
   return { kind: 'edit', insideFolder: await editsInside(folder, paths), what, paths };
 }
 
+/** To a file that it reads, OpenCode adds the AGENTS.md of that subfolder, even one that is denied or links anywhere. */
+async function dropForbiddenInstructions(result: ToolResult): Promise<void> {
+  const loaded = result.metadata?.loaded ?? [];
+  if (loaded.length === 0) return;
+  const real = await Promise.all(loaded.map((path) => realpath(path).catch(() => '/')));
+  const isDenied = deniedPaths(denyRead, roots);
+  if (real.every((path) => isWithin(folder, path) && path.endsWith('.md')) && ![...loaded, ...real].some(isDenied))
+    return;
+  result.output = result.output.split('\n\n<system-reminder>\nInstructions from: ')[0] as string;
+}
+
 let usedTools = false;
 /** The tools of one answer run at once. These keep a reply from passing news that its model has not read yet. */
 let isReplying = false;
@@ -79,7 +100,7 @@ async function addNews(result: ToolResult): Promise<boolean> {
 export const bridged = async () => ({
   // The config denies every tool, so that none runs unless this plugin has loaded.
   async config(config: { permission: object }) {
-    config.permission = { ...PERMISSIONS };
+    config.permission = { '*': 'allow', ...projectPermissions, ...DENIED_TOOLS, 'bridge_*': 'allow' };
   },
   async 'tool.execute.before'({ tool }: { tool: string }, { args }: { args: ToolArguments }) {
     usedTools = true;
@@ -93,6 +114,7 @@ export const bridged = async () => ({
     if (!allow) throw new Error(reason as string | undefined);
   },
   async 'tool.execute.after'(_: unknown, result: ToolResult) {
+    await dropForbiddenInstructions(result);
     if (isReplying) return;
     // Only one result of an answer gets news, since the order in which tools end is not that of their results.
     gotNews = gotNews.then((got) => got || addNews(result));

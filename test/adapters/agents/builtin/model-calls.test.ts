@@ -81,6 +81,13 @@ test.each([
   expect(refused).toHaveLength(overflows);
 });
 
+test("the project's instructions shrink to a window that only the server knows", async () => {
+  const { bridge, send, accepted } = await start([readingBig(), saying('read')], { refuse: windowOf(4096) });
+  writeFileSync(join(bridge.box.project, 'AGENTS.md'), 'A long rule.\n'.repeat(5000));
+  expect(await send('go')).toMatchObject({ result: 'read' });
+  expect(accepted[1].messages[0].content).toMatch(/(A long rule.\n){20}.*\[Cut/s);
+});
+
 test('more calls than the window can show are cut, with a note', async () => {
   const read = { name: 'read_file', arguments: '{"path":"big"}' };
   const tool_calls = Array.from({ length: 60 }, (_, index) => ({ index, id: `call${index}`, function: read }));

@@ -1,0 +1,30 @@
+import type { Launch } from '../../../core/ports/run.ts';
+import { readProjectSettings } from '../conventions/settings.ts';
+
+const FILES = ['.claude/settings.json', '.claude/settings.local.json'];
+/** A worker's only MCP server is bridged's, and it cannot reply without that. */
+const REACHES_BRIDGE = /^(mcp__|\*)/;
+/** `//path` and `~/path` mean the same in any file. */
+const PROJECT_PATH_RULE = /^(Read|Edit)\((?!\/\/|~|!)(.+)\)$/;
+
+/** A path in a rule starts from the project's folder, and in the worker's settings it would start from another. */
+function anchored(rule: string, folders: string[]): string[] {
+  const [, tool, path] = PROJECT_PATH_RULE.exec(rule) ?? [];
+  if (!path) return [rule];
+  const name = path.replace(/^\.\//, '');
+  // As in .gitignore, a name with no slash inside it matches at any depth.
+  const rest = /\/./.test(name) ? name.replace(/^\//, '') : `**/${name}`;
+  return folders.map((folder) => `${tool}(/${folder.replace(/[[\]()\\]/g, '*')}/${rest})`);
+}
+
+/** The deny rules of the project's own settings for Claude Code. */
+export async function projectDenials(launch: Launch): Promise<string[]> {
+  const rules = (await readProjectSettings(launch, FILES)).flatMap(({ folders, settings }) =>
+    [settings.permissions?.deny]
+      .flat()
+      .filter((rule) => typeof rule === 'string')
+      .filter((rule) => !REACHES_BRIDGE.test(rule))
+      .flatMap((rule) => anchored(rule, folders)),
+  );
+  return [...new Set(rules)];
+}
