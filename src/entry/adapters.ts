@@ -11,7 +11,7 @@ import { headlessHost } from '../adapters/hosts/headless/host.ts';
 import { findSocket, herdrClient } from '../adapters/hosts/herdr/client.ts';
 import { herdrTerminal } from '../adapters/hosts/herdr/terminal.ts';
 import { terminalHost } from '../adapters/hosts/terminal/host.ts';
-import { tmuxTerminal } from '../adapters/hosts/tmux.ts';
+import { tmuxTerminal } from '../adapters/hosts/tmux/terminal.ts';
 import { realPathOnceMade } from '../adapters/paths.ts';
 import { hasPrice } from '../adapters/proxy/prices.ts';
 import { bubblewrap } from '../adapters/sandbox/bubblewrap.ts';

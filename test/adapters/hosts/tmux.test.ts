@@ -1,14 +1,59 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
+import which from 'which';
+import { tmuxTerminal } from '../../../src/adapters/hosts/tmux/terminal.ts';
+import { shellQuote } from '../../../src/adapters/shell.ts';
 import { startBridge } from '../../support/bridge.ts';
 import { refusal } from '../../support/client.ts';
+import { freeze } from '../../support/freeze.ts';
 import { hostSuite } from '../../support/host-suite.ts';
 import { noTmux, suiteNeeding } from '../../support/needs.ts';
-import { isRunning, sandbox } from '../../support/sandbox.ts';
+import { isRunning, ROOT, sandbox } from '../../support/sandbox.ts';
 
 const inTmux = (settings = {}, options = {}) =>
   startBridge((box) => ({ tiers: { t: box.scripted('tmux') }, ...settings }), options);
+
+function withConfig(lines) {
+  const box = sandbox();
+  writeFileSync(join(box.home, '.tmux.conf'), `${lines.join('\n')}\n`);
+  return inTmux({}, { box });
+}
+
+/** A server with no socket cannot be told to end. */
+function endServerLater(box, socket = box.tmuxSocket) {
+  const server = Number(box.tmux('-S', socket, 'display', '-p', '#{pid}'));
+  box.onCleanup(() => isRunning(server) && process.kill(server));
+  return server;
+}
+
+const CONFIGS = {
+  'hooks that split each new window and type into it': ['after-new-session', 'after-new-window'].map(
+    (hook) => `set-hook -g ${hook} 'send-keys hello Enter ; split-window ; rename-window mine'`,
+  ),
+  'hooks that add a sidebar to each session and window': ['session-created', 'window-linked'].map(
+    (hook) => `set-hook -g ${hook} 'split-window -hb -l 30'`,
+  ),
+  'hooks that ask for a name, or print': [
+    ...['after-new-session', 'after-new-window'].map(
+      (hook) => `set-hook -g ${hook} 'command-prompt "rename-window %%"'`,
+    ),
+    ...['after-list-panes', 'after-set-buffer'].map((hook) => `set-hook -g ${hook} 'display -p hello'`),
+  ],
+  'aliases that replace commands': [
+    `set -s command-alias[100] 'kill-pane=confirm-before kill-pane'`,
+    `set -s command-alias[101] 'new-window=split-window'`,
+  ],
+  'a server that ends with its last client': ['set -s exit-unattached on', 'set -g destroy-unattached on'],
+  'a plugin that takes 6 s to load': ["run-shell 'sleep 6'"],
+  'common options and a mistake': [
+    'set -g base-index 1 ; set -g pane-base-index 1 ; set -g renumber-windows on ; set -s exit-empty off',
+    'set -g default-shell /bin/bash ; set -g default-command "sleep 600" ; set -g buffer-limit 1',
+    'set -g remain-on-exit on ; set -g synchronize-panes on ; set -g automatic-rename on ; set -g mode-keys vi',
+    'set -g window-size smallest ; set -g aggressive-resize on ; set -g default-size 20x5',
+    'set -g no-such-option on',
+  ],
+};
 
 suiteNeeding(noTmux, 'the tmux host', () => {
   hostSuite('tmux');
@@ -121,6 +166,97 @@ suiteNeeding(noTmux, 'the tmux host', () => {
       process.kill(server, 'SIGCONT');
     }
     await expect.poll(async () => (await bridge.get('/sessions')).body.sessions.map(({ tier }) => tier)).toEqual(['h']);
+  });
+
+  test("time asleep does not count against a call's deadline", async () => {
+    const box = sandbox();
+    box.tmux('new-session', '-d', '-s', 'mine', 'sleep', '600');
+    const server = Number(box.tmux('display', '-p', '#{pid}'));
+    process.kill(server, 'SIGSTOP');
+    const survey = tmuxTerminal(box.tmuxSocket, box.env, new AbortController().signal).survey();
+    const thawed = freeze(5100).then(() => process.kill(server, 'SIGCONT'));
+    await expect(survey.finally(() => thawed)).resolves.toMatchObject({ workspaces: [{ label: 'mine' }] });
+  });
+
+  test.each(Object.keys(CONFIGS))('promise 7: with %s, workers work and leave nothing', async (name) => {
+    const bridge = await withConfig(CONFIGS[name]);
+    const { box } = bridge;
+    const workers = [await bridge.spawn('t'), await bridge.spawn('t')];
+    const panes = box.tmux('list-panes', '-a', '-F', '#{window_name} #{pane_width}x#{pane_height}');
+    expect(panes.match(/.*\dx\d.*/g)).toEqual(['t 1 200x50', 't 2 200x50']);
+    for (const { session } of workers) {
+      expect(await bridge.send(session, 'task', { wait_s: 10 })).toMatchObject({ result: 'task' });
+    }
+    expect(box.journal('typed')).toEqual(workers.map(() => expect.stringMatching(/^\[bridged\]/)));
+    expect(box.tmux('show-hooks', '-g')).not.toContain('bridged');
+    for (const { session } of workers) await bridge.stop(session);
+    expect(box.panes().filter((line) => line.startsWith('%'))).toEqual([]);
+    expect(bridge.logs.filter(({ err }) => err)).toEqual([]);
+  });
+
+  test("a workers' session that the config restores is used, and its windows stay", async () => {
+    const bridge = await withConfig(['new-session -d -s workers -n restored sleep 600']);
+    const { session } = await bridge.spawn('t');
+    const windows = () => bridge.box.tmux('list-windows', '-a', '-F', '#{session_name} #{window_name}');
+    expect(windows()).toBe('workers restored\nworkers t 1');
+    await bridge.stop(session);
+    expect(windows()).toBe('workers restored');
+  });
+
+  test("a pane that the user has locked gets its task, and stays locked, and the user's split closes as usual", async () => {
+    const bridge = await inTmux();
+    const { box } = bridge;
+    const { session, pane_id } = await bridge.spawn('t');
+    box.tmux('select-pane', '-d', '-t', pane_id, ';', 'split-window', '-t', pane_id, 'true');
+    expect(await bridge.send(session, 'task', { wait_s: 10 })).toMatchObject({ result: 'task' });
+    await expect.poll(() => box.tmux('list-panes', '-a', '-F', '#{pane_id} #{pane_input_off}')).toBe(`${pane_id} 1`);
+  });
+
+  test('keys arrive on a tmux that escapes the control characters in a paste', async () => {
+    const box = sandbox();
+    const bin = join(box.dir, 'bin');
+    mkdirSync(bin);
+    const shim = [process.execPath, join(ROOT, 'test/support/escaping-tmux.mjs'), await which('tmux')];
+    writeFileSync(join(bin, 'tmux'), `#!/bin/sh\nexec ${shim.map(shellQuote).join(' ')} "$@"\n`, { mode: 0o755 });
+    const bridge = await inTmux({}, { box, env: { PATH: `${bin}:${box.env.PATH}` } });
+    const { session, pane_id } = await bridge.spawn('t');
+    box.tmux('send-keys', '-t', pane_id, '-l', 'half typed');
+    const id = await bridge.queue(session, 'hold');
+    await expect.poll(() => box.journal('task')).toEqual(['hold']);
+    expect(box.journal('typed')).toEqual([expect.stringMatching(/^\[bridged\]/)]);
+    await bridge.cancel(id);
+    await expect.poll(() => box.journal('interrupted')).toEqual([true]);
+  });
+
+  test('a socket that is removed with its folder is made again, for a task, a spawn and a stop', async () => {
+    const box = sandbox();
+    const socket = join(box.dir, 'sockets/tmux');
+    mkdirSync(dirname(socket));
+    const bridge = await inTmux({ tmux: { socket } }, { box });
+    const remove = () => rmSync(dirname(socket), { recursive: true });
+    const { session, pid } = await bridge.spawn('t');
+    const server = endServerLater(box, socket);
+    remove();
+    expect(await bridge.send(session, 'task', { wait_s: 10 })).toMatchObject({ result: 'task' });
+    await bridge.restart({ meanwhile: remove });
+    const second = await bridge.spawn('t');
+    expect(box.tmux('-S', socket, 'list-panes', '-a', '-F', '#{pane_pid}')).toBe(`${pid}\n${second.pid}`);
+    await bridge.stop(session);
+    remove();
+    await bridge.stop(second.session);
+    await expect.poll(() => isRunning(server)).toBe(false);
+  });
+
+  test('promise 7: a worker whose socket another server has taken starts again there, with its task', async () => {
+    const bridge = await inTmux();
+    const { box } = bridge;
+    const { session, pane_id, pid } = await bridge.spawn('t');
+    endServerLater(box);
+    const other = join(box.dir, 'other');
+    box.tmux('-S', other, 'new-session', '-d', 'cat');
+    renameSync(other, box.tmuxSocket);
+    expect(await bridge.send(session, 'task', { wait_s: 10 })).toMatchObject({ result: 'task' });
+    expect([isRunning(pid), box.tmux('capture-pane', '-p', '-t', pane_id)]).toEqual([false, '']);
   });
 
   test('host: auto is tmux where it is installed', async () => {

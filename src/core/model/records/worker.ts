@@ -11,6 +11,11 @@ export interface ProcessId {
   started: string;
 }
 
+export interface TmuxServer {
+  process: ProcessId;
+  socket: string;
+}
+
 /** Where a host put a run: its process, and its pane if it has one. */
 export interface Place {
   process?: ProcessId;
@@ -18,6 +23,7 @@ export interface Place {
   tabId?: string;
   /** Tells a herdr pane from a later one with the same id. */
   terminalId?: string;
+  server?: TmuxServer;
 }
 
 /** Where a run's model calls go. It keeps these gateways for as long as it lives, whatever becomes of the config. */
@@ -25,7 +31,7 @@ export interface ProxyRoute {
   url: string;
   gateways: GatewaySettings[];
   retryForMs: number;
-  /** The task that was delivered last. */
+  /** Where earlier releases kept `Run.lastTask`. */
   lastTask?: string;
 }
 
@@ -49,6 +55,8 @@ export interface Run {
   ready?: true;
   /** Its program's version and the tested one, if those differ. It is looked up only for a start that goes badly. */
   versions?: string;
+  /** The task that was delivered last. */
+  lastTask?: string;
   /** Set for a program with no signal for the end of its turn. */
   idleOnReply?: true;
   /** A prompt that was sent, whose turn has not been seen to open. */
