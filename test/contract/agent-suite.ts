@@ -294,6 +294,7 @@ export function agentSuite(agent, host, prepare = () => ({})) {
     await isHanging();
     const { pid, pane_id } = await bridge.session('default');
     if (ground.title) await expect.poll(() => ground.title(pane_id)).toMatch(SPINNER);
+    if (ground.status) await expect.poll(() => ground.status(pane_id)).toBe('working');
     expect(await bridge.cancel(id)).toMatchObject({ outcome: 'cancelled' });
     expect(await bridge.send('default', 'next')).toMatchObject({ result: 'got next' });
     expect(gateway.requests.filter(({ dropped, isWork }) => dropped && isWork)).toHaveLength(1);

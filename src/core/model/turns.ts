@@ -60,9 +60,8 @@ function sendPrompt(pair: WorkerWithTask, ctx: TransitionContext, isNews?: true)
 
 /** `next` is the task at the head of the queue. */
 export function deliver(pair: WorkerWithTask, next: QueuedTask, ctx: TransitionContext): WorkerWithTask {
-  const { proxy } = pair.worker.run ?? {};
-  const routed = proxy ? withRun(pair, { proxy: { ...proxy, lastTask: next.id } }) : pair;
-  const taken = withWorker(countMessage(routed), { current: next.id, queue: pair.worker.queue.slice(1) });
+  const noted = withRun(pair, { lastTask: next.id });
+  const taken = withWorker(countMessage(noted), { current: next.id, queue: pair.worker.queue.slice(1) });
   const warning = pair.worker.worktree?.warning ?? next.warning;
   const task = activate({ ...next, warning }, pair.worker.run?.provider, ctx.now);
   return sendPrompt({ ...taken, task }, ctx);

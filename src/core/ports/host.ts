@@ -1,6 +1,7 @@
 import type { HostHealth } from '../model/records/runner.ts';
 import type { Place, Run } from '../model/records/worker.ts';
 import type { Prompt } from '../views/prompts.ts';
+import type { TaskStatus } from '../views/task-status.ts';
 import type { Agent } from './agent.ts';
 import type { Launch, Mode, RunContext } from './run.ts';
 
@@ -27,6 +28,8 @@ export interface Handle {
   input?: Input;
   /** Set where the program cannot outlive the daemon. */
   endsOnDetach?: true;
+  /** Shows people what the worker is doing. It returns at once, and never fails. */
+  show?(status: TaskStatus): void;
   /** Stops watching the run. */
   detach(): Promise<void>;
 }

@@ -9,6 +9,7 @@ import { changeRun, changeWorker, loadPair } from '../../core/state/registry.ts'
 import { readerOf } from '../../core/state/transaction.ts';
 import { hasChildWorkers } from '../../core/state/worker-index.ts';
 import { problemOf } from '../../core/util/errors.ts';
+import { statusOf } from '../../core/views/task-status.ts';
 import { saveWork } from '../changes/commit.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { type BackgroundJob, createJobRunner } from './background-job.ts';
@@ -124,7 +125,14 @@ export function supervise(deps: RunnerDeps, name: string): Supervisor {
     return 'again';
   }
 
+  async function showTask({ worker: { run }, task }: WorkerWithTask): Promise<void> {
+    const show = active?.runId === run?.id ? active?.handle.show : undefined;
+    const latest = show && (task ?? (run?.lastTask && (await readerOf(core).get(KEYS.task(run.lastTask)))));
+    if (latest) show(statusOf(latest));
+  }
+
   async function step(pair: WorkerWithTask): Promise<Next> {
+    await showTask(pair);
     const observed = await observe(pair);
     if (await jobs.replace(jobFor(pair, observed))) return 'again';
     const next = await perform(nextAction(pair, observed), pair);

@@ -70,7 +70,9 @@ export function fakeHerdr(path, protocol, env) {
 
   function addPane({ tab_id, workspace_id }, options) {
     const pane_id = `${workspace_id}:p${counter(++workspaceOf(workspace_id).panesMade)}`;
-    panes.push(run({ pane_id, tab_id, workspace_id, name: options.name }, options));
+    panes.push(
+      run({ pane_id, tab_id, workspace_id, name: options.name, label: options.label ?? options.name }, options),
+    );
     return panes.at(-1);
   }
 
@@ -118,6 +120,14 @@ export function fakeHerdr(path, protocol, env) {
     'tab.focus'({ tab_id }) {
       focus = tabOf(tab_id).workspace_id;
       workspaceOf(focus).active_tab_id = tab_id;
+    },
+    'tab.get': ({ tab_id }) => ({ tab: { ...tabOf(tab_id), pane_count: within('tab_id', tab_id).length } }),
+    'tab.rename'({ tab_id, label }) {
+      tabOf(tab_id).label = label;
+    },
+    'pane.focus': ({ pane_id }) => methods['tab.focus'](paneOf(pane_id)),
+    'pane.report_metadata'({ pane_id, source, title }) {
+      paneOf(pane_id).title = source && title ? title : fail('invalid_metadata_request');
     },
     'layout.apply'({ workspace_id = focus, tab_id, tab_label, root, focus: focusing }) {
       const workspace = workspaceOf(tab_id ? tabOf(tab_id).workspace_id : workspace_id);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { refusal } from '../client.ts';
+import { freeze } from '../freeze.ts';
 import { isRunning } from '../sandbox.ts';
 import { herdrError } from './bridge.ts';
 
@@ -35,7 +36,7 @@ export function faultSuite(start) {
 
   test('promise 7: a failed cosmetic step neither fails a spawn nor orphans its worker', async () => {
     const { bridge, herdr, mine } = await start({ worker: { placement: 'pane' } });
-    herdr.tamper = failing(['agent.rename', 'pane.move', 'events.subscribe'], 'refuses');
+    herdr.tamper = failing(['agent.rename', 'pane.move', 'events.subscribe', 'tab.get'], 'refuses');
     for (const { session } of [await bridge.spawn('t'), await bridge.spawn('t')]) {
       expect(await bridge.send(session, 'works')).toMatchObject({ result: 'works' });
       expect((await bridge.stop(session)).status).toBe(204);
@@ -84,6 +85,12 @@ export function faultSuite(start) {
     await late();
     const panes = [mine.pane_id, neighbour.pane_id];
     await expect.poll(leftBehind).toEqual({ sessions: 1, panes, folders: 1, processes: 1 });
+  });
+
+  test("time asleep does not count against a call's deadline", async () => {
+    const { bridge, herdr } = await start();
+    herdr.tamper = ({ method }, forward) => method === 'ping' && freeze(1600).then(forward);
+    expect(await bridge.spawn('t')).toMatchObject({ host: 'herdr' });
   });
 
   test('promise 8: the daemon stops without waiting out a herdr that hangs, and cleans up at its next start', async () => {

@@ -59,3 +59,13 @@ export async function startHerdr(box, { protocol, planted = {}, socket = join(bo
   box.onCleanup(herdr.stop);
   return herdr;
 }
+
+/** The real herdr, as the suite of a real agent needs it. */
+export async function herdrForAgents(box, planted) {
+  const herdr = await startHerdr(box, { planted });
+  return {
+    ...herdr,
+    type: (pane_id, text) => herdr.call('pane.send_text', { pane_id, text }),
+    status: async (pane_id) => (await herdr.call('pane.get', { pane_id })).pane.agent_status,
+  };
+}

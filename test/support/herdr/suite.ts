@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { refusal } from '../client.ts';
 import { hostSuite } from '../host-suite.ts';
 import { isRunning, sandbox } from '../sandbox.ts';
-import { inHerdr } from './bridge.ts';
+import { herdrError, inHerdr } from './bridge.ts';
 import { faultSuite } from './fault-suite.ts';
 import { startHerdr } from './server.ts';
 import { exchange } from './wire.ts';
@@ -48,10 +48,17 @@ export function herdrSuite(protocol) {
 
   test('placement: pane splits inside the worker workspace, and types nothing into a shell', async () => {
     const { bridge, herdr, layout, focused, mine, typed } = await start({ worker: { placement: 'pane' } });
-    const workers = [await bridge.spawn('t'), ...(await Promise.all([bridge.spawn('t'), bridge.spawn('t')]))];
+    const first = await bridge.spawn('t');
+    await bridge.send(first.session, 'alone');
+    await expect.poll(layout).toContain('workers/t 1 · done: alone/1');
+    herdr.requests.length = 0;
+    const workers = [first, ...(await Promise.all([bridge.spawn('t'), bridge.spawn('t')]))];
     expect([await layout(), await focused(), typed()]).toEqual([['mine/1/1', 'workers/t 1/3'], [mine.pane_id], []]);
     expect(new Set(workers.map(({ tab_id }) => tab_id)).size).toBe(1);
     expect(await bridge.send(workers[2].pane_id, 'split')).toMatchObject({ result: 'split' });
+    const { pane_id } = workers[2];
+    await expect.poll(async () => (await herdr.call('pane.get', { pane_id })).pane.title).toMatch(/done: split$/);
+    expect(await layout()).toContain('workers/t 1/3');
     await bridge.stop(workers[0].session);
     expect((await herdr.panes()).sort()).toEqual([mine, workers[1], workers[2]].map(({ pane_id }) => pane_id).sort());
   });
@@ -81,10 +88,52 @@ export function herdrSuite(protocol) {
   });
 
   test("attaching brings the worker's tab to the front", async () => {
-    const { bridge, focused } = await start();
-    const { session, pane_id } = await bridge.spawn('t');
-    expect((await bridge.post(`/sessions/${session}/focus`)).body).toMatchObject({ host: 'herdr', pane_id });
-    expect(await focused()).toEqual([pane_id]);
+    const { bridge, herdr, focused } = await start();
+    const workers = [await bridge.spawn('t'), await bridge.spawn('t')];
+    // One herdr whose clients do not follow `tab.focus`, and one that has no `pane.focus`.
+    const quirks = [
+      ({ method }) => method === 'tab.focus' && { id: '', result: { type: 'ok' } },
+      ({ method }) => method === 'pane.focus' && herdrError('invalid_request'),
+    ];
+    const hasPaneFocus = (await herdr.call('ping')).protocol >= 16;
+    for (const [index, { session, pane_id }] of workers.entries()) {
+      if (hasPaneFocus) herdr.tamper = quirks[index];
+      expect((await bridge.post(`/sessions/${session}/focus`)).body).toMatchObject({ host: 'herdr', pane_id });
+      expect(await focused()).toEqual([pane_id]);
+    }
+  });
+
+  test('a tab shows whether its worker is working, asking or done, and on what, and that holds no task back', async () => {
+    const { bridge, herdr, layout } = await start((box) => ({
+      tiers: {
+        t: box.scripted('herdr', { env: { DOES: 'script [["hold"],["ask",{"question":"Which?"}],["reply","ok"]]' } }),
+      },
+    }));
+    const { session, pane_id, tab_id, pid } = await bridge.spawn('t');
+    const shows = (label) => expect.poll(layout).toEqual(['mine/1/1', `workers/${label}`]);
+    const id = await bridge.queue(session, 'Mend\x07the\nparser, and then its tests');
+    await shows('t 1 · working: Mend the parser, and the…/1');
+    await expect.poll(() => bridge.box.journal('step')).toEqual(['hold']);
+    process.kill(pid, 'SIGUSR2');
+    await shows('t 1 · asking: Mend the parser, and the…/1');
+
+    await herdr.call('tab.rename', { tab_id, label: 'renamed' });
+    let refusals = 1;
+    herdr.tamper = ({ method }) => method === 'tab.rename' && refusals-- > 0 && herdrError('internal_error');
+    await bridge.answer(await bridge.task(id), { answer: 'That.' });
+    await shows('renamed · done: Mend the parser, and the…/1');
+    await expect
+      .poll(async () => (await herdr.call('pane.get', { pane_id })).pane.title)
+      .toBe('t 1 · done: Mend the parser, and then its tests');
+
+    const next = await bridge.queue(session, 'Next');
+    await shows('renamed · working: Next/1');
+    await bridge.restart();
+    await bridge.cancel(next);
+    await shows('renamed · cancelled: Next/1');
+    await herdr.call('pane.split', { target_pane_id: pane_id, direction: 'right' });
+    await bridge.stop(session);
+    await shows('renamed/1');
   });
 
   test("the user's focus stays when the last worker takes its workspace with it", async () => {

@@ -6,6 +6,7 @@ import type { Environment } from '../../../core/policy/guard.ts';
 import type { Unsubscribe } from '../../../core/ports/store.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
 import { truncate } from '../../../core/util/text.ts';
+import { afterAwake } from '../../awake-timer.ts';
 import { splitLines } from '../../lines.ts';
 import { EVENTS, type Method, RESULTS, Reply, type Result } from './schema.ts';
 
@@ -67,7 +68,7 @@ export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
     let over = false;
     const close = (): void => {
       over = true;
-      clearTimeout(deadline);
+      cancelDeadline();
       giveUp?.removeEventListener('abort', abandon);
       socket.destroy();
     };
@@ -75,9 +76,9 @@ export function herdrClient(path: string, giveUp?: AbortSignal): Herdr {
     giveUp?.addEventListener('abort', abandon);
     if (giveUp?.aborted) queueMicrotask(abandon);
     const ms = method === 'ping' ? PING_DEADLINE_MS : DEADLINE_MS;
-    const deadline = setTimeout(() => end(`no answer within ${ms / 1000} s`), ms);
+    const cancelDeadline = afterAwake(ms, () => end(`no answer within ${ms / 1000} s`));
     const lines = splitLines(MAX_REPLY_BYTES, (line) => {
-      clearTimeout(deadline);
+      cancelDeadline();
       if (line === undefined) end('its answer is too long');
       else if (!over) onLine(line.toString());
     });

@@ -7,7 +7,9 @@ import { BridgeError } from '../../../core/util/errors.ts';
 import { identify, markedScript, RUN_VARIABLE } from '../../processes.ts';
 import { launcherPath } from '../launcher.ts';
 
-const START_MS = 5000;
+/** Polls are counted, and no clock is read, so time asleep uses up none of the wait. */
+const POLLS = 1000;
+const POLL_MS = 5;
 
 /**
  * herdr removes a pane as its process ends, and with it the reason why a program failed to start. So the pane runs this
@@ -34,7 +36,7 @@ export const wrappedCommand = (launch: Launch, argv: string[]): string[] => [
 ];
 
 export async function wrappedProcess(launch: Launch): Promise<ProcessId> {
-  for (const deadline = performance.now() + START_MS; performance.now() < deadline; await sleep(5)) {
+  for (let polls = 0; polls < POLLS; polls++, await sleep(POLL_MS)) {
     const noted = await readFile(pidFile(launch), 'utf8').catch(() => '');
     if (!noted.endsWith('\n')) continue;
     await rm(pidFile(launch));

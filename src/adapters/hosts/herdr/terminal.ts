@@ -9,6 +9,7 @@ import { namesFor, withFreeName } from './names.ts';
 import { wrappedCommand, wrappedProcess, wrapperMark } from './pane-wrapper.ts';
 import { closePane, place, seedMark } from './placement.ts';
 import type { HerdrPane } from './schema.ts';
+import { labelTab, showStatus } from './status.ts';
 import { terminalWatcher } from './watcher.ts';
 
 const PANE_CHANGED = "The worker's pane was closed, or herdr restarted and the pane now holds something else.";
@@ -37,6 +38,8 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
   /** A failure is ignored, since a worker needs no name in herdr. */
   const giveName = ({ pane_id }: HerdrPane, names: string[]): Promise<unknown> =>
     withFreeName(names, (name) => herdr.call('agent.rename', { target: pane_id, name })).catch(() => {});
+
+  const clearTabStatus = (pane: HerdrPane): Promise<void> => labelTab(herdr, pane).catch(() => {});
 
   return {
     term: 'xterm-256color',
@@ -67,6 +70,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
         const process = await wrappedProcess(launch);
         if (dialect.namesAnyPane) await giveName(pane, names);
         else unnamed.set(pane.terminal_id, names);
+        if (placement === 'pane') await clearTabStatus(pane);
         return { paneId: pane.pane_id, tabId: pane.tab_id, terminalId: pane.terminal_id, process };
       } catch (error) {
         await herdr.call('pane.close', { pane_id }).catch(() => {});
@@ -91,10 +95,20 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       return { reason: `herdr shows it as ${status}.`, brief: status !== 'blocked' };
     },
 
+    async show(pane, status) {
+      const own = await ownPane(pane);
+      if (own) await showStatus(herdr, own, status);
+    },
+
     async focus(pane) {
       const own = await ownPane(pane);
       if (!own) throw new HerdrError(PANE_CHANGED);
-      await herdr.call('tab.focus', { tab_id: own.tab_id });
+      // The oldest versions have no `pane.focus`, and a client of 0.9 may not follow `tab.focus`.
+      await herdr
+        .call('pane.focus', { pane_id: own.pane_id })
+        .catch((error) =>
+          codeOf(error) === 'invalid_request' ? herdr.call('tab.focus', { tab_id: own.tab_id }) : Promise.reject(error),
+        );
       return herdr.socket;
     },
 
@@ -117,7 +131,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       try {
         const own = place && (await ownPane(place));
         // herdr closes a tab with its last pane. `tab.close` could take a pane that the user has only just added.
-        if (own) await closePane(herdr, own);
+        if (own) await closePane(herdr, own).then(() => clearTabStatus(own));
       } catch (error) {
         // If herdr has quit and the pane's processes are gone, waiting for herdr would only block the queue.
         if (codeOf(error) !== NOT_RUNNING || (await hasProcesses(wrapperMark(id)))) throw error;

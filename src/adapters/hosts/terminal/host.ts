@@ -27,6 +27,7 @@ export function terminalHost(terminal: Terminal, config: Config, clock: Clock): 
     },
     async adopt(context, agent) {
       const pane = context.run.place as Pane;
+      terminal.adopt?.(pane);
       return agent && isAlive(pane.process) ? watchPane(terminal, pane, agent, context, clock) : undefined;
     },
     async release(run) {

@@ -5,6 +5,7 @@ import type { RunContext } from '../../../core/ports/run.ts';
 import { findLine, lineOf } from '../../../core/views/prompts.ts';
 import { isAlive } from '../../processes.ts';
 import { onPollTick } from './poll-timer.ts';
+import { statusWriter } from './status-writer.ts';
 import type { Key, Pane, Terminal } from './terminal.ts';
 
 /** A line editor and a plain terminal both empty the line on these. */
@@ -39,7 +40,7 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
     const generation = typed;
     const box = observer?.inputBox(await terminal.read(pane));
     const line = box?.kind === 'text' ? findLine(box.text) : undefined;
-    const isStuck = line?.alone && line.generation === generation && !(await terminal.veto?.(pane, true));
+    const isStuck = line?.alone && line.generation === generation && !(await terminal.veto(pane, true));
     if (typed !== generation) return false;
     typed = undefined;
     if (isStuck) await terminal.press(pane, ['enter']);
@@ -83,7 +84,8 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
 
   async function obstacle(): Promise<Obstacle | undefined> {
     if (!isAlive(pane.process)) return { reason: 'Its process has ended.', brief: true };
-    const veto = await terminal.veto?.(pane, observer !== undefined);
+    const veto = await terminal.veto(pane, observer !== undefined);
+    if (veto?.isLost) report({ kind: 'exited', reason: veto.reason });
     if (veto || !observer) return veto;
     const idle = await isIdle();
     const box = observer.inputBox(await terminal.read(pane));
@@ -113,13 +115,17 @@ export function watchPane(terminal: Terminal, pane: Pane, agent: Agent, context:
       return terminal.press(pane, [agent.terminal.interruptKey]);
     },
   };
+  const { show } = terminal;
+  const writer = show && statusWriter((taskStatus) => show(pane, taskStatus));
   return {
     place: pane,
     input,
+    show: writer?.show,
     async detach() {
       watching = false;
       stopPolling();
       unwatch?.();
+      writer?.stop();
     },
   };
 }

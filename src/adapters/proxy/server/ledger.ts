@@ -31,7 +31,7 @@ export interface Ledger {
 
 /** An agent goes on after its reply, and those calls are the task's too. A person's own turn is no task's. */
 const payingTask = ({ current, run }: Worker): string | undefined =>
-  current ?? (run?.turn && !run.turn.ours ? undefined : run?.proxy?.lastTask);
+  current ?? (run?.turn && !run.turn.ours ? undefined : (run?.lastTask ?? run?.proxy?.lastTask));
 
 /** `worker` is the record as it was when the call began. */
 export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Worker): Ledger {
