@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { Client } from '../client.ts';
 import { STATUSES } from '../core/model/phases.ts';
 import type { TaskView } from '../core/views/schemas.ts';
@@ -54,10 +54,21 @@ async function showPage(client: Client, query: string, filter: Filter, json: boo
   if (page.next) remark(`There are more. For the next page, give \`--before ${page.next}\`.`);
 }
 
+/** The list shows a task's phase, which is `failed` where its status is `error`. */
+function parseStatus(given: string): TaskView['status'] {
+  const word = given
+    .toLowerCase()
+    .replace(/^failed$/, 'error')
+    .replace(/^canceled$/, 'cancelled');
+  const status = STATUSES.find((one) => one === word);
+  if (!status) throw new InvalidArgumentError(`Give one of ${STATUSES.join(', ')}.`);
+  return status;
+}
+
 export const historyCommand = (): Command =>
   command('history', 'list or search tasks, newest first, or show one with its text and questions')
     .argument('[words...]', 'list only tasks that have all of these in their id, text or result')
-    .addOption(new Option('--status <status>', 'list only tasks with this status').choices(STATUSES))
+    .option('--status <status>', `list only tasks with this status: ${STATUSES.join(', ')}`, parseStatus)
     .option('--tier <tier>', "list only this tier's tasks")
     .option('--limit <number>', 'how many to list (default: 50)', parseNumber)
     .option('--before <cursor>', 'list the page after the one that printed this')

@@ -1,12 +1,14 @@
 // The commands that make a task, or act on one.
 
+import { existsSync } from 'node:fs';
 import { isAbsolute, relative } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { type Command, Option } from 'commander';
 import type { Client } from '../client.ts';
 import type { FileReference } from '../core/model/records/delegation.ts';
+import { readReference } from '../core/util/file-references.ts';
 import type { TaskView } from '../core/views/schemas.ts';
-import { command, parseNumber } from './command.ts';
+import { command, parseNumber, parseSeconds, tierOption } from './command.ts';
 import { connect, leadCwd, pathFor } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded } from './follow.ts';
@@ -17,6 +19,7 @@ import { pastTaskIdOf, taskIdOf } from './task-ids.ts';
 type WaitFlags = JsonFlag & { wait?: number | false };
 type MakeFlags = WaitFlags & { timeout?: number; requestId?: string };
 type DelegateFlags = MakeFlags & {
+  tier?: string;
   context?: string[];
   maxTurns?: number;
   continue?: string;
@@ -29,12 +32,12 @@ type DelegateFlags = MakeFlags & {
 
 const waiting = (name: string, description: string): Command =>
   command(name, description)
-    .option('--wait <seconds>', 'how long to wait (default: until it ends or asks)', parseNumber)
+    .option('--wait <duration>', 'how long to wait, as in 30s (default: until it ends or asks)', parseSeconds)
     .option('--no-wait', 'print its id at once');
 
 const making = (name: string, description: string): Command =>
   waiting(name, description)
-    .option('--timeout <seconds>', 'fail the task after running this long (default: 3600)', parseNumber)
+    .option('--timeout <duration>', 'fail the task after running this long (default: 1h)', parseSeconds)
     .option('--request-id <id>', 'repeat it on a retry to get the same task');
 
 /** `-` stands for standard input, and so does nothing at all. */
@@ -67,7 +70,7 @@ const repeated = (value: string, earlier: string[] = []): string[] => [...earlie
 
 /** The user types a path from the shell's folder, and the daemon reads a relative one from the task's `cwd`. */
 function referenceTo(given: string, cwd: string | undefined): FileReference {
-  const [, typed = given, lines] = /^(.+):(\d[\d,-]*)$/s.exec(given) ?? [];
+  const { path: typed, lines } = readReference(given, existsSync, process.env.HOME);
   const path = pathFor(typed);
   return { path: cwd && !isAbsolute(path) ? relative(cwd, typed) : path, lines };
 }
@@ -90,8 +93,10 @@ export const sendCommand = (): Command =>
 
 export const delegateCommand = (): Command =>
   making('delegate', 'hand one job to a fresh worker, and print its result')
-    .argument('<tier>')
+    .usage('[options] <tier> [text...]')
+    .argument('[tier]')
     .argument('[text...]', 'the task; `-` or nothing reads standard input')
+    .addOption(tierOption())
     .option('-c, --context <file[:lines]>', 'a file to read first; may be repeated', repeated)
     .option('--continue <task>', 'follow up a task that has ended')
     .option('--after <task>', 'start once that task is done; may be repeated', repeated)
@@ -101,8 +106,9 @@ export const delegateCommand = (): Command =>
     .option('--apply', "put the changes in the folder once they pass (default: the tier's)")
     .option('--no-apply', 'leave the changes for `bridged apply`')
     .option('--unprotect <glob>', 'existing tests that the task may change; may be repeated', repeated)
-    .action(async (target: string, words: string[], flags: DelegateFlags) => {
-      if (/\s/.test(target))
+    .action(async (first: string | undefined, others: string[], flags: DelegateFlags) => {
+      const [target, ...words] = [flags.tier, first, ...others].filter((word) => word !== undefined);
+      if (target === undefined || /\s/.test(target))
         throw new Error('Name the tier before the task, as in `bridged delegate coder "Fix it."`.');
       const { cwd = leadCwd(), base, apply, unprotect } = flags;
       const context = flags.context?.map((given) => referenceTo(given, cwd));
@@ -111,7 +117,7 @@ export const delegateCommand = (): Command =>
       const idOf = (given: string): Promise<string> => pastTaskIdOf(client, given);
       const links = {
         continue: flags.continue && (await idOf(flags.continue)),
-        after: flags.after && (await Promise.all(flags.after.map(idOf))),
+        after: flags.after && (await Promise.all(flags.after.flatMap((ids) => ids.split(/\s*,\s*/)).map(idOf))),
       };
       const task = await client.delegate({ ...job, ...links, cwd: cwd && pathFor(cwd), base, apply, unprotect });
       await followAndShow(client, task, flags);
@@ -156,7 +162,7 @@ export const waitCommand = (): Command =>
   command('wait', 'wait for tasks, and print their results')
     .argument('[task...]', 'default: all that are unfinished or unread')
     .option('--any', 'return when the first has ended')
-    .option('--wait <seconds>', 'how long to wait (default: until they end or one asks)', parseNumber)
+    .option('--wait <duration>', 'how long to wait, as in 30s (default: until they end or one asks)', parseSeconds)
     .action(async (ids: string[], { any, wait, json }: JsonFlag & { any?: true; wait?: number }) => {
       const { client } = connect();
       const task_ids = ids.length

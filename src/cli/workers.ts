@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { SessionView } from '../core/views/schemas.ts';
 import { providerLine } from '../format.ts';
-import { command } from './command.ts';
+import { command, tierOption } from './command.ts';
 import { connect, pathFor } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
@@ -30,10 +30,15 @@ export const psCommand = (): Command =>
 
 export const spawnCommand = (): Command =>
   command('spawn', "start a standing worker, and print its name (and an attached one's token)")
-    .argument('<tier>')
+    .usage('[options] <tier>')
+    .argument('[tier]')
+    .addOption(tierOption())
     .option('--name <name>', 'default: a new one')
     .option('--cwd <folder>', 'default: the project folder')
-    .action(async (tier: string, { name, cwd, json }: JsonFlag & { name?: string; cwd?: string }) => {
+    .action(async (first: string | undefined, flags: JsonFlag & { tier?: string; name?: string; cwd?: string }) => {
+      const { tier = first, name, cwd, json } = flags;
+      if (tier === undefined || (first ?? tier) !== tier)
+        throw new Error('Name one tier, as in `bridged spawn coder --name helper`.');
       const spawned = await (await connectOrStart()).spawn({ tier, name, cwd: cwd && pathFor(cwd) });
       if (json) printJson(spawned);
       else print([spawned.session, spawned.token].filter(Boolean).join('\n'));

@@ -116,6 +116,7 @@ test('a misspelt flag or command is refused, and a daemon that needs BRIDGED_TOK
     [['delegate', 'Fix the test.'], {}, 'Name the tier before the task'],
     [['stats'], {}, 'Did you mean status?'],
     [['send', 'x', '--timeout', 'soon'], {}, 'Give a number'],
+    [['send', 'add', '--version'], {}, "unknown option '--version'"],
     [['ps'], { env: { BRIDGED_TOKEN: '' } }, 'takes its token from BRIDGED_TOKEN'],
   ])
     expect(await bridged(args, options)).toMatchObject({
@@ -123,6 +124,19 @@ test('a misspelt flag or command is refused, and a daemon that needs BRIDGED_TOK
       stdout: '',
       stderr: expect.stringContaining(message),
     });
+});
+
+test('flags and places are read as people spell them', async () => {
+  const { box, bridged } = await start();
+  writeFileSync(join(box.project, 'a.txt'), 'one\ntwo\n');
+  writeFileSync(join(box.project, 'a.txt:1'), '');
+  const places = ['-c', '@a.txt#L1-L2', '-c', 'a.txt:1'];
+  const { stdout } = await bridged(['--json', 'delegate', '--tier', 't', 'Read', 'it.', ...places, '--max_turns=3']);
+  expect(JSON.parse(stdout)).toMatchObject({
+    result: 'Context. Read these files first:\n- a.txt (lines 1-2)\n- a.txt:1\n\nRead it.',
+    delegation: { max_turns: 3 },
+  });
+  expect((await bridged(['send', 'hold', '--timeout', '50ms', '--wait', '1m'])).stderr).toContain('deadline_exceeded');
 });
 
 suiteNeeding(noTmux, 'in a terminal', () => {

@@ -1,9 +1,9 @@
-import { closest } from 'fastest-levenshtein';
 import * as v from 'valibot';
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, parseDocument } from 'yaml';
 import type { Config } from '../../core/config/schema.ts';
 import { messageOf } from '../../core/util/errors.ts';
 import { isJsonObject } from '../../core/util/json.ts';
+import { nearMiss } from '../near-miss.ts';
 import { ConfigSchema } from './parse.ts';
 
 type Path = readonly (string | number)[];
@@ -20,10 +20,11 @@ interface Shape {
   literal?: unknown;
 }
 
-const snakeCase = (key: string): string => key.replace(/(?<=[a-z\d])[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const snakeCase = (key: string): string => key.replace(/-|(?<=[a-z\d])(?=[A-Z])/g, '_').toLowerCase();
 
 /** valibot would drop these from a record silently. */
 const RESERVED = ['__proto__', 'constructor', 'prototype'];
+const SECRET = /^(api_?|auth_|access_)?(key|token|secret)(_env)?$/;
 const BLANK = /^(|~|null)$/i;
 const NUMBER = /^\s*-?(\d[\d_]*(\.\d+)?|\.\d+)(e[+-]?\d+)?\s*$/i;
 const BOOLEANS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
@@ -71,6 +72,27 @@ function naming<T>(name: string, parse: () => T): T {
   }
 }
 
+/** The sections that have such a key, as in `tiers.<name>.verify`. */
+function sectionsWith(key: string, shape: Shape, path: string[] = []): string[] {
+  const { entries = {}, value, item, wrapped, options = [] } = shape;
+  return [
+    ...(Object.hasOwn(entries, key) ? [path.join('.') || 'the top level'] : []),
+    ...[wrapped ?? [], item ?? [], options].flat().flatMap((inner) => sectionsWith(key, inner, path)),
+    ...(value ? sectionsWith(key, value, [...path, '<name>']) : []),
+    ...Object.entries(entries).flatMap(([name, inner]) => sectionsWith(key, inner, [...path, name])),
+  ];
+}
+
+function unknownKey(key: string, allowed: string[]): string {
+  const near = nearMiss(key, allowed);
+  if (near) return `unknown key. Did you mean ${near}?`;
+  if (SECRET.test(key) && allowed.includes('token_env'))
+    return 'unknown key. Keep the secret in an environment variable, and name that in token_env.';
+  const sections = sectionsWith(key, ConfigSchema as unknown as Shape);
+  const elsewhere = sections.length > 0 ? ` It is a key of ${sections.join(' and of ')}.` : '';
+  return `unknown key. The keys here are ${allowed.join(', ')}.${elsewhere}`;
+}
+
 /** Converts the tree to the schema's own keys and types. */
 function conform(value: unknown, shape: Shape, path: Path, complain: Complain): unknown {
   if (shape.wrapped) {
@@ -86,8 +108,7 @@ function conform(value: unknown, shape: Shape, path: Path, complain: Complain): 
     for (const [written, inner] of Object.entries(value)) {
       const key = entries ? snakeCase(written) : written;
       const innerShape = entries && Object.hasOwn(entries, key) ? entries[key] : each;
-      if (!innerShape)
-        complain([...path, written], `unknown key. Did you mean ${closest(key, Object.keys(entries ?? {}))}?`);
+      if (!innerShape) complain([...path, written], unknownKey(key, Object.keys(entries ?? {})));
       else if (RESERVED.includes(key)) complain([...path, written], 'this name is reserved');
       else if (conformed.has(key)) complain([...path, written], `${key} is given twice`);
       else conformed.set(key, conform(inner, innerShape, [...path, key], complain));

@@ -8,7 +8,7 @@ export type HostName = (typeof HOST_NAMES)[number];
 export const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 export const VARIABLE = /^[A-Za-z_]\w*$/;
 
-const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+export const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION = /^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$/;
 
 function toMilliseconds(duration: string): number {

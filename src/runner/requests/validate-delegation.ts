@@ -1,17 +1,20 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, existsSync } from 'node:fs';
 import { realpath, stat } from 'node:fs/promises';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { basename, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { requireTier } from '../../core/config/lookup.ts';
 import type { FileReference } from '../../core/model/records/delegation.ts';
 import { WORKING } from '../../core/model/records/delegation.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
 import type { ValidatedDelegation } from '../../core/services/runner-rpc.ts';
 import { BridgeError } from '../../core/util/errors.ts';
+import { readReference } from '../../core/util/file-references.ts';
 import { matcherOf } from '../../core/util/globs.ts';
-import { parseRanges } from '../../core/util/line-ranges.ts';
+import { parseOpenRanges } from '../../core/util/line-ranges.ts';
 import { admit } from '../admission.ts';
 import { resolveBase } from '../changes/base.ts';
 import type { RunnerDeps } from '../deps.ts';
+
+const ONE_FILE = 'Name one file at a time, with any lines as in "a.txt:10-40".';
 
 /** Finds all that would refuse a delegation, before anything is made for it. */
 export async function validateDelegation(
@@ -25,7 +28,7 @@ export async function validateDelegation(
   const context: FileReference[] = [];
   for (const { taskId, folder } of request.earlier ?? []) await requireSameCheckout(deps, cwd, taskId, folder);
   for (const reference of request.context)
-    context.push(await (request.awaitsFiles ? placeReference : checkReference)(cwd, reference));
+    context.push(await (request.awaitsFiles ? placeReference : checkReference)(cwd, respelt(deps, cwd, reference)));
   if (tier.deny_read && context.length > 0) await refuseDenied(deps, cwd, context, tier.deny_read);
   if (!request.isolates) return { host, cwd, context };
 
@@ -69,6 +72,16 @@ async function requireSameCheckout({ git }: RunnerDeps, cwd: string, taskId: str
   throw new BridgeError('invalid_request', message, 'Give that folder as `cwd`, or delegate afresh.');
 }
 
+/** A path may come with its lines, as in `@a.txt#L10-L20`. */
+function respelt({ env }: RunnerDeps, folder: string, given: FileReference): FileReference {
+  const { path, lines } = readReference(given.path, (one) => existsSync(resolve(folder, one)), env.HOME);
+  const differs = (one: string, other: string): boolean =>
+    JSON.stringify(parseOpenRanges(one)) !== JSON.stringify(parseOpenRanges(other));
+  if (!lines || !given.lines || !differs(lines, given.lines)) return { ...given, path, lines: given.lines || lines };
+  const message = `\`context\`: ${JSON.stringify(given.path)} names other lines than \`lines\`, ${JSON.stringify(given.lines)}.`;
+  throw new BridgeError('invalid_request', message, 'Give them once.');
+}
+
 /** For a file that need not exist yet, or may be about to change. */
 async function placeReference(folder: string, reference: FileReference): Promise<FileReference> {
   const whole = resolve(folder, reference.path);
@@ -97,15 +110,15 @@ async function refuseDenied(deps: RunnerDeps, cwd: string, context: FileReferenc
 /** Returns the reference with a path relative to the folder, which is also valid in a worktree of that folder. */
 async function checkReference(folder: string, reference: FileReference): Promise<FileReference> {
   const { path, lines } = reference;
-  const refusal = (problem: string): BridgeError =>
-    new BridgeError('invalid_request', `\`context\`: ${JSON.stringify(path)} ${problem}.`);
+  const refusal = (problem: string, hint?: string): BridgeError =>
+    new BridgeError('invalid_request', `\`context\`: ${JSON.stringify(path)} ${problem}.`, hint);
   const real = await realpath(isAbsolute(path) ? path : folder + sep + path).catch(() => undefined);
-  if (!real) throw refusal('does not exist');
+  if (!real) throw refusal('does not exist', /[:#*,(]/.test(basename(path)) ? ONE_FILE : undefined);
   const inside = relative(folder, real);
   if (inside.split(sep)[0] === '..') throw refusal('leads out of the project, or out of `cwd`');
   if (!(await stat(real)).isFile()) throw refusal('is not a file');
 
-  const ranges = lines ? parseRanges(lines) : [];
+  const ranges = lines ? parseOpenRanges(lines) : [];
   if (!ranges) throw refusal(`has the bad range ${JSON.stringify(lines)}; write it like "10-40"`);
   const wanted = ranges.reduce((most, { last }) => Math.max(most, last), 0);
   const count = wanted && (await countLines(real, wanted).catch(() => Promise.reject(refusal('cannot be read'))));

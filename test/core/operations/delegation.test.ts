@@ -101,13 +101,50 @@ test('context is checked before anything starts, and opens the first prompt', as
     [{ path: '../home/secret' }, /out of the project/],
     [{ path: 'link/secret' }, /out of the project/],
     [{ path: 'a.txt', lines: '2-4' }, /has 3 lines/],
-    ...['3-2', '0', 'all', '1-'].map((lines) => [{ path: 'a.txt', lines }, /bad range/]),
+    ...['3-2', '0', 'all', '-1'].map((lines) => [{ path: 'a.txt', lines }, /bad range/]),
+    [{ path: 'a.txt', lines: '4-' }, /has 3 lines/],
+    [{ path: 'a.txt#L3-L2' }, /bad range/],
+    [{ path: 'a.txt:1', lines: '2' }, /names other lines/],
+    [{ path: '@../home/secret:1' }, /out of the project/],
   ]) {
     expect(await attempt([entry])).toEqual(refusal(400, 'invalid_request', cause));
   }
   expect([box.journal('started'), (await bridge.get('/tasks')).body.tasks]).toEqual([[], []]);
   const { body } = await attempt([{ path: join(box.project, 'a.txt'), lines: '2-3', note: 'look here' }]);
   expect(body.result).toBe('Context. Read these files first:\n- a.txt (lines 2-3): look here\n\nthe job');
+});
+
+test('a place in a file may be pasted from another program, and a file that has such a name wins', async () => {
+  const { bridge, box } = await start();
+  for (const name of ['a.txt', 'a b.txt', 'a.txt:3', '@b.txt', 'b.txt'])
+    writeFileSync(join(box.project, name), '1\n2\n3\n');
+  const readings = {
+    'a.txt (lines 1-2)': [
+      'a.txt#L1-L2',
+      '@a.txt#L1-2',
+      'a.txt#L1C3-L2C5',
+      'a.txt:L1-L2',
+      'a.txt:1..2',
+      'a.txt:1\u20132',
+      '`a.txt:1-2` ',
+      'a.txt (lines 1-2)',
+    ],
+    'a.txt (lines 2)': ['a.txt#L2', 'a.txt:2:3', 'a.txt:2:', 'a.txt(2,3)'],
+    'a.txt (lines 2-)': ['a.txt:2-'],
+    'a.txt (lines 1,3)': ['a.txt:1,3'],
+    'a.txt': ['@a.txt', '~/../project/a.txt'],
+    'a b.txt (lines 1)': [`file://${box.project}/a%20b.txt#L1`],
+    'a.txt:3': ['a.txt:3', '@a.txt:3'],
+    '@b.txt (lines 1)': ['@b.txt:1'],
+  };
+  const context = Object.values(readings).flatMap((paths) => paths.map((path) => ({ path })));
+  const lead = await bridge.mcp();
+  const answer = await lead.callTool({ name: 'bridge_delegate', arguments: { target: 'picky', task: 'x', context } });
+  expect(answer.structuredContent.result.split('\n').slice(1, -2)).toEqual(
+    Object.entries(readings).flatMap(([read, paths]) => paths.map(() => `- ${read}`)),
+  );
+  const { body } = await bridge.post('/delegations', { target: 'picky', task: 'x', context: [{ path: 'a.txt#top' }] });
+  expect(body.error.hint).toContain('a.txt:10-40');
 });
 
 test("a caller can lower the tier's max_turns but not raise it, and running out keeps the last message", async () => {
