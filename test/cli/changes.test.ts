@@ -1,6 +1,7 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { trust } from '../../src/adapters/config/trust.ts';
 import { shellQuote } from '../../src/adapters/shell.ts';
 import { applying, running, sh, startInRepo, writing } from '../support/folder.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
@@ -102,6 +103,20 @@ test('in another git worktree, the change goes to that worktree', async () => {
   writeConfig(box, { tiers: { t: applying(box) } });
   await serve(box);
   const { code } = await runBridged(box, ['delegate', 't', writing({ made: '' })], { cwd: other }).ended;
+  expect([code, ...[other, box.project].map((folder) => existsSync(join(folder, 'made')))]).toEqual([0, true, false]);
+});
+
+test("a worktree of a bare repository starts the daemon of the default branch's worktree, on that one's approval", async () => {
+  const box = sandbox();
+  const [bare, other] = ['bare.git', 'other'].map((name) => join(box.dir, name));
+  const git = repoIn({ ...box, project: box.home });
+  git('clone', '-q', '--bare', '.', bare);
+  git('-C', bare, 'worktree', 'add', '-q', other);
+  git('-C', bare, 'worktree', 'add', '-q', box.project, 'main');
+  writeConfig(box, { tiers: { t: applying(box) } });
+  const bridged = commandLine(box);
+  trust({ folder: box.project, env: box.env }, readFileSync(join(box.project, 'bridged.yaml')));
+  const { code } = await bridged(['delegate', 't', writing({ made: '' })], { cwd: other });
   expect([code, ...[other, box.project].map((folder) => existsSync(join(folder, 'made')))]).toEqual([0, true, false]);
 });
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { isAbsolute } from 'node:path';
 import which from 'which';
 import { type Environment, inheritedEnv } from '../../core/policy/guard.ts';
+import { afterAwake } from '../awake-timer.ts';
 import { homeOf } from '../config/directories.ts';
 import { isWithin } from '../paths.ts';
 import { endChild, RUN_VARIABLE } from '../processes.ts';
@@ -34,6 +35,10 @@ const SETTINGS = [
   'safe.bareRepository=explicit',
 ];
 
+/** How the user's own git is set up, and reaches a remote for LFS or a partial clone. These may hold credentials. */
+const OUTSIDE_A_SANDBOX =
+  /^(GIT_(CONFIG_(COUNT|KEY_\d+|VALUE_\d+)|EXEC_PATH|LFS_SKIP_\w+|SSH\w*|SSL_\w+)|SSH_AUTH_SOCK|(HTTPS?|ALL|NO)_PROXY)$/i;
+
 export interface GitOptions {
   /** The index file to use in place of the checkout's own. */
   index?: string;
@@ -59,6 +64,9 @@ export type RunGit = (folder: string, args: string[], options?: GitOptions) => P
 
 export class TooMuchOutput extends Error {}
 
+/** Of the commits that bridged makes. */
+export const EMAIL = 'bridged@localhost';
+
 export const NO_GIT = 'git is not on PATH';
 
 /** A worker may write in the project, so a `git` there is never run. */
@@ -80,11 +88,12 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
   const env = {
     ...inheritedEnv(daemonEnv),
     ...{ XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL, GIT_CONFIG_SYSTEM, GIT_CONFIG_NOSYSTEM },
-    ...{ GIT_AUTHOR_NAME: 'bridged', GIT_AUTHOR_EMAIL: 'bridged@localhost' },
-    ...{ GIT_COMMITTER_NAME: 'bridged', GIT_COMMITTER_EMAIL: 'bridged@localhost' },
+    ...{ GIT_AUTHOR_NAME: 'bridged', GIT_AUTHOR_EMAIL: EMAIL },
+    ...{ GIT_COMMITTER_NAME: 'bridged', GIT_COMMITTER_EMAIL: EMAIL },
     GIT_TERMINAL_PROMPT: '0',
     LC_ALL: 'C',
   };
+  const usersOwn = Object.fromEntries(Object.entries(daemonEnv).filter(([name]) => OUTSIDE_A_SANDBOX.test(name)));
 
   return async (folder, args, options = {}) => {
     const { index, input = '', bytes, settings = [], alsoExits = 0, mostBytes = 1 << 28 } = options;
@@ -99,7 +108,7 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
       ...[...SETTINGS, ...settings].flatMap((one) => ['-c', one]),
     ];
     const argv = [findGit(daemonEnv, project), ...flags, '-C', folder, ...args];
-    const ownEnv = { ...env, ...options.env, GIT_INDEX_FILE: index, [RUN_VARIABLE]: ownMark };
+    const ownEnv = { ...env, ...(!wrap && usersOwn), ...options.env, GIT_INDEX_FILE: index, [RUN_VARIABLE]: ownMark };
     const [file = '', ...rest] = wrap ? await wrap(argv, ownEnv) : argv;
     const child = spawn(file, rest, { env: ownEnv, stdio: [stdin, stdout, 'pipe'], detached: true });
     await once(child, 'spawn');
@@ -108,7 +117,7 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
     const givenUp = new AbortController();
     const abort = (): void => givenUp.abort(signal?.reason);
     const late = new Error(`git ${args[0]} did not finish within ${minutes} minutes`);
-    const deadline = setTimeout(() => givenUp.abort(late), minutes * 60_000);
+    const cancelDeadline = afterAwake(minutes * 60_000, () => givenUp.abort(late));
     signal?.addEventListener('abort', abort);
     if (signal?.aborted) abort();
 
@@ -125,7 +134,7 @@ export function gitRunner(daemonEnv: Environment, mark: string, signal?: AbortSi
     const [code] = await once(child, 'close', { signal: givenUp.signal })
       .catch(() => endChild(ownMark, child).then(() => Promise.reject(givenUp.signal.reason)))
       .finally(() => {
-        clearTimeout(deadline);
+        cancelDeadline();
         signal?.removeEventListener('abort', abort);
       });
     if (code !== 0 && code !== alsoExits) throw new Error(`git ${args[0]}: ${stderr.trim() || `exit code ${code}`}`);

@@ -80,8 +80,8 @@ export async function unresolvedIn(
     fields(await git(root, ['diff-tree', '-r', '-z', '--name-only', '--no-renames', ...flags, base, commit]));
   const setAside = (await listed('--diff-filter=A')).filter((path) => SET_ASIDE.test(path));
   const marked: string[] = [];
-  // -G also finds a file whose markers the worker has removed.
-  for (const path of await listed(`-G${MARKER}`, '--diff-filter=d'))
+  // -G also finds a file whose markers the worker has removed. Without --text it skips one that has `-diff`.
+  for (const path of await listed(`-G${MARKER}`, '--text', '--diff-filter=d'))
     if (new RegExp(MARKER, 'm').test(await git(root, ['cat-file', 'blob', `${commit}:${path}`]))) marked.push(path);
   return [...marked, ...setAside];
 }

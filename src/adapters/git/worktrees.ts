@@ -10,6 +10,7 @@ import { createLocks } from '../../core/util/locks.ts';
 import { sentences, someOf } from '../../core/util/text.ts';
 import { boxedFiles } from './boxed-files.ts';
 import { deniedBy, withDeniedFrom } from './denied.ts';
+import { checkOutWithCryptKey } from './git-crypt.ts';
 import { mergeWithFolder } from './merge.ts';
 import { besideOf, ensurePrivateDir, sourceOf } from './private-dir.ts';
 import { isWholeRef, locate, refOf } from './repository.ts';
@@ -38,7 +39,7 @@ const locks = createLocks();
 const lateBranchOf = ({ branch }: Worktree): string => `${branch}-late`;
 
 /** Holds the tree that the set-up left, which `git gc` would otherwise prune. */
-const setupRefOf = ({ path }: Worktree): string => `refs/bridged/setup/${basename(path)}`;
+const setupRefOf = ({ path }: Pick<Worktree, 'path'>): string => `refs/bridged/setup/${basename(path)}`;
 
 type Files = WorktreeFiles & { isDenied?: IsDenied };
 
@@ -111,11 +112,13 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     return { tip, nested: [...new Set(nested)], shelvedIn: await files.shelvedIn() };
   }
 
-  const discard = (worktree: Worktree): Promise<void> =>
-    locks('list', async () => {
-      for (const path of [besideOf(worktree).folder, worktree.path]) await rm(path, { recursive: true, force: true });
-      await git(repositoryOf(worktree), ['worktree', 'remove', '--force', '--force', worktree.path]).catch(() => {});
-    });
+  const unregister = (folder: string, path: string): Promise<unknown> =>
+    locks('list', () => git(folder, ['worktree', 'remove', '--force', '--force', path]).catch(() => {}));
+
+  async function discard(worktree: Worktree): Promise<void> {
+    for (const path of [besideOf(worktree).folder, worktree.path]) await rm(path, { recursive: true, force: true });
+    await unregister(repositoryOf(worktree), worktree.path);
+  }
 
   return {
     async inspect(folder, denyRead) {
@@ -153,7 +156,7 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       // A shared `core.worktree` would send every command in the new worktree to the user's own folder.
       if ((await git(path, ['rev-parse', '--show-toplevel'])) !== (await realpath(path)))
         await git(path, ['config', '--worktree', 'core.worktree', path]);
-      await git(path, ['--work-tree=.', 'reset', '-q', '--hard']);
+      await checkOutWithCryptKey(git, worktree, () => git(path, ['--work-tree=.', 'reset', '-q', '--hard']));
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);
@@ -316,6 +319,11 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       await git(origin, ['update-ref', '-d', setupRefOf(worktree)]);
       const mayBeNamed = ready && isWholeRef(branch);
       if (!mayBeNamed && (await tipOf(worktree)) === base) await git(origin, ['update-ref', '-d', refOf(branch), base]);
+    },
+
+    async forgetWorktree(folder, path) {
+      await unregister(folder, path);
+      await git(folder, ['update-ref', '-d', setupRefOf({ path })]);
     },
   };
 }

@@ -6,7 +6,7 @@ import which from 'which';
 import { startBridge } from '../../support/bridge.ts';
 import { refusal } from '../../support/client.ts';
 import { applying, running, sh, startInRepo, writing } from '../../support/folder.ts';
-import { suiteNeeding, without } from '../../support/needs.ts';
+import { noSandbox, suiteNeeding, without } from '../../support/needs.ts';
 import { serve, writeConfig } from '../../support/process.ts';
 import { repoIn } from '../../support/repo.ts';
 import { isRunning, sandbox } from '../../support/sandbox.ts';
@@ -151,6 +151,19 @@ suiteNeeding(without('git'), 'git settings', () => {
     ]);
   });
 
+  test("git's settings and credentials in the daemon's environment reach its filters", async () => {
+    const env = {
+      GIT_CONFIG_COUNT: '1',
+      GIT_CONFIG_KEY_0: 'filter.fetch.smudge',
+      GIT_CONFIG_VALUE_0: 'echo "$GIT_LFS_SKIP_SMUDGE $GIT_SSH_COMMAND $BRIDGED_TOKEN."',
+      GIT_LFS_SKIP_SMUDGE: '1',
+      GIT_SSH_COMMAND: 'ssh -i key',
+    };
+    const { delegate, read } = await startInRepo({ env, files: { '.gitattributes': 'big filter=fetch\n', big: '' } });
+    await delegate(running('cp big seen; : >big'));
+    expect(read('seen')).toBe('1 ssh -i key .\n');
+  });
+
   test('a sparse partial clone is merged with no network', async () => {
     const box = sandbox();
     const source = join(box.dir, 'source');
@@ -251,5 +264,24 @@ suiteNeeding(without('git'), 'git settings', () => {
     expect(isRunning(orphan)).toBe(true);
     await serve(box);
     expect(isRunning(orphan)).toBe(false);
+  });
+});
+
+suiteNeeding(without('git-crypt'), 'git-crypt', () => {
+  test('a worker edits an encrypted file, which stays encrypted in its commit, and a sandboxed tier is told why it cannot', async () => {
+    const box = sandbox();
+    const settings = { tiers: { boxed: applying(box, { sandbox: true }) } };
+    const { bridge, git, delegate, write, read, idle } = await startInRepo({ box, settings });
+    git('crypt', 'init');
+    write({ '.gitattributes': 'secret filter=git-crypt diff=git-crypt\n', secret: 'one\n' });
+    git('add', '-A');
+    git('commit', '-qm', 'A secret');
+    const { error, changes } = await delegate(running('echo two >>secret'));
+    expect([error, read('secret')]).toEqual([undefined, 'one\ntwo\n']);
+    expect(git('cat-file', 'blob', `${changes.commit}:secret`)).toMatch(/^\0GITCRYPT/);
+    await idle();
+    expect(existsSync(join(box.project, '.git/git-crypt/keys/default'))).toBe(true);
+    if (!noSandbox)
+      expect((await bridge.delegate('boxed', 'x')).error.message).toContain("A sandbox is not given git-crypt's key");
   });
 });

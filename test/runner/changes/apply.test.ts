@@ -270,6 +270,12 @@ suiteNeeding(without('git'), 'applying', () => {
       edit(5, 'worker'),
       { 'a.txt': LINES.replace('5', 'lead') },
     ],
+    [
+      'markers in a file that is not diffed, as a lock file often is',
+      { '.gitattributes': 'a.txt -diff\n' },
+      edit(5, 'worker'),
+      { 'a.txt': LINES.replace('5', 'lead') },
+    ],
     ['a file that git has renamed', {}, 'mkdir x; touch x/y', { x: 'mine' }],
   ])('promise 9: a conflict that leaves %s is not applied unresolved', async (_, files, work, mine) => {
     const { bridge, delegate, write, holding, release, contents } = await startInRepo({
