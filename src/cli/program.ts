@@ -5,12 +5,14 @@ import { NAME } from '../core/config/schema.ts';
 import { problemOf, withHint } from '../core/util/errors.ts';
 import { attachCommand } from './attach.ts';
 import { applyCommand, diffCommand, discardCommand, undoCommand } from './changes.ts';
-import { command, parseNumber } from './command.ts';
+import { command, parseSeconds } from './command.ts';
 import { NoDaemon } from './connection.ts';
 import { downCommand } from './down.ts';
+import { gcCommand } from './gc.ts';
 import { historyCommand } from './history.ts';
 import { logsCommand } from './logs.ts';
 import { EXIT, EXIT_HELP, printJson, remark, remarkPaths } from './output.ts';
+import { adviseOnErrors, respell } from './spellings.ts';
 import { statusCommand } from './status.ts';
 import { answerCommand, cancelCommand, delegateCommand, sendCommand, waitCommand } from './tasks.ts';
 import { uiCommand } from './ui.ts';
@@ -80,7 +82,7 @@ function setUpCommands(wiring: Wiring): Command[] {
       .action(async (flags) => (await import('./migrate.ts')).migrate(wiring, flags)),
     new Command('mcp')
       .description("speak MCP on the standard streams, and start the project's daemon if none is running")
-      .option('--wait <seconds>', 'how long a call waits for its task, unless it says', parseNumber)
+      .option('--wait <duration>', 'how long a call waits for its task, unless it says', parseSeconds)
       .action(async (flags) => (await import('./stdio-front.ts')).frontStdio(flags)),
   ];
 }
@@ -89,6 +91,8 @@ export function createProgram(wiring: Wiring): Command {
   const program = new Command('bridged')
     .description(manifest.description)
     .version(manifest.version)
+    // Otherwise a `--version` among the words of a task would print the version, and exit with 0.
+    .enablePositionalOptions()
     .addHelpText('after', EXIT_HELP);
   const clients = [
     sendCommand,
@@ -102,6 +106,7 @@ export function createProgram(wiring: Wiring): Command {
     applyCommand,
     undoCommand,
     discardCommand,
+    gcCommand,
     historyCommand,
     spawnCommand,
     stopCommand,
@@ -111,6 +116,7 @@ export function createProgram(wiring: Wiring): Command {
     downCommand,
   ];
   for (const one of [...setUpCommands(wiring), ...clients.map((make) => make())]) program.addCommand(one);
+  adviseOnErrors(program);
   return program;
 }
 
@@ -122,7 +128,7 @@ export async function runCli(wiring: Wiring): Promise<void> {
   // A reader such as `head` may leave early.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   try {
-    await program.parseAsync(process.argv, { from: 'node' });
+    await program.parseAsync(respell(program, process.argv.slice(2)), { from: 'user' });
   } catch (thrown) {
     const isUnreached = thrown instanceof NoDaemon || thrown instanceof Unresponsive;
     const error = problemOf(thrown, isUnreached ? 'host_unavailable' : 'invalid_request');

@@ -79,6 +79,7 @@ test('the typed client reaches every route, and each answer is as the document s
   for (const name of ['diff', 'apply', 'undo', 'discard', 'pastTask'])
     await owner[name]({ task_id: delegated.task_id });
   await owner.history();
+  await owner.gc();
   expect(Object.keys(PATHS).filter((name) => !reached.has(name))).toEqual([]);
 });
 

@@ -66,7 +66,11 @@ export function folderWriter(context: GitContext): FolderWriter {
 
   async function loadPlan(taskId: string, direction: Direction): Promise<Plan> {
     const text = await readFile(join(dirOf(taskId), `${direction}.json`), 'utf8').catch(() => {
-      throw new BridgeError('conflict', `This machine does not have the record of what was applied, ${dirOf(taskId)}.`);
+      throw new BridgeError(
+        'conflict',
+        `This machine does not have the record of what was applied, ${dirOf(taskId)}.`,
+        '`bridged gc` may have removed it. Take the change out by hand.',
+      );
     });
     return JSON.parse(text);
   }
@@ -213,6 +217,7 @@ export function folderWriter(context: GitContext): FolderWriter {
     planApply,
     planUndo,
     write: async (taskId, direction, resuming) => writePlan(await loadPlan(taskId, direction), dirOf(taskId), resuming),
+    plansDir,
     planned: () => readdir(plansDir).catch(() => []),
     forget: (taskId) => rm(dirOf(taskId), { recursive: true, force: true }),
   };

@@ -5,6 +5,7 @@ import type { Sandbox } from '../../core/ports/sandbox.ts';
 import { sha256 } from '../../core/util/hashing.ts';
 import type { Project } from '../config/directories.ts';
 import { endTree } from '../processes.ts';
+import { branches } from './branches.ts';
 import { gitRunner } from './command.ts';
 import { folderMounts, releaseFolder } from './folder-mounts.ts';
 import { folderWriter } from './folder-writer.ts';
@@ -27,6 +28,7 @@ export function gitFor(
     const context = { ...shared, git: gitRunner(env, mark, signal, folder) };
     return {
       ...repository(context),
+      ...branches(context),
       ...worktrees(context),
       ...folderWriter(context),
       async mountsFor({ id, cwd, worktree }) {

@@ -12,13 +12,15 @@ import { ABSENT, fields, type GitContext, SUBMODULE, SYMLINK, shown, treeChanges
 /** `merge-tree --write-tree` came in this release. */
 const MERGING_GIT = '2.38';
 
+export const NO_REPOSITORY = /not a git repository \(or any/;
+
 export const isWholeRef = (branch: string): boolean => branch.startsWith('refs/');
 
 export const refOf = (branch: string): string => (isWholeRef(branch) ? branch : `refs/heads/${branch}`);
 
 function whyUnusable(folder: string, cause: string): [problem: string, hint: string] {
   if (cause === NO_GIT) return ['git', 'Install git, and restart bridged.'];
-  if (/not a git repository \(or any/.test(cause))
+  if (NO_REPOSITORY.test(cause))
     return [`a git repository, and ${folder} is in none`, 'Run `git init`, or use a tier without isolation.'];
   if (/dubious ownership|unsafe repository/.test(cause))
     return [
@@ -137,21 +139,6 @@ export function repository(context: GitContext): Repository {
       const { root } = await locate(context, folder);
       const configured = await hooksPathOf(git, root);
       return configured && relative(root, resolve(root, configured));
-    },
-
-    async deleteBranch(folder, { branch, commit }) {
-      const ref = refOf(branch);
-      const [tip, checkedOutIn] = (
-        await git(folder, ['for-each-ref', '--format=%(objectname)%00%(worktreepath)', ref])
-      ).split('\0');
-      if (!tip) return;
-      if (tip === commit && !checkedOutIn) return void (await git(folder, ['update-ref', '-d', ref, commit]));
-      const problem = checkedOutIn ? `is checked out in ${checkedOutIn}` : 'has moved since the task ended';
-      throw new BridgeError(
-        'conflict',
-        `The branch ${branch} ${problem}, so it was kept.`,
-        'Delete it with git if you mean to.',
-      );
     },
   };
 }

@@ -1,5 +1,6 @@
 import type { Changes, Direction } from '../model/records/delegation.ts';
 import type { Worktree } from '../model/records/worker.ts';
+import type { Checkout, Found, Tip } from '../policy/artifacts.ts';
 import type { Mount } from './sandbox.ts';
 import type { Worktrees } from './worktrees.ts';
 
@@ -49,8 +50,17 @@ export interface Repository {
   isIgnored(folder: string, path?: string): Promise<boolean>;
   /** The folder that the user's `core.hooksPath` names. */
   hooksFolder(folder: string): Promise<string | undefined>;
+}
+
+export interface Branches {
+  /** The branches and refs whose names begin as bridged's do, and all checkouts. Nothing, if there is no repository. */
+  listBranches(folder: string): Promise<{ branches: Found['branches']; checkouts: Checkout[] } | undefined>;
+  /** Returns nothing for the `HEAD` of a checkout that has no commit yet. */
+  describeTip(folder: string, commit: string): Promise<Tip | undefined>;
+  /** The size of the commit's objects that none of the user's branches has, if this git can tell. */
+  bytesOnlyIn(folder: string, commit: string): Promise<number | undefined>;
   /** Throws if the user has checked the branch out or committed to it. */
-  deleteBranch(folder: string, changes: Changes): Promise<void>;
+  deleteBranch(folder: string, changes: Pick<Changes, 'branch' | 'commit'>): Promise<void>;
 }
 
 export interface WorktreeMerging {
@@ -88,12 +98,14 @@ export interface FolderWriter {
    * written nothing. When `resuming` after a crash, it leaves such files alone and writes the others.
    */
   write(taskId: string, direction: Direction, resuming: boolean): Promise<string[]>;
+  /** Holds the saved content, in a folder for each task. */
+  plansDir: string;
   /** The tasks whose saved content is still on disk. */
   planned(): Promise<string[]>;
   forget(taskId: string): Promise<void>;
 }
 
-export interface Git extends Worktrees, Repository, WorktreeMerging, FolderWriter {
+export interface Git extends Worktrees, Repository, Branches, WorktreeMerging, FolderWriter {
   /**
    * The mounts with which git works in a box, and cannot change the project's refs, hooks or config. The first is the
    * outermost folder of the checkout that the box sees.

@@ -8,6 +8,7 @@ import { INDEXES, KEYS, type Key, timedEntry } from '../state/keys.ts';
 import { readerOf, type Tx, transact } from '../state/transaction.ts';
 import { waitFor } from '../state/waits.ts';
 import { BridgeError, errorFrom } from '../util/errors.ts';
+import type { ArtifactsView } from '../views/schemas.ts';
 import { liveRunners, noRunner, type Runner } from './runners.ts';
 
 const REQUEST_MS = 45_000;
@@ -30,6 +31,7 @@ export interface RunnerAnswers {
   vet: ValidatedDelegation;
   diff: string;
   change: undefined;
+  gc: ArtifactsView;
   spawn: string;
   ensure: string;
   stop: undefined;

@@ -1,7 +1,9 @@
 // Every task, newest first, until `tasks.activity_ttl` after it has expired.
 
 import { allWork } from '../model/attempts.ts';
+import { allBranches, branchesOf } from '../model/branches.ts';
 import { PHASES } from '../model/phases.ts';
+import type { Delegation } from '../model/records/delegation.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import { isFinal } from '../model/task.ts';
 import { BridgeError } from '../util/errors.ts';
@@ -39,11 +41,20 @@ export async function archiveTask(tx: Tx, task: EndedTask): Promise<void> {
   tx.index(INDEXES.activityExpiry, timedEntry(tx.now + tx.core.config.tasks.activity_ttl, task.id), true);
 }
 
+/** The runner has yet to delete the task's conversation, and `gc` must still know what became of its branches. */
+function leaveForRunner(tx: Tx, task: Task, delegation: Delegation): void {
+  tx.index(INDEXES.expiredConversations(delegation.runner), task.id, true);
+  const branches = branchesOf(task, delegation);
+  if (allBranches(branches).length === 0) return;
+  tx.put(KEYS.pastBranches(task.id), branches);
+  tx.index(INDEXES.pastBranches(delegation.runner), task.id, true);
+}
+
 export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
   const log = await tx.get(KEYS.activity(taskId));
   if (!log?.task) return;
   const delegation = await tx.get(KEYS.delegation(taskId));
-  if (delegation) tx.index(INDEXES.expiredConversations(delegation.runner), taskId, true);
+  if (delegation) leaveForRunner(tx, log.task, delegation);
   for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
   for (const answer of allWork(log.task).flatMap(({ answered }) => answered)) tx.remove(KEYS.answer(answer.id));
   await removeMessages(tx, log.task);

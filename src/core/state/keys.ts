@@ -1,6 +1,7 @@
 // Every record and index in the store. The stored names never change, even where the code's name for one differs.
 
 import type { Activity, Entry } from '../model/records/activity.ts';
+import type { TaskBranches } from '../model/records/branches.ts';
 import type { Delegation } from '../model/records/delegation.ts';
 import { LOCAL, type RunnerLease, type RunnerRequest } from '../model/records/runner.ts';
 import type { Answer, Charged, Message, Reply, Task } from '../model/records/task.ts';
@@ -42,6 +43,7 @@ export const KEYS = {
   orphans: prefixed<{ workers: Omit<Worker, 'rules'>[] }>('remains'),
   task: prefixed<Task>('task'),
   delegation: prefixed<Delegation>('delegation'),
+  pastBranches: prefixed<TaskBranches>('past-branches'),
   message: prefixed<Message>('message'),
   /** A message that was added to a task. They are numbered from 1. */
   steering: (taskId: string, number: number | string) =>
@@ -78,6 +80,8 @@ export const INDEXES = {
   activityExpiry: 'activity-expiry',
   /** For a runner: the tasks that have left the history, whose stored conversations it has yet to delete. */
   expiredConversations: prefixed<never>('expired-conversations'),
+  /** For a runner: the delegations that have left the history, until `gc` finds that their branches have gone. */
+  pastBranches: prefixed<never>('past-delegations'),
   uiTokenExpiry: 'pass-expiry',
   runnerRequests: prefixed<never>('orders'),
 };

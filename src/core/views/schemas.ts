@@ -5,6 +5,7 @@ import { agentName } from '../config/agents.ts';
 import { HOST_NAMES } from '../config/schema.ts';
 import { STATUSES } from '../model/phases.ts';
 import { DELAY_REASONS } from '../model/records/task.ts';
+import { ARTIFACT_KINDS, ARTIFACT_STATES } from '../policy/artifacts.ts';
 import { type ErrorCode, FAILURE_CODES, HTTP_STATUS } from '../util/errors.ts';
 import { jsonObject } from '../util/json.ts';
 
@@ -274,6 +275,24 @@ export const Activity = v.object({
   next: v.pipe(v.number(), v.description('Pass it as `after` to read on.')),
 });
 
+export const Artifacts = v.object({
+  artifacts: v.array(
+    v.object({
+      kind: v.picklist(ARTIFACT_KINDS),
+      name: v.pipe(v.string(), v.description('A branch, a whole ref or a folder.')),
+      commit: text,
+      task_id: text,
+      runner: v.string(),
+      state: v.picklist(ARTIFACT_STATES),
+      bytes: number,
+      removed: v.boolean(),
+      kept: v.pipe(text, v.description('Why it stays. In a dry run, all that lack this would be removed.')),
+      loses: v.pipe(text, v.description('What is lost with it.')),
+    }),
+  ),
+  next: v.pipe(text, v.description('Pass it as `after`, with the same flags, to go on.')),
+});
+
 export const Asked = v.object({ question_id: v.string(), answer: text });
 
 export const Assignment = v.object({ task_id: v.string(), message: v.string(), news: text, requires_citations: flag });
@@ -314,6 +333,8 @@ export type UsageView = v.InferOutput<typeof Usage>;
 export type TierUsageView = v.InferOutput<typeof TierUsage>['tiers'][number];
 export type DayView = NonNullable<v.InferOutput<typeof TierUsage>['today']>[number];
 export type ActivityView = v.InferOutput<typeof Activity>;
+export type ArtifactsView = v.InferOutput<typeof Artifacts>;
+export type ArtifactView = ArtifactsView['artifacts'][number];
 export type TaskList = v.InferOutput<typeof Tasks>;
 export type HealthView = v.InferOutput<typeof Health>;
 

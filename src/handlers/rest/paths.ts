@@ -12,6 +12,7 @@ export const PATHS = {
   apply: 'POST /tasks/:task_id/apply',
   undo: 'POST /tasks/:task_id/undo',
   discard: 'POST /tasks/:task_id/discard',
+  gc: 'POST /gc',
   history: 'GET /history',
   pastTask: 'GET /history/:task_id',
   ask: 'POST /tasks/:task_id/questions',

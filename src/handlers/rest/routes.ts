@@ -5,6 +5,7 @@ import { cancel } from '../../core/operations/cancel.ts';
 import { apply, discard, readDiff, undo } from '../../core/operations/changes.ts';
 import { delegate } from '../../core/operations/delegate.ts';
 import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
+import { gc } from '../../core/operations/gc.ts';
 import { listHistory, readHistory } from '../../core/operations/history.ts';
 import { inbox } from '../../core/operations/inbox.ts';
 import { usage } from '../../core/operations/metrics.ts';
@@ -59,6 +60,7 @@ export const ROUTES = {
   apply: { summary: "Put a delegation's changes in its folder.", operation: apply, output: schemas.Task },
   undo: { summary: 'Take applied changes out of the folder again.', operation: undo, output: schemas.Task },
   discard: { summary: 'Delete the branch of changes that are not applied.', operation: discard, output: schemas.Task },
+  gc: { summary: 'List and remove what old tasks have left behind.', operation: gc, output: schemas.Artifacts },
   history: { summary: 'Search all tasks, newest first.', operation: listHistory, output: schemas.History },
   pastTask: {
     summary: 'Read a task with its text and its questions, even after it has expired.',

@@ -10,6 +10,7 @@ import { BridgeError, messageOf, type Problem, problemOf } from '../../core/util
 import { probe } from '../admission.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { actOnChanges, diffOf } from './changes.ts';
+import { collectGarbage } from './gc.ts';
 import { clear, ensure, type Settle, spawn, stop } from './lifecycle.ts';
 import { validateDelegation } from './validate-delegation.ts';
 
@@ -83,6 +84,8 @@ function perform(deps: RunnerDeps, settle: Settle, instruction: Instruction): Pr
       return diffOf(deps, instruction.taskId);
     case 'change':
       return actOnChanges(deps, settle, instruction);
+    case 'gc':
+      return collectGarbage(deps, instruction);
     case 'stop':
       return stop(deps, settle, instruction.name);
     case 'clear':

@@ -33,6 +33,12 @@ export const CHANGE_ACTIONS = ['apply', 'undo', 'discard'] as const;
 
 export type ChangeAction = (typeof CHANGE_ACTIONS)[number];
 
+/** The states, besides those that are finished with, whose artifacts `gc` is to remove. */
+export interface GcOptions {
+  pending?: boolean;
+  unknown?: boolean;
+}
+
 export type Instruction =
   | { kind: 'spawn'; tier: string; name?: string; cwd?: string; tokenHash?: string }
   | { kind: 'ensure'; tier: string; name: string; cwd?: string; tierIsRequired?: boolean }
@@ -52,6 +58,7 @@ export type Instruction =
     }
   | { kind: 'diff'; taskId: string }
   | { kind: 'change'; taskId: string; action: ChangeAction; force: boolean }
+  | ({ kind: 'gc'; dryRun?: boolean; after: string } & GcOptions)
   | { kind: 'stop'; name: string }
   | { kind: 'clear'; name: string }
   | { kind: 'focus'; name: string }
