@@ -18,13 +18,14 @@ const ACCEPTANCE = [
 const SLOW = [
   'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
   'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
+  'test/adapters/processes.test.ts',
   'test/docs/{commands,examples}.test.ts',
-  'test/cli/{changes,mcp,providers,repository,setup}.test.ts',
-  'test/entry/{followers,serve}.test.ts',
+  'test/cli/{changes,mcp,providers,reload,repository,restart,setup}.test.ts',
+  'test/entry/{followers,laptop,serve,store}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
-  'test/runner/requests/changes.test.ts',
+  'test/runner/requests/{changes,gc}.test.ts',
   'test/core/operations/{after,continue,escalation}.test.ts',
   'test/runner/sandbox/{boundaries,network}.test.ts',
 ];

@@ -62,7 +62,7 @@ export function adaptersFor(
     giveUp,
   );
   const stateDir = stateDirOf(project, config);
-  // Agents look up what they trust by real paths.
+  // git names a worktree by its real path, and agents look up what they trust by theirs.
   const realDir = (name: string): string => realPathOnceMade(join(stateDir, name));
   const usualTmuxFolder = join(project.env.TMUX_TMPDIR || '/tmp', `tmux-${process.getuid?.()}`);
   const secrets = [

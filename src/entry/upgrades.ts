@@ -2,6 +2,8 @@
 
 import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
 import { extname, join } from 'node:path';
+import { loadJsonc } from '../adapters/agents/jsonc.ts';
+import { loadClient } from '../adapters/proxy/network/network.ts';
 import { hasPrice } from '../adapters/proxy/prices.ts';
 import { allTiers, gatewaysOf, isProxied } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
@@ -25,8 +27,8 @@ export async function preloadModules(config: Config): Promise<void> {
     .flatMap(gatewaysOf)
     .filter(({ base_url }) => URL.canParse(base_url));
   await Promise.all([
-    import('../adapters/hosts/headless/acp.ts'),
-    process.versions.bun || import('../adapters/proxy/network/node-client.ts'),
+    loadJsonc(),
+    loadClient(),
     ...gateways.map(({ base_url: url, model, price }) => hasPrice({ url, model, price })),
   ]);
 }

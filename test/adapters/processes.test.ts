@@ -2,7 +2,6 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { childCommands } from '../../src/adapters/commands.ts';
 import { wrappedCommand, wrapperMark } from '../../src/adapters/hosts/herdr/pane-wrapper.ts';
@@ -10,13 +9,11 @@ import { launcherPath } from '../../src/adapters/hosts/launcher.ts';
 import { linux } from '../../src/adapters/platform/linux.ts';
 import { macos } from '../../src/adapters/platform/macos.ts';
 import { identify, isAlive, processesOn } from '../../src/adapters/processes.ts';
+import { freeze } from '../support/freeze.ts';
 import { macosRoot } from '../support/macos.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 
 const onMacos = (box) => processesOn(macos(macosRoot(box)));
-
-/** Blocks this process, so that its timers are overdue afterwards, as they are after SIGSTOP or a sleep. */
-const freeze = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 function killAtEnd(box, pid) {
   const id = identify(pid);
@@ -186,8 +183,7 @@ describe('after a freeze', () => {
     await expect.poll(() => existsSync(join(box.dir, 'began'))).toBe(true);
     const ending = processesOn(linux()).endTree(run.mark, identify(run.pid));
     await expect.poll(() => existsSync(join(box.dir, 'terminated'))).toBe(true);
-    freeze(5100);
-    await sleep(0);
+    await freeze(5100);
     writeFileSync(join(box.dir, 'thawed'), '');
     const [, result] = await Promise.allSettled([ending, command]);
     expect.soft(result.value).toMatchObject({ passed: true, output: expect.stringContaining('finished') });

@@ -90,7 +90,7 @@ test('every kind of lead hears that the tool list has changed, and through `brid
 
 test('a running task keeps its rules and its program, and the next task gets the new ones', async () => {
   const settings = (box, word, more) => ({
-    worker: { max: 1 },
+    worker: { max: 2 },
     ...more,
     tiers: { t: box.scripted('headless', { env: { WORD: word }, verify: { command: ['echo', word] } }) },
   });
@@ -98,9 +98,10 @@ test('a running task keeps its rules and its program, and the next task gets the
   const { session } = await daemon.spawn('t');
   const running = await daemon.queue(session, 'hold');
   await expect.poll(() => box.journal('task')).toEqual(['hold']);
+  await daemon.delegate('t', 'hold', { wait_s: 0 });
   const waiting = await daemon.delegate('t', 'needs a slot', { wait_s: 0 });
 
-  expect((await reload(settings(box, 'new', { worker: { max: 2 }, server: { port: 1 } }))).body).toEqual({
+  expect((await reload(settings(box, 'new', { worker: { max: 3 }, server: { port: 1 } }))).body).toEqual({
     changed: ['worker.max', 'default_tier', 'tiers.t.verify.command', 'tiers.t.env.WORD'],
     needs_restart: ['server.port'],
     unset_variables: [],

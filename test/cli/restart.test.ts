@@ -4,7 +4,7 @@ import { expect, inject, test } from 'vitest';
 import { usualStateDir } from '../../src/adapters/config/directories.ts';
 import { runningIn } from '../../src/adapters/config/running.ts';
 import { restClient } from '../support/client.ts';
-import { startModel } from '../support/model.ts';
+import { chatModelIn, replying } from '../support/chat-model.ts';
 import { noSandbox, noTmux, suiteNeeding } from '../support/needs.ts';
 import { commandLine, runBridged, serve, writeConfig } from '../support/process.ts';
 import { isRunning, OWNER_TOKEN, ROOT, sandbox } from '../support/sandbox.ts';
@@ -25,11 +25,9 @@ const noteOf = (box) => runningIn({ folder: box.project, env: box.env });
 suiteNeeding(noSandbox, 'a daemon whose package has gone', () => {
   test('still runs the builtin agent, in a sandbox too, and prices its calls', async () => {
     const box = sandbox();
-    const model = await startModel(({ raw }) => ({
-      tool: 'mcp__bridge__bridge_reply',
-      input: { task_id: /task ([\w-]{36})/.exec(raw)[1], result: 'ok' },
-    }));
-    box.onCleanup(model.close);
+    const model = await chatModelIn(box, function* () {
+      yield replying('ok');
+    });
     const tier = { agent: 'builtin', base_url: model.url, model: 'gpt-4o' };
     writeConfig(box, { tiers: { plain: tier, boxed: { ...tier, permissions: 'auto' } } });
     const { folder, command } = install(box);

@@ -19,7 +19,7 @@ export const isWholeRef = (branch: string): boolean => branch.startsWith('refs/'
 export const refOf = (branch: string): string => (isWholeRef(branch) ? branch : `refs/heads/${branch}`);
 
 function whyUnusable(folder: string, cause: string): [problem: string, hint: string] {
-  if (cause === NO_GIT) return ['git', 'Install git, and restart bridged.'];
+  if (cause === NO_GIT) return ['git', 'Install git, and run `bridged restart`.'];
   if (NO_REPOSITORY.test(cause))
     return [`a git repository, and ${folder} is in none`, 'Run `git init`, or use a tier without isolation.'];
   if (/dubious ownership|unsafe repository/.test(cause))

@@ -1,6 +1,7 @@
 import type { PriceCalculation } from '@pydantic/genai-prices';
 import type { Price } from '../../core/config/gateway.ts';
 import { type Gateway, isLocal } from '../../core/policy/guard.ts';
+import { once } from '../../core/util/once.ts';
 import type { Tokens } from './answer.ts';
 import { reportsCost } from './providers.ts';
 import { modelOf } from './request.ts';
@@ -10,12 +11,14 @@ type Priced = Pick<Gateway, 'url' | 'model' | 'price'>;
 /** A local gateway can only forward these. It may run any other model itself, and then no provider's price applies. */
 const CLOSED_WEIGHTS = /(^|\/)(claude|gemini|grok|o\d|gpt-\d)/i;
 
+/** Loaded on first use, since it takes 50 ms and 18 MB. */
+const loadTable = once(() => import('@pydantic/genai-prices'));
+
 /** Looks the model up at the gateway's provider or, for a gateway that the table does not know, at the model's maker. */
 async function listed(gateway: Priced, tokens: Tokens, now: number): Promise<PriceCalculation | undefined> {
   const model = modelOf(gateway);
   if (!model || (isLocal(new URL(gateway.url).hostname) && !CLOSED_WEIGHTS.test(model))) return undefined;
-  // Loaded on first use, since the table takes 50 ms and 18 MB.
-  const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
+  const { calcPrice, findProvider } = await loadTable();
   const provider = findProvider({ providerApiUrl: gateway.url });
   const usage = {
     input_tokens: tokens.input,

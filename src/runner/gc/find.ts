@@ -1,6 +1,6 @@
 // Looks on this runner's disk for what tasks have left behind.
 
-import { lstat, readdir, realpath } from 'node:fs/promises';
+import { lstat, readdir } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Artifact, Found } from '../../core/policy/artifacts.ts';
 import type { RunnerDeps } from '../deps.ts';
@@ -20,9 +20,7 @@ export async function findOnDisk(deps: RunnerDeps): Promise<Found & { hasReposit
   const listed = await git.listBranches(projectFolder);
   const { branches = [], checkouts = [] } = listed ?? {};
 
-  // git names a worktree by its real path.
-  const realDir = join(await realpath(dirname(worktreesDir)), basename(worktreesDir));
-  const own = checkouts.filter(({ path }) => dirname(path) === realDir && WORKTREE.test(basename(path)));
+  const own = checkouts.filter(({ path }) => dirname(path) === worktreesDir && WORKTREE.test(basename(path)));
   const present = await namesIn(worktreesDir);
   const names = [...present, ...own.map(({ path }) => basename(path))].flatMap((one) => WORKTREE.exec(one)?.[0] ?? []);
   const worktrees: Found['worktrees'] = [];

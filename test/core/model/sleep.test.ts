@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { startBridge } from '../../support/bridge.ts';
-import { startModel } from '../../support/model.ts';
+import { chatModelIn, replying } from '../../support/chat-model.ts';
 import { sandbox } from '../../support/sandbox.ts';
 
 const DAY = 86_400_000;
@@ -57,14 +57,13 @@ test('the time that a task had left before a sleep still runs out after it', asy
 });
 
 test("a sleep does not use up a gateway's retries", async () => {
-  const busy = { status: 503, message: 'busy' };
-  const model = await startModel(({ raw }) => {
-    if (model.requests.length === 2) sleep(DAY);
-    const input = { task_id: /task ([\w-]{36})/.exec(raw)[1], result: 'ok' };
-    return model.requests.length <= 2 ? busy : { tool: 'mcp__bridge__bridge_reply', input };
-  });
   const box = sandbox();
-  box.onCleanup(model.close);
+  const model = await chatModelIn(box, function* () {
+    yield { status: 503 };
+    sleep(DAY);
+    yield { status: 503 };
+    yield replying('ok');
+  });
   const tier = { agent: 'builtin', base_url: model.url, model: 'm', max_turns: 3 };
   const { bridge, sleep } = await sleepingBridge({ tiers: { t: tier } }, box);
   expect(await bridge.delegate('t', 'm')).toMatchObject({ status: 'done', result: 'ok' });

@@ -1,10 +1,11 @@
 // Reads a project's AGENTS.md and CLAUDE.md for a worker. Agents ignore these along with the project's config.
 
-import { readdir, readlink, realpath } from 'node:fs/promises';
+import { readdir } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { deniedPaths, rootsOf } from '../../../core/policy/denials.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { isWithin } from '../../paths.ts';
+import { platform } from '../../platform/index.ts';
 import { openRegular, textOf } from '../../untrusted-files.ts';
 import { projectFolders } from './folders.ts';
 import type { InstructionFile } from './prompt.ts';
@@ -55,8 +56,8 @@ export async function readInstructions(launch: Launch, own: InstructionKind): Pr
   async function read(root: string, name: string): Promise<Found | undefined> {
     const file = await openRegular(name).catch(() => undefined);
     if (!file) return undefined;
-    // In a sandbox it is the open file's own path, since the worker may change a link at any moment.
-    const path = await (launch.run.sandbox ? readlink(`/proc/self/fd/${file.fd}`) : realpath(name)).catch(() => '');
+    // The open file's own path, since a worker may change a link at any moment.
+    const path = await platform.pathOfOpen(file, name).catch(() => '');
     const text = (await textOf(file)).trim();
     const isAllowed = PROSE.test(path) && isWithin(root, path) && !isDenied(name) && !isDenied(path);
     return isAllowed && text ? { root, path, text } : undefined;

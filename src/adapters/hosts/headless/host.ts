@@ -6,6 +6,7 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { messageOf } from '../../../core/util/errors.ts';
 import { endTree, identify } from '../../processes.ts';
 import { environmentOf } from '../launcher.ts';
+import { converse } from './acp.ts';
 
 const STDERR_KEPT = 600;
 /** How long a dying program's last output, or its exit status, are waited for. */
@@ -20,8 +21,6 @@ export const headlessHost: Host = {
 };
 
 async function start(launch: Launch, agent: Agent): Promise<Handle> {
-  // Loaded on first use, since the SDK would add to the start of every daemon.
-  const { converse } = await import('./acp.ts');
   const program = await agent.prepare(launch, 'acp');
   const [file = '', ...args] = program.argv;
   const child = spawn(file, args, {

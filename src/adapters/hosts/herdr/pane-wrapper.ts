@@ -25,14 +25,8 @@ const pidFile = ({ dir, run }: Launch): string => join(dir, `pid-${run.id}`);
 
 export const wrappedCommand = (launch: Launch, argv: string[]): string[] => [
   ...['/usr/bin/env', '-i', `${RUN_VARIABLE}=${wrapperMark(launch.run.id)}`],
-  ...[
-    '/bin/sh',
-    '-c',
-    markedScript(wrapperMark(launch.run.id), WRAPPER),
-    pidFile(launch),
-    launcherPath(launch),
-    ...argv,
-  ],
+  ...['/bin/sh', '-c', markedScript(wrapperMark(launch.run.id), WRAPPER)],
+  ...[pidFile(launch), launcherPath(launch), ...argv],
 ];
 
 export async function wrappedProcess(launch: Launch): Promise<ProcessId> {

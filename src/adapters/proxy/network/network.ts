@@ -1,3 +1,4 @@
+import { once } from '../../../core/util/once.ts';
 import type { Environment } from '../../../core/policy/guard.ts';
 import { messageOf } from '../../../core/util/errors.ts';
 import { trustedCertificates } from './certificates.ts';
@@ -41,9 +42,13 @@ function causeOf(error: unknown): string {
     : cause;
 }
 
+export const loadClient = once(async () =>
+  process.versions.bun ? bunClient : (await import('./node-client.ts')).nodeClient,
+);
+
 /** Follows the proxy variables and extra certificates of `env`, and not those of the process. */
 export async function openNetwork(env: Environment): Promise<Network> {
-  const open = process.versions.bun ? bunClient : (await import('./node-client.ts')).nodeClient;
+  const open = await loadClient();
   const client = open(await trustedCertificates(env));
   return {
     async fetch(address, request) {
