@@ -33,7 +33,10 @@ const TRIAL_MS = 15_000;
 
 export async function loadAgents(builtinEntry: string): Promise<RunnerDeps['agents']> {
   const builtinCommand = entryCommand(builtinEntry);
-  const loading = AGENTS.map(async ({ name, tested, loadAgent }) => [name, { ...(await loadAgent(builtinCommand)), tested }]);
+  const loading = AGENTS.map(async ({ name, tested, loadAgent }) => [
+    name,
+    { ...(await loadAgent(builtinCommand)), tested },
+  ]);
   return Object.fromEntries(await Promise.all(loading));
 }
 

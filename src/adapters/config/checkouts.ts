@@ -9,7 +9,8 @@ function mainCheckoutOf(gitDir: string): string | undefined {
     spawnSync('git', ['--git-dir', dir, ...args], { encoding: 'utf8' }).stdout ?? '';
   const entries = git(gitDir, 'worktree', 'list', '--porcelain').split('\n\n');
   const isBare = /^bare$/m.test(entries[0] ?? '');
-  const branch = isBare && git(git(gitDir, 'rev-parse', '--git-common-dir').trimEnd(), 'symbolic-ref', 'HEAD').trimEnd();
+  const branch =
+    isBare && git(git(gitDir, 'rev-parse', '--git-common-dir').trimEnd(), 'symbolic-ref', 'HEAD').trimEnd();
   const main = isBare ? entries.find((entry) => entry.split('\n').includes(`branch ${branch}`)) : entries[0];
   return /^worktree (.*)\nHEAD /.exec(main ?? '')?.[1];
 }

@@ -30,8 +30,8 @@ import { dirOf, type RunnerDeps } from '../deps.ts';
 import { removeFolder } from '../remove-folder.ts';
 import { urlInside } from '../sandbox/agent.ts';
 import { connectRun } from '../sandbox/run.ts';
-import { folderIdOf } from './folder-id.ts';
 import { notingVersions } from './failed-start.ts';
+import { folderIdOf } from './folder-id.ts';
 import { cleanUpFolder } from './prepare.ts';
 import { signalsOf } from './signals.ts';
 

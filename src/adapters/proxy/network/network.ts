@@ -1,6 +1,6 @@
-import { once } from '../../../core/util/once.ts';
 import type { Environment } from '../../../core/policy/guard.ts';
 import { messageOf } from '../../../core/util/errors.ts';
+import { once } from '../../../core/util/once.ts';
 import { trustedCertificates } from './certificates.ts';
 import type { HttpClient, Outgoing } from './http-client.ts';
 import { proxyFor } from './proxy-variables.ts';
