@@ -80,6 +80,7 @@ test('the typed client reaches every route, and each answer is as the document s
     await owner[name]({ task_id: delegated.task_id });
   await owner.history();
   await owner.gc();
+  await expect(owner.reload()).rejects.toMatchObject({ code: 'conflict' });
   expect(Object.keys(PATHS).filter((name) => !reached.has(name))).toEqual([]);
 });
 

@@ -59,7 +59,8 @@ async function perform(id, given, turn = {}) {
     case 'silent':
       return turn.say?.(rest);
     case 'script':
-      return play(id, JSON.parse(rest), turn);
+      // bridged may add a note below a follow-up.
+      return play(id, JSON.parse(rest.split('\n')[0]), turn);
     case 'narrate':
       turn.say(rest);
       await once(events, 'go');

@@ -191,6 +191,8 @@ export function judgeArtifacts(
   const staying = found.worktrees.flatMap(({ checkout }, at) => (worktrees[at]?.kept && checkout) || []);
   const holders = [...found.otherCheckouts, ...staying.filter(({ branch }) => branch !== undefined)];
   const worktreeNames = new Set([...found.worktrees, ...found.otherCheckouts].map(({ path }) => lastPart(path)));
+  // Tasks get such names only while a branch named `bridged` rules out `bridged/…`.
+  const usesDashes = found.branches.some(({ name }) => name === 'bridged');
   const branches = found.branches.flatMap((branch): Artifact[] => {
     const { name, commit } = branch;
     const served = worktreeServedBy(name);
@@ -198,6 +200,7 @@ export function judgeArtifacts(
     if (served) return worktreeNames.has(served) ? [] : [decide({ kind: 'branch', name, commit, state: 'empty' })];
     if (!stemOf(name)) return [];
     const artifact = judgeBranch(branch, tasks);
+    if (name.startsWith('bridged-') && !artifact.task && !usesDashes) return [];
     return [decide(artifact, checkoutOf(artifact, holders))];
   });
   const folders = found.folders.map((folder) => decide(judgeFolder(folder, tasks)));

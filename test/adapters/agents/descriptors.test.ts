@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { AGENTS, DESCRIPTORS } from '../../../src/adapters/agents/index.ts';
+import { trust } from '../../../src/adapters/config/trust.ts';
 import { startBridge } from '../../support/bridge.ts';
 import { endpointIn } from '../../support/endpoint.ts';
 import { noSandbox } from '../../support/needs.ts';
@@ -57,6 +58,7 @@ test('doctor warns of a program that is older or much newer than the tested one'
     ['unknown', 'warn', 'tells no version'],
   ];
   writeConfig(box, { tiers: Object.fromEntries(cases.map(([version], at) => [`t${at}`, tierAt(box, version, url)])) });
+  trust({ folder: box.project, env: box.env }, readFileSync(join(box.project, 'bridged.yaml')));
   const { checks } = await commandLine(box).json(['doctor']);
   expect(checks.filter(({ name }) => name.endsWith(': tested'))).toMatchObject(
     cases.map(([, status, words]) => ({ status, detail: expect.stringMatching(`${words}.*${TESTED}`) })),
@@ -80,11 +82,10 @@ test('a start that hangs names both versions too', async () => {
   const bridge = await startBridge((box) => ({
     tiers: { t: tierAt(box, '0.3.7', 'http://127.0.0.1:9', 'sleep 600') },
   }));
-  const spawning = bridge.post('/workers', { tier: 't' });
+  const { task_id, session } = await bridge.delegate('t', 'go', { wait_s: 0 });
   await expect.poll(() => bridge.logs).toContainEqual(expect.objectContaining({ message: 'worker started' }));
-  const { session } = bridge.logs.find(({ message }) => message === 'worker started');
   bridge.clock.jump(30_000);
   await expect.poll(() => bridge.store.get(`worker:${session}`)).toContain('"versions"');
   bridge.clock.jump(30_000);
-  expect((await spawning).body.error.message).toContain('not ready within 60 s. agent-0.3.7 is version 0.3.7');
+  expect((await bridge.end(task_id)).error.message).toContain('not ready within 60 s. agent-0.3.7 is version 0.3.7');
 });

@@ -111,7 +111,8 @@ test('promise 9: gc leaves what a running task, a queued follow-up or an unread 
   expect([(await gc(EVERYTHING)).filter(({ removed }) => removed), refs()]).toEqual([[], before]);
 
   release();
-  expect([(await bridge.end(followUp.task_id)).resumed, read('first')]).toEqual([true, 'kept']);
+  expect(await bridge.end(followUp.task_id)).toMatchObject({ resumed: true, changes: { state: 'applied' } });
+  expect(read('first')).toBe('kept');
   await idle();
   const artifacts = await gc();
   expect([fateOf(artifacts, first)[0], fateOf(artifacts, busy)[0]]).toEqual([
