@@ -134,8 +134,8 @@ test('flags and places are read as people spell them', async () => {
   const { stdout } = await bridged(['--json', 'delegate', '--tier', 't', 'Read', 'it.', ...places, '--max_turns=3']);
   expect(JSON.parse(stdout)).toMatchObject({
     result: 'Context. Read these files first:\n- a.txt (lines 1-2)\n- a.txt:1\n\nRead it.',
-    delegation: { max_turns: 3 },
   });
+  expect((await bridged(['delegate', 't', 'Read it.', '--max_turns=0'])).stderr).toContain('at least 1');
   expect((await bridged(['send', 'hold', '--timeout', '50ms', '--wait', '1m'])).stderr).toContain('deadline_exceeded');
 });
 

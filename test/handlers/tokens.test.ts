@@ -34,6 +34,9 @@ const ROUTES = [
   ['GET /activity', OWNERS, 200],
   ['GET /usage', OWNERS, 200],
   ['GET /tiers', OWNERS, 200],
+  ['POST /gc', OWNERS, 200, () => ({ dry_run: true })],
+  // This daemon has no config file.
+  ['POST /config/reload', OWNERS, 409],
   ['GET /agents', OWNERS, 200],
   ['GET /sessions', OWNERS, 200],
   ['GET /workers', OWNERS, 200],

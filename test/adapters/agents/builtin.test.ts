@@ -139,7 +139,7 @@ test('it streams, and counts its turns exactly, over reminders too', async () =>
   const { view } = await client.call('entropic.ask', { prompt: 'too slow' });
   expect([view.error.code, view.error.last_message, model.requests.length]).toEqual([
     'max_turns_exceeded',
-    'Still looking.',
+    'In prose.\n\nStill looking.',
     3,
   ]);
   expect(client.notes().map(({ message }) => message)).toEqual(['In', ' prose.', 'Still', ' looking.']);

@@ -82,10 +82,13 @@ test('a start that hangs names both versions too', async () => {
   const bridge = await startBridge((box) => ({
     tiers: { t: tierAt(box, '0.3.7', 'http://127.0.0.1:9', 'sleep 600') },
   }));
-  const { task_id, session } = await bridge.delegate('t', 'go', { wait_s: 0 });
+  const spawning = bridge.spawn('t', { name: 'hangs' });
   await expect.poll(() => bridge.logs).toContainEqual(expect.objectContaining({ message: 'worker started' }));
   bridge.clock.jump(30_000);
-  await expect.poll(() => bridge.store.get(`worker:${session}`)).toContain('"versions"');
+  await spawning;
+  await expect.poll(() => bridge.store.get('worker:hangs')).toContain('"versions"');
   bridge.clock.jump(30_000);
-  expect((await bridge.end(task_id)).error.message).toContain('not ready within 60 s. agent-0.3.7 is version 0.3.7');
+  await expect
+    .poll(async () => (await bridge.session('hangs')).reason)
+    .toContain('not ready within 60 s. agent-0.3.7 is version 0.3.7');
 });

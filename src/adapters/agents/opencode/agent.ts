@@ -4,6 +4,7 @@ import { rootsOf } from '../../../core/policy/denials.ts';
 import type { Agent } from '../../../core/ports/agent.ts';
 import type { Launch } from '../../../core/ports/run.ts';
 import { BridgeError } from '../../../core/util/errors.ts';
+import { patternsOf } from '../../../core/util/globs.ts';
 import { newToken } from '../../../core/util/hashing.ts';
 import { openAiBase } from '../../proxy/urls.ts';
 import { bundledScripts } from '../scripts/bundle.ts';
@@ -80,7 +81,7 @@ export const opencodeAgent: Agent = {
       toolOutputFolder: join(home, 'data/opencode/tool-output'),
       privateVariables: Object.keys(xdg),
       projectPermissions: await projectDenials(launch),
-      denyRead: launch.tier.deny_read ?? [],
+      denyRead: patternsOf(launch.tier.deny_read ?? []),
       roots: rootsOf(launch.worker),
     };
     await writePrivateFiles({

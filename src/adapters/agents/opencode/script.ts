@@ -3,8 +3,7 @@
 
 import { realpath } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { deniedPaths } from '../../../core/policy/denials.ts';
-import { absolute } from '../../../core/policy/files.ts';
+import { absolute, below } from '../../../core/policy/files.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import { isInside, isWithin } from '../../paths.ts';
 import { askPermission, REPLIED_BEFORE_NEWS, report } from '../scripts/client.ts';
@@ -19,6 +18,7 @@ export interface PluginSettings {
   /** The variables that point OpenCode at its private folders. */
   privateVariables: string[];
   projectPermissions: Permissions;
+  /** Regular expressions. */
   denyRead: string[];
   /** The folders that `denyRead` starts from. */
   roots: string[];
@@ -72,12 +72,14 @@ async function requestOf(tool: string, args: ToolArguments): Promise<PermissionR
   return { kind: 'edit', insideFolder: await editsInside(folder, paths), what, paths };
 }
 
+const isDenied = (path: string): boolean =>
+  roots.some((root) => denyRead.some((pattern) => new RegExp(pattern).test(below(root, path)?.normalize() ?? '')));
+
 /** To a file that it reads, OpenCode adds the AGENTS.md of that subfolder, even one that is denied or links anywhere. */
 async function dropForbiddenInstructions(result: ToolResult): Promise<void> {
   const loaded = result.metadata?.loaded ?? [];
   if (loaded.length === 0) return;
   const real = await Promise.all(loaded.map((path) => realpath(path).catch(() => '/')));
-  const isDenied = deniedPaths(denyRead, roots);
   if (real.every((path) => isWithin(folder, path) && path.endsWith('.md')) && ![...loaded, ...real].some(isDenied))
     return;
   result.output = result.output.split('\n\n<system-reminder>\nInstructions from: ')[0] as string;
