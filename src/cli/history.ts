@@ -12,6 +12,7 @@ import { pastTaskIdOf, shortId } from './task-ids.ts';
 interface Filter {
   status?: TaskView['status'];
   tier?: string;
+  pending?: boolean;
   limit?: number;
   before?: string;
 }
@@ -38,8 +39,13 @@ function localTime(iso: string): string {
   return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace('T', ' ');
 }
 
-async function showPage(client: Client, query: string, filter: Filter, json: boolean | undefined): Promise<void> {
-  const page = await client.history({ query, ...filter });
+async function showPage(
+  client: Client,
+  query: string,
+  { pending, ...filter }: Filter,
+  json: boolean | undefined,
+): Promise<void> {
+  const page = await client.history({ query, ...filter, changes: pending ? 'pending' : undefined });
   if (json) return printJson(page);
   const rows = page.tasks.map((task) => [
     shortId(task.task_id),
@@ -70,6 +76,7 @@ export const historyCommand = (): Command =>
     .argument('[words...]', 'list only tasks that have all of these in their id, text or result')
     .option('--status <status>', `list only tasks with this status: ${STATUSES.join(', ')}`, parseStatus)
     .option('--tier <tier>', "list only this tier's tasks")
+    .option('--pending', 'list only tasks whose changes are pending')
     .option('--limit <number>', 'how many to list (default: 50)', parseNumber)
     .option('--before <cursor>', 'list the page after the one that printed this')
     .option('--task <task>', "show this task's text, questions and result")

@@ -10,6 +10,7 @@ import { readerOf, transact } from '../state/transaction.ts';
 import { waitFor } from '../state/waits.ts';
 import { allWorkers } from '../state/worker-index.ts';
 import { BridgeError } from '../util/errors.ts';
+import { inOrder } from '../views/activity.ts';
 import type { ActivityView } from '../views/schemas.ts';
 import { iso, titledSummary } from '../views/task.ts';
 import { id, waitSeconds } from './fields.ts';
@@ -38,7 +39,7 @@ export const activity = operation(
       const { first, entries } = await entriesFrom(reader, task_id, log, after);
       return {
         task: titledSummary(task),
-        entries: entries.map((entry) => ({ ...entry, at: iso(entry.at) })),
+        entries: inOrder(entries.map((entry) => ({ ...entry, at: iso(entry.at) }))),
         dropped: first > after ? first - after : undefined,
         next: log.count,
       };

@@ -10,7 +10,6 @@ import {
   continueFrom,
   type Earlier,
   findLinked,
-  hasPendingChanges,
   inheritedBy,
   type Links,
   sharedRunner,
@@ -21,6 +20,7 @@ import { runnerFor } from '../services/runners.ts';
 import { createWorker } from '../services/sessions.ts';
 import { enqueue, findRetriedTask, idempotencyKeyOf, type Submission } from '../services/submission.ts';
 import { mustWait } from '../state/capacity.ts';
+import { hasPendingChanges } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import { amendTask } from '../state/registry.ts';
 import { readerOf, type Tx, transact } from '../state/transaction.ts';

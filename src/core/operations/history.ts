@@ -1,12 +1,10 @@
 import * as v from 'valibot';
-import { allWork } from '../model/attempts.ts';
-import { STATUSES } from '../model/phases.ts';
-import { questionsOf } from '../model/questions.ts';
+import { PHASES, STATUSES } from '../model/phases.ts';
 import type { Task } from '../model/records/task.ts';
 import type { Core } from '../ports/core.ts';
 import { listIndex } from '../ports/store.ts';
-import { changesOf } from '../state/delegations.ts';
-import { historyEntry, requireInHistory, taskOrArchived } from '../state/history.ts';
+import { changesOf, hasPendingChanges } from '../state/delegations.ts';
+import { historyEntry, taskOrArchived } from '../state/history.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
 import { readerOf } from '../state/transaction.ts';
@@ -14,7 +12,6 @@ import { allWorkers } from '../state/worker-index.ts';
 import { withFewFiles } from '../views/paging.ts';
 import type { TaskView } from '../views/schemas.ts';
 import { titledSummary } from '../views/task.ts';
-import { showTask } from './collect.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
@@ -24,13 +21,15 @@ const FILES_IN_A_LIST = 5;
 interface Filter {
   status?: TaskView['status'];
   tier?: string;
+  changes?: 'pending';
 }
 
-/** Returns a function that lists the filter's entries after a cursor. */
+/** Returns a function that lists the entries after a cursor, from the narrowest index that the filter has. */
 async function listerFor(
   core: Core,
-  { status, tier }: Filter,
+  { status, tier, changes }: Filter,
 ): Promise<(after: string | undefined, limit: number) => Promise<string[]>> {
+  if (changes) return (after, limit) => listIndex(core.store, INDEXES.pendingChanges, after, limit);
   if (status !== 'queued' && status !== 'running')
     return (after, limit) => listIndex(core.store, INDEXES.history(tier, status), after, limit);
   const reader = readerOf(core);
@@ -39,6 +38,11 @@ async function listerFor(
   const tasks = await Promise.all(ids.map((one) => reader.get(KEYS.task(one))));
   const entries = tasks.flatMap((task) => (task ? historyEntry(task) : [])).sort();
   return async (after = '', limit) => entries.filter((entry) => entry > after).slice(0, limit);
+}
+
+async function fits(reader: Reader, task: Task, { status, tier, changes }: Filter): Promise<boolean> {
+  if ((status && status !== PHASES[task.phase].status) || (tier && tier !== task.tier)) return false;
+  return !changes || hasPendingChanges(await changesOf(reader, task));
 }
 
 /** Every word must be in the task's id, its text or its result. */
@@ -67,16 +71,18 @@ export const listHistory = operation(
     query: v.optional(v.pipe(v.string(), v.maxLength(1000), v.description("Words in the task's id, text or result."))),
     status: unlessBlank(v.picklist(STATUSES)),
     tier: unlessBlank(id),
+    changes: unlessBlank(v.literal('pending')),
     before: unlessBlank(cursor),
     limit: v.optional(v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(1000)), 50),
   },
   async (
     { core, signal },
-    { query = '', status, tier, before, limit },
+    { query = '', status, tier, changes, before, limit },
   ): Promise<{ tasks: TaskView[]; next?: string }> => {
     const reader = readerOf(core);
     const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-    const list = await listerFor(core, { status: status || undefined, tier: tier || undefined });
+    const filter = { status: status || undefined, tier: tier || undefined, changes: changes || undefined };
+    const list = await listerFor(core, filter);
     // One more than the page holds shows whether there is a next page.
     const batch = words.length > 0 ? SCANNED_AT_ONCE : limit + 1;
     const found: Task[] = [];
@@ -84,7 +90,9 @@ export const listHistory = operation(
       const entries = await list(after, batch);
       const tasks = await Promise.all(entries.map((entry) => taskOrArchived(reader, readTimedEntry(entry).id)));
       const wanted = await Promise.all(
-        tasks.map(async (task) => (task && (await matches(reader, task, words)) ? [task] : [])),
+        tasks.map(async (task) =>
+          task && (await fits(reader, task, filter)) && (await matches(reader, task, words)) ? [task] : [],
+        ),
       );
       found.push(...wanted.flat());
       if (found.length > limit || entries.length < batch) break;
@@ -99,22 +107,3 @@ export const listHistory = operation(
     };
   },
 );
-
-export const readHistory = operation(OWNER, { task_id: id }, async (call, { task_id }) => {
-  const reader = readerOf(call.core);
-  const task = await requireInHistory(reader, task_id);
-  const answered = await Promise.all(
-    allWork(task)
-      .flatMap((work) => work.answered)
-      .map(async ({ id }) => {
-        const { question, text: answer, allow } = (await reader.get(KEYS.answer(id))) ?? {};
-        return question ? [{ id, ...question, answer, allow }] : [];
-      }),
-  );
-  return {
-    ...(await showTask({ ...call, skipMarkRead: true }, task)),
-    title: task.title,
-    message: (await reader.get(KEYS.message(task_id)))?.text,
-    questions: [...answered.flat(), ...questionsOf(task).map(({ id, kind, text }) => ({ id, kind, text }))],
-  };
-});

@@ -1,12 +1,13 @@
+import * as v from 'valibot';
 import { allTiers } from '../config/lookup.ts';
 import { stateOf } from '../model/worker.ts';
 import { hasDayLimit } from '../policy/budgets.ts';
 import type { Core } from '../ports/core.ts';
-import { spentToday } from '../state/budgets.ts';
+import { DAYS_KEPT, spentByDay, spentToday } from '../state/days.ts';
 import { readerOf } from '../state/transaction.ts';
 import { byTier, readAccounts } from '../state/usage.ts';
 import { allWorkers } from '../state/worker-index.ts';
-import type { DayView } from '../views/schemas.ts';
+import type { DayView, SpendView } from '../views/schemas.ts';
 import { OWNER, operation } from './operation.ts';
 
 /** This process's own counts, and what the store shows now. */
@@ -39,12 +40,27 @@ async function readToday(core: Core): Promise<DayView[] | undefined> {
   return today.length > 0 ? today : undefined;
 }
 
-export const usage = operation(OWNER, {}, async ({ core }) => ({
-  tiers: (await readAccounts(readerOf(core))).map(({ amounts: { tasks = 0, ms, ...spent }, ...payer }) => ({
-    ...payer,
-    tasks,
-    ...spent,
-    seconds: ms && ms / 1000,
-  })),
-  ...(await readToday(core).then((today) => today && { today })),
-}));
+async function readDays(core: Core, tiers: string[], count: number): Promise<SpendView[]> {
+  const days = await spentByDay(readerOf(core), tiers, count, core.clock.now());
+  return days.map(({ day, tiers }) => ({
+    day,
+    tiers: tiers.map(({ usd, ...spent }) => ({ ...spent, cost_usd: usd })),
+  }));
+}
+
+const dayCount = v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(DAYS_KEPT));
+
+export const usage = operation(OWNER, { days: v.optional(dayCount) }, async ({ core }, { days }) => {
+  const accounts = await readAccounts(readerOf(core));
+  const names = [...new Set(accounts.map(({ tier }) => tier))];
+  return {
+    tiers: accounts.map(({ amounts: { tasks = 0, ms, ...spent }, ...payer }) => ({
+      ...payer,
+      tasks,
+      ...spent,
+      seconds: ms && ms / 1000,
+    })),
+    ...(await readToday(core).then((today) => today && { today })),
+    ...(days !== undefined && { days: await readDays(core, names, days) }),
+  };
+});

@@ -5,7 +5,7 @@ import { type Delegation, type DelegationOptions, WORKING } from '../model/recor
 import type { Task } from '../model/records/task.ts';
 import { isSettled } from '../model/task.ts';
 import { type Caller, requireCreator } from '../policy/access.ts';
-import { amendDelegation, delegationOf } from '../state/delegations.ts';
+import { amendDelegation, delegationOf, hasPendingChanges } from '../state/delegations.ts';
 import { releaseDependents } from '../state/dependents.ts';
 import { requireInHistory } from '../state/history.ts';
 import { KEYS } from '../state/keys.ts';
@@ -15,6 +15,8 @@ import type { Reader, Tx } from '../state/transaction.ts';
 import { BridgeError } from '../util/errors.ts';
 import { sentences } from '../util/text.ts';
 import { filesNoteOf, summaryOf } from '../views/handover.ts';
+
+const FOLLOW_UPS_KEPT = 100;
 
 export interface Earlier {
   task: Task;
@@ -66,9 +68,6 @@ export function sharedRunner(tier: Tier, earlier: Earlier[]): string | undefined
   throw new BridgeError('invalid_request', `The earlier tasks are in the folder of runner ${runner}, ${other}.`);
 }
 
-export const hasPendingChanges = ({ changes }: Delegation): boolean =>
-  changes?.state === 'pending' && changes.files.length > 0;
-
 /** What a follow-up takes from the earlier task, where its caller says nothing. */
 export function inheritedBy(
   tier: Tier,
@@ -98,6 +97,7 @@ export async function continueFrom(tx: Tx, id: string, { task, delegation }: Req
     summary: summaryOf(task, earlier, added, reply, delegation),
     filesNote: filesNoteOf(changes),
   });
+  await amendDelegation(tx, task.id, { followUps: [...(delegation.followUps ?? []), id].slice(-FOLLOW_UPS_KEPT) });
   if (changes && hasPendingChanges(delegation)) {
     await amendDelegation(tx, id, { carried: changes });
     await amendDelegation(tx, task.id, { changes: { ...changes, state: 'moved', moved_to: id } });

@@ -20,9 +20,9 @@ const pageKey = (taskId: string, page: number): Key<{ entries: Entry[] }> =>
 export async function appendActivity(tx: Tx, task: Task, notes: Note[]): Promise<void> {
   const log = await tx.get(KEYS.activity(task.id));
   let { count = 0, recent = [] } = log ?? {};
-  for (const { text, detail, ...note } of notes) {
+  for (const { text, detail, at = tx.now, ...note } of notes) {
     const cut = { text: truncate(text, TEXT_CHARS), detail: detail && truncate(detail, DETAIL_CHARS) };
-    recent.push({ at: tx.now, ...note, ...cut });
+    recent.push({ at, ...note, ...cut });
     if (++count % PAGE > 0) continue;
     tx.put(pageKey(task.id, count / PAGE - 1), { entries: recent });
     recent = [];

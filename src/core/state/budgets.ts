@@ -1,25 +1,13 @@
-// What tiers have spent today and tasks have spent below them, and whether a budget allows another call.
+// Whether the budgets of a task, of those above it and of its tier allow another call.
 
 import type { Budget } from '../config/gateway.ts';
 import { tierNamed } from '../config/lookup.ts';
-import type { Charged, Task } from '../model/records/task.ts';
-import { addCharges, dayOverBudget, hasDayLimit, taskOverBudget } from '../policy/budgets.ts';
+import type { Task } from '../model/records/task.ts';
+import { dayOverBudget, hasDayLimit, taskOverBudget } from '../policy/budgets.ts';
 import type { Core } from '../ports/core.ts';
-import { type Day, KEYS } from './keys.ts';
-import type { Reader, Tx } from './transaction.ts';
-
-const dayOf = (now: number): string => new Date(now).toISOString().slice(0, 10);
-
-export async function spentToday(reader: Reader, tier: string, now: number): Promise<Day> {
-  const stored = await reader.get(KEYS.day(tier));
-  // A runner whose clock is behind must not wipe the day that another has begun.
-  return stored && stored.day >= dayOf(now) ? stored : { day: dayOf(now), tokens: 0 };
-}
-
-export async function chargeDay(tx: Tx, tier: string, charge: Charged): Promise<void> {
-  const today = await spentToday(tx, tier, tx.now);
-  tx.put(KEYS.day(tier), { day: today.day, ...addCharges(today, charge) });
-}
+import { spentToday } from './days.ts';
+import { KEYS } from './keys.ts';
+import type { Reader } from './transaction.ts';
 
 /** The tasks above this one, nearest first. */
 export async function ancestorsOf(reader: Reader, task: Task): Promise<Task[]> {

@@ -2,7 +2,8 @@ import { withWorkOf, workOf } from '../model/attempts.ts';
 import type { Provider, Spent } from '../model/records/task.ts';
 import { sum } from '../policy/amounts.ts';
 import { addCharges, chargeOf } from '../policy/budgets.ts';
-import { ancestorsOf, chargeDay } from './budgets.ts';
+import { ancestorsOf } from './budgets.ts';
+import { chargeDay } from './days.ts';
 import { KEYS } from './keys.ts';
 import { saveTask } from './registry.ts';
 import type { Tx } from './transaction.ts';
@@ -17,9 +18,10 @@ export interface Payer {
   provider?: Provider;
 }
 
-/** Adds to the task, to every task above it and to the totals. */
+/** Adds to the task, to every task above it, and to the tier's day and totals. */
 export async function chargeTask(tx: Tx, { taskId, ...payer }: Payer, spent: Spent, id?: string): Promise<void> {
   addToTotals(tx, payer, spent);
+  await chargeDay(tx, payer.tier, chargeOf(spent));
   const task = taskId === undefined ? undefined : await tx.get(KEYS.task(taskId));
   if (!task) return;
   const { workerId, provider } = payer;
@@ -36,10 +38,4 @@ export async function chargeTask(tx: Tx, { taskId, ...payer }: Payer, spent: Spe
       withWorkOf(above, workerId, { spentBelow: addCharges(workOf(above, workerId)?.spentBelow, chargeOf(spent)) }),
     );
   }
-}
-
-/** For a call that the proxy has counted. */
-export async function chargeCall(tx: Tx, payer: Payer, spent: Spent, id: string): Promise<void> {
-  await chargeTask(tx, payer, spent, id);
-  await chargeDay(tx, payer.tier, chargeOf(spent));
 }

@@ -2,6 +2,7 @@ import type { Delegation } from '../model/records/delegation.ts';
 import type { EndedTask, Task } from '../model/records/task.ts';
 import { isFinal, withEnd } from '../model/task.ts';
 import type { TaskParts } from '../views/task.ts';
+import { historyEntry, taskOrArchived } from './history.ts';
 import { INDEXES, KEYS } from './keys.ts';
 import type { Reader, Tx } from './transaction.ts';
 
@@ -15,12 +16,17 @@ export async function changesOf(reader: Reader, task: Task): Promise<Pick<TaskPa
   return { changes, stale };
 }
 
+export const hasPendingChanges = ({ changes }: Pick<Delegation, 'changes'>): boolean =>
+  changes?.state === 'pending' && changes.files.length > 0;
+
 export async function amendDelegation(tx: Tx, taskId: string, change: Partial<Delegation>): Promise<void> {
   const before = await tx.get(KEYS.delegation(taskId));
   if (!before) return;
   const after = { ...before, ...change };
   tx.put(KEYS.delegation(taskId), after);
   if (before.writing !== after.writing) tx.index(INDEXES.writing(after.runner), taskId, after.writing !== undefined);
+  const task = hasPendingChanges(before) !== hasPendingChanges(after) && (await taskOrArchived(tx, taskId));
+  if (task) tx.index(INDEXES.pendingChanges, historyEntry(task), hasPendingChanges(after));
 }
 
 /** A follow-up that has ended with no changes of its own, as in the queue, gives back those that it took over. */

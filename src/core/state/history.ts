@@ -55,9 +55,11 @@ export async function removeFromHistory(tx: Tx, taskId: string): Promise<void> {
   if (!log?.task) return;
   const delegation = await tx.get(KEYS.delegation(taskId));
   if (delegation) leaveForRunner(tx, log.task, delegation);
-  for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.delegation]) tx.remove(key(taskId));
+  for (const key of [KEYS.message, KEYS.reply, KEYS.lateReply, KEYS.earlierChecks, KEYS.delegation])
+    tx.remove(key(taskId));
   for (const answer of allWork(log.task).flatMap(({ answered }) => answered)) tx.remove(KEYS.answer(answer.id));
   await removeMessages(tx, log.task);
   indexHistory(tx, log.task, false);
+  tx.index(INDEXES.pendingChanges, historyEntry(log.task), false);
   removeActivity(tx, taskId, log);
 }

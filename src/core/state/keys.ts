@@ -4,7 +4,7 @@ import type { Activity, Entry } from '../model/records/activity.ts';
 import type { TaskBranches } from '../model/records/branches.ts';
 import type { Delegation } from '../model/records/delegation.ts';
 import { LOCAL, type RunnerLease, type RunnerRequest } from '../model/records/runner.ts';
-import type { Answer, Charged, Message, Reply, Task } from '../model/records/task.ts';
+import type { Answer, Charged, Message, Reply, Task, Verification } from '../model/records/task.ts';
 import type { Worker, WorkerIndex } from '../model/records/worker.ts';
 import type { Amounts } from '../policy/amounts.ts';
 
@@ -51,10 +51,12 @@ export const KEYS = {
   reply: prefixed<Reply>('reply'),
   lateReply: prefixed<Reply>('late'),
   answer: prefixed<Answer>('answer'),
+  earlierChecks: prefixed<{ checks: { workerId: string; check: Verification }[] }>('earlier-checks'),
   activity: prefixed<Activity>('activity'),
   activityPage: prefixed<{ entries: Entry[] }>('activity-page'),
   totals: prefixed<Totals>('totals'),
   day: prefixed<Day>('day'),
+  pastDays: prefixed<{ days: Day[] }>('past-days'),
   uiToken: prefixed<UiToken>('pass'),
   idempotency: prefixed<{ taskId: string; fingerprint: string }>('request'),
   worker: prefixed<Worker>('worker'),
@@ -74,6 +76,8 @@ export const INDEXES = {
   sentinelsFailed: ofFolder('sentinels-failed'),
   /** Tasks, newest first: all of them, or those of a tier, of a final status, or of both. */
   history: (tier = '', status = ''): string => (tier || status ? `history:${escaped(tier)}:${status}` : 'recent'),
+  /** The tasks in the history whose changes are pending, newest first. */
+  pendingChanges: 'pending-changes',
   /** For a runner: the tasks whose changes it has begun to write to a folder. */
   writing: prefixed<never>('writing'),
   /** Expired tasks, by the time that their history is deleted. */
@@ -96,7 +100,7 @@ export const readTimedEntry = (entry: string): { time: number; id: string } => (
 /** By account, which is the JSON of a tier, a gateway and a model. */
 export type Totals = Record<string, Amounts>;
 
-/** What the proxy has counted for a tier on the latest UTC day with a call, such as 2030-01-31. */
+/** What a tier has spent on a UTC day, such as 2030-01-31. `KEYS.day` holds the latest with a call. */
 export type Day = Charged & { day: string };
 
 /** A link to the web page, which is good once, or the session that it opened. */

@@ -20,6 +20,7 @@ import type { Core } from '../ports/core.ts';
 import { BridgeError } from '../util/errors.ts';
 import { notePhase } from './activity.ts';
 import { affectsIndex, updateWorkerIndex, type WorkerChange } from './capacity.ts';
+import { keepReplacedCheck } from './checks.ts';
 import { type SavedWork, withSavedWork } from './delegations.ts';
 import { withEscalation } from './escalation.ts';
 import { announceTask, announceWorker } from './events.ts';
@@ -57,6 +58,7 @@ export function saveTask(tx: Tx, before: Task | undefined, after: Task): void {
   indexTask(tx, before, after);
   announceTask(tx, before, after);
   notePhase(tx, before, after);
+  keepReplacedCheck(tx, before, after);
   propagateTaskChange(tx, TASK_WRITER, before, after);
   if (before?.phase === after.phase) return;
   const fields = { task_id: after.id, session: after.session, phase: after.phase, code: after.error?.code };

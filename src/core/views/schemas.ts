@@ -48,6 +48,17 @@ const TaskError = v.object({ code: failureCode, message: v.string(), last_messag
 
 const TaskUsage = v.object({ ...Usage.entries, children_cost_usd: number });
 
+const Check = v.object({
+  passed: v.boolean(),
+  command: v.array(v.string()),
+  ended: v.string(),
+  exit_code: number,
+  revisions: v.number(),
+  output: v.string(),
+  stale: v.pipe(flag, v.description('The files that resulted from applying are not those that were checked.')),
+  base_passed: v.pipe(v.optional(v.boolean()), v.description("Whether the check passes without the worker's changes.")),
+});
+
 export const Task = v.object({
   task_id: v.string(),
   outcome: v.picklist(['queued', 'working', 'needs_input', 'replied', 'failed', 'cancelled']),
@@ -77,21 +88,7 @@ export const Task = v.object({
   warning: text,
   changes: v.optional(Changes),
   saving: v.pipe(flag, v.description('It has ended, and `changes` will follow.')),
-  verification: v.optional(
-    v.object({
-      passed: v.boolean(),
-      command: v.array(v.string()),
-      ended: v.string(),
-      exit_code: number,
-      revisions: v.number(),
-      output: v.string(),
-      stale: v.pipe(flag, v.description('The files that resulted from applying are not those that were checked.')),
-      base_passed: v.pipe(
-        v.optional(v.boolean()),
-        v.description("Whether the check passes without the worker's changes."),
-      ),
-    }),
-  ),
+  verification: v.optional(Check),
   message: v.pipe(text, v.description('For its own worker: its text.')),
   news: v.pipe(
     text,
@@ -148,6 +145,14 @@ export const PastTask = v.object({
       allow: v.optional(v.boolean()),
     }),
   ),
+  delegated: v.pipe(flag, v.description('It is a delegation, so it can be followed up.')),
+  added_messages: v.optional(v.array(v.string())),
+  checks: v.pipe(
+    v.optional(v.array(v.object({ ...Check.entries, tier: v.string() }))),
+    v.description('Those of every revision and attempt, oldest first.'),
+  ),
+  children: v.optional(v.array(Task)),
+  follow_ups: v.optional(v.array(Task)),
 });
 
 export const Delegation = v.object({
@@ -232,6 +237,11 @@ export const Tiers = v.object({
   ),
 });
 
+const Spend = v.object({
+  day: v.string(),
+  tiers: v.array(v.object({ tier: v.string(), tokens: v.number(), cost_usd: number })),
+});
+
 export const TierUsage = v.object({
   tiers: v.array(
     v.object({
@@ -258,6 +268,7 @@ export const TierUsage = v.object({
     ),
     v.description("This UTC day's spend and budget, for each tier that has either."),
   ),
+  days: v.pipe(v.optional(v.array(Spend)), v.description('As many UTC days as were asked for, oldest first.')),
 });
 
 export const Activity = v.object({
@@ -327,6 +338,8 @@ export const Failure = v.object({
 });
 
 export type TaskView = v.InferOutput<typeof Task>;
+export type PastTaskView = v.InferOutput<typeof PastTask>;
+export type SpendView = v.InferOutput<typeof Spend>;
 export type DiffView = v.InferOutput<typeof Diff>;
 export type SessionView = v.InferOutput<typeof Session>;
 export type UsageView = v.InferOutput<typeof Usage>;

@@ -6,10 +6,11 @@ import { apply, discard, readDiff, undo } from '../../core/operations/changes.ts
 import { delegate } from '../../core/operations/delegate.ts';
 import { agents, sessions, tiers, workers } from '../../core/operations/discovery.ts';
 import { gc } from '../../core/operations/gc.ts';
-import { listHistory, readHistory } from '../../core/operations/history.ts';
+import { listHistory } from '../../core/operations/history.ts';
 import { inbox } from '../../core/operations/inbox.ts';
 import { usage } from '../../core/operations/metrics.ts';
 import type { Operation } from '../../core/operations/operation.ts';
+import { readPastTask } from '../../core/operations/past-task.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
 import { reloadConfig } from '../../core/operations/reload.ts';
 import { reply } from '../../core/operations/reply.ts';
@@ -63,8 +64,8 @@ export const ROUTES = {
   gc: { summary: 'List and remove what old tasks have left behind.', operation: gc, output: schemas.Artifacts },
   history: { summary: 'Search all tasks, newest first.', operation: listHistory, output: schemas.History },
   pastTask: {
-    summary: 'Read a task with its text and its questions, even after it has expired.',
-    operation: readHistory,
+    summary: 'Read all that is known of a task, even after it has expired.',
+    operation: readPastTask,
     output: schemas.PastTask,
   },
   ask: { summary: "Ask the task's creator a question.", operation: ask, output: schemas.Asked },
@@ -72,7 +73,11 @@ export const ROUTES = {
   activity: { summary: "Read or follow a task's activity.", operation: activity, output: schemas.Activity },
   report: { summary: 'Tell of activity and usage.', operation: reportActivity },
   recent: { summary: 'List the newest tasks.', operation: recentTasks, output: schemas.Tasks },
-  usage: { summary: 'Read the totals of each tier.', operation: usage, output: schemas.TierUsage },
+  usage: {
+    summary: 'Read the totals of each tier, and its spend by day.',
+    operation: usage,
+    output: schemas.TierUsage,
+  },
   workers: { summary: 'List the workers.', operation: workers, output: schemas.Workers },
   spawn: { summary: 'Start a worker.', operation: spawn, output: schemas.Spawned, also: 201 },
   stop: { summary: 'Stop a worker, and cancel its tasks.', operation: stop },

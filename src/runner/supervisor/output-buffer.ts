@@ -14,6 +14,8 @@ const PIECE = new RegExp(`.{1,${TEXT_CHARS / 2}}`, 'gsu');
 interface Passage {
   taskId: string;
   gathered: string;
+  /** When the first of `gathered` came. */
+  at: number;
   /** The end of the text, if that could be the first part of a secret, and how much of it has gone out. */
   doubtful: string;
   shown: number;
@@ -44,7 +46,7 @@ export function createOutputBuffer(
 
   function keepGathered(passage: Passage): void {
     for (const text of passage.gathered.match(PIECE) ?? []) {
-      keep(passage.taskId, { kind: 'text', text, continues: passage.continues });
+      keep(passage.taskId, { kind: 'text', text, continues: passage.continues, at: passage.at });
       passage.continues = true;
     }
     passage.gathered = '';
@@ -72,12 +74,13 @@ export function createOutputBuffer(
     end,
     note(taskId, note) {
       if (note.kind !== 'text' || open?.taskId !== taskId) end();
-      if (note.kind !== 'text') return keep(taskId, note);
-      open ??= { taskId, gathered: '', doubtful: '', shown: 0 };
+      const at = core.clock.now();
+      if (note.kind !== 'text') return keep(taskId, { ...note, at });
+      open ??= { taskId, at, gathered: '', doubtful: '', shown: 0 };
       const text = core.redact(open.doubtful + note.text, token);
       const shown = text.startsWith(open.doubtful.slice(0, open.shown)) ? open.shown : 0;
       const safe = core.safeLength(text, token);
-      Object.assign(open, { doubtful: text, shown, hasGrown: true });
+      Object.assign(open, { doubtful: text, shown, at: open.gathered ? open.at : at, hasGrown: true });
       release(open, text.length - safe > HARMLESS_CHARS ? safe : text.length);
       Object.assign(open, { doubtful: text.slice(safe), shown: open.shown - safe });
       keepSoon(open);

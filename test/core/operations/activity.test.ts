@@ -1,6 +1,11 @@
 import { expect, test } from 'vitest';
-import { bridgeWithTask, startBridge } from '../../support/bridge.ts';
+import { memoryStore } from '../../../src/adapters/storage/memory.ts';
+import { BridgeError } from '../../../src/core/util/errors.ts';
+import { ATTACHED, bridgeWithTask, startBridge } from '../../support/bridge.ts';
+import { chatModelIn, replying } from '../../support/chat-model.ts';
 import { refusal } from '../../support/client.ts';
+import { stillClock } from '../../support/clock.ts';
+import { sandbox } from '../../support/sandbox.ts';
 
 const DAY = 86_400_000;
 const activityOf = async (bridge, id, query = '') => (await bridge.get(`/tasks/${id}/activity${query}`)).body;
@@ -19,6 +24,33 @@ test('it holds the phases and what the worker reports, and a reader is woken by 
   expect((await bridge.get('/tasks')).body.tasks).toMatchObject([{ task_id: id, title: 'the task' }]);
   const stranger = await bridge.attach();
   expect(await stranger.post(`/tasks/${id}/activity`, { entries })).toEqual(refusal(403, 'forbidden'));
+});
+
+test('what a worker said before its reply is listed before the end, though it is stored later', async () => {
+  const box = sandbox();
+  const { url } = await chatModelIn(box, function* () {
+    yield { text: 'Nearly there.', ...replying('done') };
+  });
+  const store = memoryStore();
+  let letThrough;
+  const held = new Promise((resolve) => {
+    letThrough = resolve;
+  });
+  // The commit with the worker's words fails, and is tried again after the reply.
+  let isHolding = true;
+  const commit = (changes) => {
+    if (!isHolding || ![...changes.writes.values()].join().includes('Nearly')) return store.commit(changes);
+    letThrough();
+    throw new BridgeError('storage_unavailable', 'Not now.');
+  };
+  const tiers = { t: { agent: 'builtin', base_url: url, model: 'm' } };
+  const bridge = await startBridge({ tiers }, { box, store: { ...store, commit } });
+  const { task_id } = await bridge.send('default', 'go');
+  await held;
+  isHolding = false;
+  await expect
+    .poll(async () => textsOf(await activityOf(bridge, task_id)).join(' '))
+    .toMatch(/running Nearly.*bridge_reply done/);
 });
 
 test('it is bounded, and outlives the worker and the task by tasks.activity_ttl', async () => {
@@ -85,4 +117,26 @@ test('a tier that moves to another model keeps its earlier totals apart', async 
     { tier: 't', gateway: 'localhost:9', model: 'second', tasks: 2 },
   ]);
   expect(await bridge.metric('tier_tasks_total{tier="t"}')).toBe(3);
+});
+
+test('spend is kept by day, for up to 366 days', async () => {
+  const bridge = await startBridge({ ...ATTACHED, tasks: { unread_ttl: '1000d' } }, { clock: stillClock() });
+  for (const [input_tokens, daysLater] of [
+    [1, 2],
+    [20, 0],
+    [300, 364],
+  ]) {
+    const worker = await bridge.attach();
+    const id = await bridge.queue(worker.name, 'm');
+    await worker.inbox();
+    await worker.post(`/tasks/${id}/activity`, { usage: { input_tokens } });
+    await bridge.stop(worker.name);
+    bridge.clock.jump(daysLater * DAY);
+  }
+  const { days } = (await bridge.get('/usage?days=366')).body;
+  expect([days.length, days.filter(({ tiers }) => tiers.length)]).toEqual([
+    366,
+    [{ day: '2030-01-03', tiers: [{ tier: 'remote', tokens: 320 }] }],
+  ]);
+  expect(await bridge.get('/usage?days=367')).toEqual(refusal(400, 'invalid_request'));
 });

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { memoryStore } from '../../../src/adapters/storage/memory.ts';
 import { bridgeWithTask, startBridge } from '../../support/bridge.ts';
 import { refusal } from '../../support/client.ts';
+import { startInRepo, writing } from '../../support/folder.ts';
 
 const tiers = { a: { host: 'attached' }, b: { host: 'attached' } };
 
@@ -118,4 +119,21 @@ test('a task in the history has its text, questions, answers and result, and is 
     expect(await bridge.store.get(key)).toBeUndefined();
   for (const index of ['recent', 'history::done', 'history:remote:', 'history:remote:done'])
     expect(await bridge.store.list(index, 1)).toEqual([]);
+});
+
+test('pending changes are listed until they are applied, discarded or moved, or leave the history', async () => {
+  const { bridge, delegate, apply, undo, discard, idle } = await startInRepo();
+  const pending = async (more = '') =>
+    (await bridge.get(`/history?changes=pending${more}`)).body.tasks.map(({ changes }) => changes.files[0].path);
+  const tasks = [];
+  for (const name of ['a', 'b', 'c']) tasks.push(await delegate(writing({ [name]: '' }), { apply: name === 'c' }));
+  expect([await pending(), await pending('&status=error'), await pending('&tier=other')]).toEqual([['b', 'a'], [], []]);
+  await apply(tasks[0]);
+  await discard(tasks[1]);
+  await undo(tasks[2]);
+  expect(await pending()).toEqual(['c']);
+  await delegate(writing({ another: '' }), { continue: tasks[2].task_id, apply: false });
+  expect(await pending()).toEqual(['another']);
+  await idle();
+  await expect.poll(() => bridge.clock.jump(30 * 86_400_000) ?? bridge.store.list('pending-changes', 9)).toEqual([]);
 });

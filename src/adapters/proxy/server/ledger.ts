@@ -11,7 +11,7 @@ import type { Gateway } from '../../../core/policy/guard.ts';
 import type { Core } from '../../../core/ports/core.ts';
 import { appendActivity } from '../../../core/state/activity.ts';
 import { spentBudget } from '../../../core/state/budgets.ts';
-import { chargeCall } from '../../../core/state/charges.ts';
+import { chargeTask } from '../../../core/state/charges.ts';
 import { KEYS } from '../../../core/state/keys.ts';
 import { amendTask, applyTransition, type Transition } from '../../../core/state/registry.ts';
 import { retryCommit } from '../../../core/state/retry-commit.ts';
@@ -74,7 +74,7 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
         commit(async (tx) => {
           // The commit may have gone through although its answer was lost.
           if (workOf(await readTask(tx), worker.id)?.lastCharge === id) return;
-          await chargeCall(tx, payer, spent, id);
+          await chargeTask(tx, payer, spent, id);
           if (verdict) await judge(tx, verdict);
         }),
       );

@@ -6,6 +6,8 @@ export interface Note {
   detail?: string;
   /** This note continues the previous one. */
   continues?: boolean;
+  /** When it happened, if that was before its commit. */
+  at?: number;
 }
 
 export type Entry = Note & { at: number };

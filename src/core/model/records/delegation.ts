@@ -42,6 +42,8 @@ export interface Delegation extends DelegationOptions {
   changes?: Changes;
   /** The pending changes of the task that it continues. Its worktree begins at their base, and then gets them. */
   carried?: Changes;
+  /** The tasks that continue it. */
+  followUps?: string[];
   /** Its worktree's `denyRead`, for an apply after the worker has gone. */
   denyRead?: string[];
   /** The diff, if it is short enough to go into a brief answer. */
