@@ -63,7 +63,7 @@ export default defineConfig({
       {
         test: {
           name: 'contract',
-          include: ['test/contract/*.test.ts'],
+          include: ['test/contract/{,page/}*.test.ts'],
           globalSetup: 'test/contract/setup.ts',
           // Real agents need a core each.
           maxWorkers: Math.max(2, availableParallelism() - 1),

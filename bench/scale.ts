@@ -1,55 +1,15 @@
 import { join } from 'node:path';
-import { lmdbStore } from '../src/adapters/storage/lmdb.ts';
-import { requireTier } from '../src/core/config/lookup.ts';
-import type { QueuedTask } from '../src/core/model/records/task.ts';
-import { activate, finish, withWork } from '../src/core/model/task.ts';
-import { rulesOf } from '../src/core/policy/rules.ts';
-import { KEYS } from '../src/core/state/keys.ts';
-import { saveTask } from '../src/core/state/registry.ts';
-import { transact } from '../src/core/state/transaction.ts';
-import { openCore, parseConfig, systemClock } from '../src/index.ts';
+import { storeWithTasks } from '../test/support/many-tasks.ts';
 import { asRatio, asTimes, interleave, percentiles, show } from './support/figures.ts';
 import { fetchText } from './support/http.ts';
 import { newFolder, startBridged, stop } from './support/programs.ts';
 
-const BATCH = 1000;
 const STARTS = 15;
 
 /** A project folder whose store holds so many finished tasks. They are unread, so all are in the outstanding list. */
 async function folderWith(count: number): Promise<{ folder: string; ids: string[] }> {
   const folder = newFolder();
-  const store = lmdbStore(join(folder, 'state/store'));
-  const quiet = (): void => {};
-  const log = { debug: quiet, info: quiet, warn: quiet, error: quiet };
-  const config = parseConfig({ tiers: { says: {} } });
-  const rules = rulesOf(config, requireTier(config));
-  const core = await openCore({ config, store, clock: systemClock, log });
-  const ids = Array.from({ length: count }, core.newId);
-  for (let from = 0; from < count; from += BATCH) {
-    await transact(core, 'fill', async (tx) => {
-      for (const id of ids.slice(from, from + BATCH)) {
-        const request = { timeoutMs: 1 };
-        const queued: QueuedTask = {
-          id,
-          session: 'earlier',
-          workerId: 'earlier',
-          tier: 'says',
-          createdAt: tx.now,
-          phase: 'queued',
-          request,
-          rules,
-        };
-        const delivered = withWork(activate(queued, undefined, tx.now), { hasReply: true });
-        saveTask(tx, undefined, queued);
-        saveTask(tx, queued, delivered);
-        saveTask(tx, delivered, finish(delivered, { phase: 'done' }, { now: tx.now, config }));
-        tx.put(KEYS.message(id), { text: 'task '.repeat(40) });
-        tx.put(KEYS.reply(id), { result: 'result '.repeat(30), status: 'done' });
-      }
-    });
-  }
-  await store.close();
-  return { folder, ids };
+  return { folder, ids: await storeWithTasks(join(folder, 'state/store'), count) };
 }
 
 async function callsOn({

@@ -55,8 +55,8 @@ const bundles = await Promise.all([
 ]);
 
 const inputs = bundles.flatMap(({ metafile }) => Object.keys(metafile?.inputs ?? {}));
-// Preact is inside the precomputed page.
-writeFileSync('dist/NOTICES.txt', noticesOf([...inputs, 'node_modules/preact/package.json']));
+const inThePage = ['preact', 'diff'].map((name) => `node_modules/${name}/package.json`);
+writeFileSync('dist/NOTICES.txt', noticesOf([...inputs, ...inThePage]));
 
 execFileSync('tsc', ['-p', 'tsconfig.build.json'], { stdio: 'inherit' });
 // tsc also declares the modules that no export refers to, and some of those name packages that are not installed.

@@ -17,7 +17,8 @@ export const counted = (count: number, noun: string): string =>
 
 export const providerLine = ({ model, gateway }: UsageView): string => [model, gateway].filter(Boolean).join(' at ');
 
-const costOf = ({ cost_usd }: Pick<UsageView, 'cost_usd'>): string => (cost_usd === undefined ? '' : dollars(cost_usd));
+export const costOf = ({ cost_usd }: Pick<UsageView, 'cost_usd'>): string =>
+  cost_usd === undefined ? '' : dollars(cost_usd);
 
 export function usageLine(usage: UsageView): string {
   const { turns, input_tokens: sent, output_tokens: received, cached_tokens: cached, seconds } = usage;

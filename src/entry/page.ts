@@ -7,13 +7,20 @@ const inUi = (name: string): string => fileURLToPath(new URL(`../ui/${name}`, im
 /** Bundles the web page from its source. The build replaces this file with the result. */
 export async function pageFiles(): Promise<PageFiles> {
   const { build } = await import('esbuild');
-  const { outputFiles } = await build({
-    entryPoints: [inUi('main.tsx')],
-    bundle: true,
-    minify: true,
-    format: 'esm',
-    write: false,
-  });
-  const [html, style] = await Promise.all([readFile(inUi('index.html'), 'utf8'), readFile(inUi('style.css'), 'utf8')]);
-  return { html, style, script: outputFiles[0]?.text ?? '' };
+  const bundle = async (name: string): Promise<string> => {
+    const { outputFiles } = await build({
+      entryPoints: [inUi(name)],
+      bundle: true,
+      minify: true,
+      format: 'esm',
+      write: false,
+    });
+    return outputFiles[0]?.text ?? '';
+  };
+  const [html, style, script] = await Promise.all([
+    readFile(inUi('index.html'), 'utf8'),
+    bundle('styles/index.css'),
+    bundle('main.tsx'),
+  ]);
+  return { html, style, script };
 }

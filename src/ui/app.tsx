@@ -1,117 +1,96 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import type { Client } from '../client.ts';
-import type { SessionView, TaskView } from '../core/views/schemas.ts';
-import { asTree, dayLine, elapsed, providerLine, USAGE_COLUMNS, usageRow, visible } from '../format.ts';
-import { Detail } from './detail.tsx';
-import { NewTask, Question } from './forms.tsx';
-import { type Overview, useNow, useOverview } from './live.ts';
-import { Panel, Phase, Table } from './parts.tsx';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import { counted } from '../format.ts';
+import type { Status } from './connection.ts';
+import { HistoryPage } from './history/page.tsx';
+import { HomePage } from './home/page.tsx';
+import { useLive, useStatus } from './live.ts';
+import { askingTasks, type Overview, readOverview } from './overview.ts';
+import { Panel, ProblemNote } from './parts/panel.tsx';
+import { Link, type Route, useRoute } from './route.tsx';
+import { SpendPage } from './spend/page.tsx';
+import { TaskPage } from './task/page.tsx';
 
 export const SignedOut = (): VNode => (
   <main class="alone">
-    <Panel title="bridged">
+    <h1>bridged</h1>
+    <Panel title="Signed out">
       <p>
-        Run <code>bridged ui</code> in your project to get a new link. Each one opens this page once.
+        Run <code>bridged ui</code> in your project to get a new link. Each one opens this page once, in one tab.
       </p>
     </Panel>
   </main>
 );
 
-function Tasks({ tasks, shown, onChoose }: { tasks: TaskView[]; shown?: TaskView; onChoose(id: string): void }): VNode {
-  const now = useNow();
-  if (tasks.length === 0) return <p class="quiet">No tasks yet.</p>;
-  return (
-    <ul class="tasks">
-      {asTree(tasks).map(({ task, depth }) => (
-        <li key={task.task_id} class={`depth-${Math.min(depth, 3)}`}>
-          <button type="button" aria-current={task === shown} onClick={() => onChoose(task.task_id)}>
-            <Phase task={task} />
-            <span class="grow">{visible(task.title ?? task.task_id)}</span>
-            <span class="quiet">
-              {task.tier} · {elapsed(task, now)}
-            </span>
-          </button>
-        </li>
-      ))}
-    </ul>
-  );
+const ADVICE: Partial<Record<Status, VNode>> = {
+  offline: (
+    <>
+      The daemon is not running. Run <code>bridged ui</code> in your project to start it.
+    </>
+  ),
+  'not answering': (
+    <>
+      The daemon is not answering. Run <code>bridged status</code> in your project to see why.
+    </>
+  ),
+};
+
+const PAGES = [
+  ['Tasks', undefined],
+  ['History', 'history'],
+  ['Spend', 'spend'],
+] as const;
+
+function Page({ route, overview }: { route: Route; overview: Overview }): VNode {
+  if (route.task) return <TaskPage key={route.task} id={route.task} overview={overview} />;
+  if (route.view === 'spend') return <SpendPage />;
+  if (route.view === 'history') return <HistoryPage route={route} overview={overview} />;
+  return <HomePage overview={overview} />;
 }
 
-const workerRow = (worker: SessionView): (string | VNode)[] => [
-  worker.session,
-  worker.tier,
-  worker.guarded ? providerLine(worker) : 'unguarded',
-  <span key="state">
-    <span class={`badge ${worker.state}`}>{worker.state}</span> {worker.queued > 0 && `${worker.queued} queued `}
-    {visible(worker.reason ?? '')}
-  </span>,
-];
-
-/** A child's permission also shows on every task above it, and is listed only where it was asked. */
-const asking = (tasks: TaskView[]): TaskView[] => tasks.filter(({ question }) => question && !question.task_id);
-
-function Board({ client, overview }: { client: Client; overview: Overview }): VNode {
-  const { tasks, sessions, usage, today } = overview;
-  const [chosen, setChosen] = useState<string>();
-  const shown = tasks.find(({ task_id }) => task_id === chosen) ?? asTree(tasks)[0]?.task;
-  const questions = asking(tasks);
+export function App(): VNode {
+  const [status, route] = [useStatus(), useRoute()];
+  const { data: overview, problem } = useLive('overview', readOverview);
+  const questions = overview ? askingTasks(overview).length : 0;
   useEffect(() => {
-    document.title = questions.length ? `(${questions.length}) bridged` : 'bridged';
-  }, [questions.length]);
-  return (
-    <main>
-      {questions.length > 0 && (
-        <Panel title="Questions" kind="questions">
-          {questions.map((task) => (
-            <Question key={task.question?.id} client={client} task={task} />
-          ))}
-        </Panel>
-      )}
-      <div class="column">
-        <Panel title="Tasks">
-          <Tasks tasks={tasks} shown={shown} onChoose={setChosen} />
-        </Panel>
-        <Panel title="New task">
-          <NewTask client={client} overview={overview} onMade={setChosen} />
-        </Panel>
-        <Panel title="Workers">
-          <Table
-            columns={['Worker', 'Tier', 'Provider', 'State']}
-            rows={sessions.map(workerRow)}
-            empty="No workers are running."
-          />
-        </Panel>
-      </div>
-      {shown && (
-        <Panel title="Task" kind="detail">
-          <Detail key={shown.task_id} client={client} summary={shown} />
-        </Panel>
-      )}
-      <Panel title="Usage" kind="usage">
-        <Table columns={USAGE_COLUMNS} rows={usage.map(usageRow)} empty="Nothing has been used yet." />
-        {today.map((day) => (
-          <p class="quiet" key={day.tier}>
-            {dayLine(day)}
-          </p>
-        ))}
-      </Panel>
-    </main>
-  );
-}
+    document.title = questions ? `(${questions}) bridged` : 'bridged';
+  }, [questions]);
+  // The link that led here has gone, and the focus with it.
+  const main = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    if (overview) main.current?.focus({ preventScroll: true });
+  }, [route.task, route.view]);
 
-export function App({ client }: { client: Client }): VNode {
-  const { overview, link } = useOverview(client);
-  if (link === 'signed out') return <SignedOut />;
+  if (status === 'signed out') return <SignedOut />;
   return (
     <>
       <header>
         <h1>bridged</h1>
-        <span class={`badge ${link}`} role="status">
-          {link}
+        <nav>
+          {PAGES.map(([name, view]) => (
+            <Link key={name} to={{ view }} aria-current={!route.task && route.view === view ? 'page' : undefined}>
+              {name}
+            </Link>
+          ))}
+        </nav>
+        {questions > 0 && (
+          <Link to={{}} class="badge needs_input">
+            {counted(questions, 'question')}
+          </Link>
+        )}
+        <span class={`badge ${status === 'live' || status === 'connecting' ? status : 'offline'}`} role="status">
+          {status}
         </span>
       </header>
-      {overview && <Board client={client} overview={overview} />}
+      {ADVICE[status] && (
+        <p class="banner" role="alert">
+          {ADVICE[status]} This page keeps what you have typed, and catches up by itself.
+        </p>
+      )}
+      <main ref={main} tabIndex={-1}>
+        <ProblemNote problem={problem} />
+        {overview && <Page route={route} overview={overview} />}
+      </main>
     </>
   );
 }

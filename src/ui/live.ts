@@ -1,115 +1,63 @@
-// Hooks that keep the page in step with the daemon.
-import { useEffect, useState } from 'preact/hooks';
+// Hooks that read from the daemon and act on it.
+
+import { createContext } from 'preact';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { Client } from '../client.ts';
-import { BridgeError, problemOf, withHint } from '../core/util/errors.ts';
-import type { ActivityView, DayView, SessionView, TaskView } from '../core/views/schemas.ts';
+import { BridgeError, type Problem, problemOf } from '../core/util/errors.ts';
+import type { Connection, Status } from './connection.ts';
 
-const RETRY_MS = 1000;
-const SETTLE_MS = 150;
-/** Usage changes without an event, so the page also polls. */
-const REFRESH_MS = 3000;
-const ACTIVITY_MS = 400;
-const ENTRIES_SHOWN = 1000;
+export const Daemon = createContext(undefined as unknown as Connection);
 
-const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+/** How the browser reports a request that got no answer. */
+const isUnanswered = (error: unknown): boolean => error instanceof TypeError || error instanceof DOMException;
 
-export interface Overview {
-  tasks: TaskView[];
-  sessions: SessionView[];
-  tiers: Awaited<ReturnType<Client['tiers']>>['tiers'];
-  usage: Awaited<ReturnType<Client['usage']>>['tiers'];
-  today: DayView[];
-}
-
-async function readOverview(client: Client): Promise<Overview> {
-  const [{ tasks }, { sessions }, { tiers }, usage] = await Promise.all([
-    client.recent(),
-    client.workers(),
-    client.tiers(),
-    client.usage(),
-  ]);
-  return { tasks, sessions, tiers, usage: usage.tiers, today: usage.today ?? [] };
-}
-
-export type Link = 'connecting' | 'live' | 'offline' | 'signed out';
-
-export function useOverview(client: Client): { overview?: Overview; link: Link } {
-  const [state, setState] = useState<{ overview?: Overview; link: Link }>({ link: 'connecting' });
+export function useStatus(): Status {
+  const connection = useContext(Daemon);
+  const [status, setStatus] = useState(connection.status);
   useEffect(() => {
-    let wake = (): void => {};
-    let isSignedOut = false;
-    // A browser has six connections to one server for all its tabs, so only a tab in view holds one open.
-    let inView = new AbortController();
-    document.addEventListener('visibilitychange', () => inView.abort());
-    async function listen(): Promise<void> {
-      for (; !isSignedOut; await pause(RETRY_MS)) {
-        if (document.hidden) continue;
-        inView = new AbortController();
-        await client
-          .events({}, inView)
-          .then((events) => events.pipeTo(new WritableStream({ start: () => wake(), write: () => wake() })))
-          .catch(() => {});
-        wake();
-      }
-    }
-    async function refresh(): Promise<void> {
-      while (!isSignedOut) {
-        const woken = new Promise<void>((resolve) => {
-          wake = resolve;
-        });
-        await readOverview(client).then(
-          (overview) => setState({ overview, link: 'live' }),
-          (error) => {
-            isSignedOut = error instanceof BridgeError && error.code === 'unauthorized';
-            setState((old) => ({ ...old, link: isSignedOut ? 'signed out' : 'offline' }));
-          },
-        );
-        await Promise.all([pause(SETTLE_MS), Promise.race([woken, pause(REFRESH_MS)])]);
-      }
-    }
-    void Promise.all([listen(), refresh()]);
-  }, [client]);
-  return state;
+    setStatus(connection.status);
+    return connection.subscribe(() => setStatus(connection.status));
+  }, [connection]);
+  return status;
 }
 
-export function useActivity(client: Client, task_id: string): ActivityView['entries'] {
-  const [entries, setEntries] = useState<ActivityView['entries']>([]);
+export interface Loaded<T> {
+  data?: T;
+  problem?: Problem;
+}
+
+type Load<T> = (client: Client, options: { signal: AbortSignal }) => Promise<T>;
+
+/** Keeps the result of `load` up to date until `key` changes. With `once`, it only retries a load that got no answer. */
+export function useLive<T>(key: string, load: Load<T>, { once = false } = {}): Loaded<T> {
+  const connection = useContext(Daemon);
+  const [state, setState] = useState<Loaded<T> & { key?: string }>({});
   useEffect(() => {
     const over = new AbortController();
-    async function follow(): Promise<void> {
-      for (let after = 0; !over.signal.aborted; ) {
-        const page = await client.activity({ task_id, after }, over).catch(() => undefined);
-        if (page?.entries.length) setEntries((old) => [...old, ...page.entries].slice(-ENTRIES_SHOWN));
-        after = page?.next ?? after;
-        // The worker of a task that has ended may still send output.
-        await pause(document.hidden || page?.task.finished_at ? REFRESH_MS : ACTIVITY_MS);
-      }
+    let [isLoading, isDue] = [false, false];
+    async function reload(): Promise<void> {
+      isDue = isLoading;
+      if (isLoading) return;
+      isLoading = true;
+      const loaded = await load(connection.client, over).then(
+        (data) => ({ data }),
+        // The banner speaks for a daemon that is away, and what was loaded before stays in view.
+        (error) => (isUnanswered(error) ? undefined : { problem: problemOf(error) }),
+      );
+      isLoading = false;
+      if (over.signal.aborted) return;
+      if (loaded) setState((old) => ({ data: old.key === key ? old.data : undefined, ...loaded, key }));
+      if (once && loaded && !('problem' in loaded && loaded.problem.code.endsWith('_unavailable'))) unsubscribe();
+      else if (isDue && loaded) void reload();
     }
-    void follow();
-    return () => over.abort();
-  }, [client, task_id]);
-  return entries;
-}
-
-/** Fetches the task when its phase changes. An apply or an undo changes no phase, so a task with changes is polled. */
-export function useWholeTask(client: Client, { task_id, phase, saving }: TaskView): TaskView | 'expired' | undefined {
-  const [whole, setWhole] = useState<TaskView | 'expired'>();
-  useEffect(() => {
-    const over = new AbortController();
-    async function follow(): Promise<void> {
-      for (; !over.signal.aborted; await pause(REFRESH_MS)) {
-        const task = await client
-          .task({ task_id }, over)
-          .catch((error) => (error.code === 'unknown_task' ? ('expired' as const) : undefined));
-        if (!task) continue;
-        setWhole(task);
-        if (task === 'expired' || !task.changes?.state) return;
-      }
-    }
-    void follow();
-    return () => over.abort();
-  }, [client, task_id, phase, saving]);
-  return whole;
+    const unsubscribe = connection.subscribe(() => connection.status === 'live' && void reload());
+    void reload();
+    return () => {
+      over.abort();
+      unsubscribe();
+    };
+  }, [key]);
+  return state.key === key ? state : {};
 }
 
 export function useNow(): number {
@@ -123,21 +71,34 @@ export function useNow(): number {
 
 export interface Action {
   busy: boolean;
-  problem?: string;
-  run(work: () => Promise<unknown>): void;
+  problem?: Problem;
+  run(work: (client: Client) => Promise<unknown>): void;
 }
 
+const NO_ANSWER = new BridgeError(
+  'host_unavailable',
+  'The daemon did not answer, so this may or may not have been done.',
+  'It is safe to try again.',
+);
+
 export function useAction(): Action {
+  const connection = useContext(Daemon);
   const [state, setState] = useState<Omit<Action, 'run'>>({ busy: false });
+  // A second click can come before the first has been rendered.
+  const isRunning = useRef(false);
   return {
     ...state,
-    run(work) {
-      if (state.busy) return;
+    async run(work) {
+      if (isRunning.current) return;
+      isRunning.current = true;
       setState({ busy: true });
-      work().then(
-        () => setState({ busy: false }),
-        (error) => setState({ busy: false, problem: withHint(problemOf(error)) }),
+      const problem = await work(connection.client).then(
+        () => undefined,
+        (error) => problemOf(isUnanswered(error) ? NO_ANSWER : error),
       );
+      isRunning.current = false;
+      setState({ busy: false, problem });
+      connection.refresh();
     },
   };
 }

@@ -1,7 +1,8 @@
-/*! Bundles Preact (MIT, Jason Miller) and eventsource-parser (MIT, Espen Hovlandsdal). */
+/*! Bundles Preact (MIT, Jason Miller), eventsource-parser (MIT, Espen Hovlandsdal) and jsdiff (BSD-3-Clause, Kevin Decker). */
 import { render } from 'preact';
-import { createClient } from '../client.ts';
 import { App, SignedOut } from './app.tsx';
+import { connect } from './connection.ts';
+import { Daemon } from './live.ts';
 
 const url = new URL('.', location.href).href;
 
@@ -9,7 +10,7 @@ const url = new URL('.', location.href).href;
 async function signIn(): Promise<string | null> {
   const code = location.hash.slice(1);
   if (code) {
-    history.replaceState(null, '', location.pathname);
+    history.replaceState(null, '', location.pathname + location.search);
     const response = await fetch(`${url}ui/sessions`, { method: 'POST', headers: { authorization: `Bearer ${code}` } });
     if (response.ok) sessionStorage.setItem(url, (await response.json()).token);
   }
@@ -19,4 +20,13 @@ async function signIn(): Promise<string | null> {
 // A new link that is pasted into this tab changes only the fragment.
 addEventListener('hashchange', () => location.reload());
 const token = await signIn().catch(() => null);
-render(token ? <App client={createClient({ url, token })} /> : <SignedOut />, document.body);
+render(
+  token ? (
+    <Daemon.Provider value={connect(url, token)}>
+      <App />
+    </Daemon.Provider>
+  ) : (
+    <SignedOut />
+  ),
+  document.body,
+);

@@ -5,9 +5,9 @@ import { feed, persist } from '../support/load.ts';
 import { suiteNeeding } from '../support/needs.ts';
 import { commandLine } from '../support/process.ts';
 import { OWNER_TOKEN, sandbox } from '../support/sandbox.ts';
-import { noBrowser, openPage } from './browser.ts';
 import { leadArguments, leadEnvironment } from './claude.ts';
 import { deploymentIn, noDeployment, PUBLIC_URL } from './deployment.ts';
+import { noBrowser, openPage } from './page/browser.ts';
 import { BUILT, CLAUDE, notInstalled, TRUST } from './programs.ts';
 import { modelIn, runToEnd } from './real-agent.ts';
 

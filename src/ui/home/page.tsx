@@ -1,0 +1,72 @@
+import type { VNode } from 'preact';
+import type { SessionView } from '../../core/views/schemas.ts';
+import { providerLine, visible } from '../../format.ts';
+import { useLive } from '../live.ts';
+import { askingTasks, type Overview } from '../overview.ts';
+import { Panel, ProblemNote } from '../parts/panel.tsx';
+import { Questions } from '../parts/question.tsx';
+import { TaskList } from '../parts/task-list.tsx';
+import { Link } from '../route.tsx';
+import { NewTask } from './new-task.tsx';
+
+const FINISHED_SHOWN = 15;
+
+const Worker = ({ worker }: { worker: SessionView }): VNode => (
+  <li>
+    <span class={`badge ${worker.state}`}>{worker.state}</span> {worker.session}
+    <span class="quiet line">
+      {[worker.tier, worker.guarded ? providerLine(worker) : 'unguarded', worker.queued && `${worker.queued} queued`]
+        .filter(Boolean)
+        .join(' · ')}
+    </span>
+    {worker.reason && <span class="warning line">{visible(worker.reason)}</span>}
+  </li>
+);
+
+function Finished({ open }: { open: number }): VNode {
+  const { data, problem } = useLive('finished', (client, options) => client.history({ limit: 100 }, options));
+  const tasks = data?.tasks.filter(({ finished_at }) => finished_at).slice(0, FINISHED_SHOWN);
+  return (
+    <Panel title="Finished">
+      <ProblemNote problem={problem} />
+      {tasks && <TaskList tasks={tasks} empty={open ? 'None of the newest tasks has ended.' : 'No tasks yet.'} />}
+      <Link to={{ view: 'history' }}>Search all tasks</Link>
+    </Panel>
+  );
+}
+
+export function HomePage({ overview }: { overview: Overview }): VNode {
+  const { open, pending, sessions } = overview;
+  return (
+    <>
+      <Questions tasks={askingTasks(overview)} />
+      <div class="columns">
+        <div class="stack">
+          {pending.tasks.length > 0 && (
+            <Panel title="Pending changes">
+              <TaskList tasks={pending.tasks} />
+              {pending.next && <Link to={{ view: 'history', changes: 'pending' }}>All pending changes</Link>}
+            </Panel>
+          )}
+          <Panel title="Running">
+            <TaskList tasks={open} empty="Nothing is running." />
+          </Panel>
+          <Finished open={open.length} />
+        </div>
+        <div class="stack">
+          <Panel title="New task">
+            <NewTask overview={overview} />
+          </Panel>
+          <Panel title="Workers">
+            {sessions.length === 0 && <p class="quiet">No workers are running.</p>}
+            <ul class="spaced">
+              {sessions.map((worker) => (
+                <Worker key={worker.session} worker={worker} />
+              ))}
+            </ul>
+          </Panel>
+        </div>
+      </div>
+    </>
+  );
+}
