@@ -24,6 +24,7 @@ const SLOW = [
   'test/entry/{followers,laptop,serve,store}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',
+  'test/runner/setup/setup.test.ts',
   'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/{changes,gc}.test.ts',
   'test/core/operations/{after,continue,escalation}.test.ts',

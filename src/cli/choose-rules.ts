@@ -45,10 +45,11 @@ async function chooseIsolation(git: Git, project: Project): Promise<{ lines: str
 }
 
 function commandLines(proposal: Omit<Proposal, 'from'>, isSandboxed: boolean): string[] {
-  const { setup, check, allow, alsoAllow = [], borrows, env = {} } = proposal;
+  const { setup, setupInputs, check, allow, alsoAllow = [], borrows, env = {} } = proposal;
   const variables = Object.entries(env).map(([name, value]) => `${name}: ${scalar(value)}`);
   return [
     setup && `setup: ${list(setup)} # prepares each worktree`,
+    setup && setupInputs && `setup_inputs: ${list(setupInputs)} # what it made is reused until one of these changes`,
     `verify: {command: ${list(check)}} # must pass before a reply counts`,
     isSandboxed
       ? borrows && `sandbox: {read: ${list([borrows])}} # the check runs from there`
@@ -87,7 +88,7 @@ async function chooseCommands(
 async function secretGlobs(git: Git, { folder }: Project): Promise<string[]> {
   // Outside a repository, nothing is committed.
   const isFree = async (glob: string): Promise<boolean> =>
-    (await git.committedMatches(folder, [glob]).catch(() => [])).length === 0;
+    (await git.filesMatching(folder, 'HEAD', [glob]).catch(() => [])).length === 0;
   const globs: string[] = [];
   for (const [glob, ...narrower] of SECRET_FILES)
     if (await isFree(glob)) globs.push(glob);

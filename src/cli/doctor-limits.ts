@@ -41,7 +41,8 @@ async function checkSandbox(machine: Machine, tier: Tier, isApproved: boolean): 
 
 async function checkDenyRead({ git }: Machine, { folder }: Project, tier: Tier): Promise<Check[]> {
   // Outside a repository, nothing is committed.
-  const files = tier.deny_read ? await git.committedMatches(folder, tier.deny_read).catch(() => []) : [];
+  const committed = await git.filesMatching(folder, 'HEAD', tier.deny_read ?? []).catch(() => []);
+  const files = committed.map(({ path }) => path);
   if (files.length === 0) return [];
   const more = files.length > MAX_NAMED ? ` and ${files.length - MAX_NAMED} more` : '';
   const detail = `It cannot hide what is committed, which git still shows: ${files.slice(0, MAX_NAMED).join(', ')}${more}.`;

@@ -57,6 +57,7 @@ export function adaptersFor(
   | 'hasPrice'
   | 'workersDir'
   | 'worktreesDir'
+  | 'setupsDir'
   | 'conversationsDir'
 > {
   const tmuxSocket = config.tmux.socket && pathIn(project, config.tmux.socket);
@@ -89,6 +90,7 @@ export function adaptersFor(
     hasPrice,
     workersDir: realDir('workers'),
     worktreesDir: realDir('worktrees'),
+    setupsDir: realDir('setups'),
     conversationsDir: join(stateDir, 'conversations'),
   };
 }
@@ -118,7 +120,9 @@ export async function machineFor(config: Config, project: Project): Promise<Mach
       const { base } = await commitOfBase(git, origin, await resolveBase(git, origin, tier.base), tier.deny_read);
       const path = join(adapters.worktreesDir, id);
       const scratch = scratchOf({ origin, base, path, sandboxed: sandboxOf(tier) && true, denyRead: tier.deny_read });
-      return checkBase(deps, { id, agent: tier.agent }, scratch, rulesOf(config, tier), signal);
+      // The user wants to know whether the set-up still works, so nothing is reused.
+      const rules = { ...rulesOf(config, tier), setup_inputs: undefined };
+      return checkBase(deps, { id, agent: tier.agent }, scratch, rules, signal);
     },
     storeRisks: () => storeRisks(config, project),
     migrate: () => migrateConfiguredStore(config, project),

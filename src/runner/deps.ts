@@ -24,6 +24,8 @@ export interface RunnerDeps {
   /** Aborting the signal kills the git processes of the calls that are under way. */
   git(signal?: AbortSignal): Git;
   worktreesDir: string;
+  /** Holds what set-ups have made, for `setup_inputs`. */
+  setupsDir: string;
   env: Environment;
   projectFolder: string;
   /** Holds a private folder for each worker. */

@@ -96,3 +96,23 @@ test('with no network for the check, the set-up installs a pytest that the proje
     env: { PYTHONDONTWRITEBYTECODE: '1', UV_NO_SYNC: '1' },
   });
 });
+
+const LOCKED = { ...NPM, 'package-lock.json': '{}' };
+const withScript = (name, line) => ({
+  ...LOCKED,
+  'package.json': manifest('', { scripts: { test: 'jest', [name]: line } }),
+});
+
+test.each([
+  [{ ...LOCKED, '.nvmrc': '20' }, 'package.json package-lock.json .npmrc .nvmrc'],
+  [withScript('prepare', 'husky'), 'package.json package-lock.json .npmrc'],
+  [{ 'go.mod': '' }, 'go.mod go.sum go.work*'],
+  [{ 'Cargo.toml': '', 'Cargo.lock': '' }, 'Cargo.toml Cargo.lock rust-toolchain* .cargo'],
+  [{ 'Cargo.toml': '' }, undefined],
+  [NPM, undefined],
+  [withScript('postinstall', 'node generate.js'), undefined],
+  [{ ...LOCKED, 'package-lock.json': '{"packages": {"node_modules/own": {"link": true}}}' }, undefined],
+  [{ ...NPM, 'pnpm-lock.yaml': '' }, undefined],
+])('for %j, the set-up is reused while these are unchanged: %s', async (files, inputs) => {
+  expect((await proposalFor(files)).proposal.setupInputs?.join(' ')).toBe(inputs);
+});

@@ -65,6 +65,7 @@ test('init sets up as much as the folder and the machine allow, and says what it
   expect(config().tiers.coder).toMatchObject({
     base: 'working',
     setup: ['npm', 'ci'],
+    setup_inputs: ['package.json', 'package-lock.json', '.npmrc'],
     verify: { command: ['npm', 'test'] },
     allow_commands: [['npm', 'test']],
   });

@@ -112,7 +112,8 @@ describe('state on a network file system', () => {
     for (const folder of ['my home/disk', 'my home too']) mkdirSync(join(box.dir, folder), { recursive: true });
     symlinkSync('my home', box.state);
     const warning = expect.stringMatching(/network file system \(nfs4?\).*state_dir/);
-    const risksOf = (settings) => machineFor(parseConfig(settings), { folder: box.dir, env: box.env }).storeRisks();
+    const risksOf = async (settings) =>
+      (await machineFor(parseConfig(settings), { folder: box.dir, env: box.env })).storeRisks();
     expect(await risksOf({ state_dir: 'state/not/made/yet' })).toEqual([warning]);
     for (const state_dir of ['state/disk', 'my home too']) expect(await risksOf({ state_dir })).toEqual([]);
     expect(await networkRisk(parseConfig({ storage: { url: 'memory' } }), box.state)).toBeUndefined();

@@ -51,6 +51,7 @@ export function ignoredInTier(config: Config, tier: Tier, host: HostName | 'auto
       ['worker.host'],
       `the ${tier.agent} agent runs only headless (\`host: headless\` on the tier says so)`,
     ],
+    [!tier.setup, set('setup_inputs'), 'the tier has no `setup`'],
     [tier.isolation !== 'worktree', set('setup'), 'it runs only with `isolation: worktree`'],
     [
       tier.isolation !== 'worktree',

@@ -107,11 +107,15 @@ export function repository(context: GitContext): Repository {
       );
     },
 
-    async committedMatches(folder, globs) {
-      const isDenied = await deniedBy(context, globs);
-      if (!isDenied || !(await tipOf(folder, 'HEAD'))) return [];
-      const listed = await git(folder, ['ls-tree', '-r', '-z', '--name-only', '--full-tree', 'HEAD'], { bytes: true });
-      return fields(listed).filter(isDenied).map(shown);
+    async filesMatching(folder, commit, globs) {
+      const matches = await deniedBy(context, globs);
+      if (!matches || !(await tipOf(folder, commit))) return [];
+      return fields(await git(folder, ['ls-tree', '-r', '-z', '--full-tree', commit], { bytes: true })).flatMap(
+        (entry) => {
+          const path = entry.slice(entry.indexOf('\t') + 1);
+          return matches(path) ? { path: shown(path), id: entry.slice(0, -path.length - 1) } : [];
+        },
+      );
     },
 
     // A branch cannot have another's name as its folder.

@@ -7,7 +7,7 @@ import { javascript } from './javascript.ts';
 import { type ProjectFiles, type Proposal, type Proposer, readText } from './proposal.ts';
 import { python } from './python.ts';
 
-const cargo: Proposer = async ({ read, folders }) => {
+const cargo: Proposer = async ({ read, folders, isInWorktree }) => {
   const manifest = read('Cargo.toml');
   if (manifest === undefined) return undefined;
   const workspace = folders.find((folder) => /^\s*\[workspace[\].]/m.test(read(join(folder, 'Cargo.toml')) ?? ''));
@@ -15,6 +15,9 @@ const cargo: Proposer = async ({ read, folders }) => {
     from: ['Cargo.toml'],
     // It also writes any missing Cargo.lock, which the check would otherwise add to the change.
     setup: ['cargo', 'fetch'],
+    setupInputs: (await isInWorktree(join(workspace ?? '.', 'Cargo.lock')))
+      ? ['Cargo.toml', 'Cargo.lock', 'rust-toolchain*', '.cargo']
+      : undefined,
     check: ['cargo', 'test', ...(workspace === '.' ? ['--workspace'] : [])],
     allow: ['cargo', 'test'],
     alsoAllow: ['clippy', 'check', 'build'].map((verb) => ['cargo', verb]),
@@ -28,6 +31,7 @@ const go: Proposer = async ({ read }) =>
     : {
         from: ['go.mod'],
         setup: ['go', 'mod', 'download'],
+        setupInputs: ['go.mod', 'go.sum', 'go.work*'],
         check: ['go', 'test', './...'],
         allow: ['go', 'test'],
         alsoAllow: ['vet', 'build'].map((verb) => ['go', verb]),

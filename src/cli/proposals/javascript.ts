@@ -35,6 +35,11 @@ const RUN_ONCE: [RegExp, string][] = [
   [/\bng test(?![^&;|]*watch)[^&;|]*$/, '--watch=false'],
 ];
 
+const INSTALL_SCRIPT = /^((pre|post)?(install|prepare)|prepublish)$/;
+/** These read the project's own files as they are installed. */
+const LOCAL_PACKAGE = /"link": true|"file:|@(file|link|workspace):|prisma/;
+const INSTALL_SETTINGS = ['.npmrc', '.yarnrc', 'bunfig.toml', '.nvmrc', '.node-version', '.tool-versions', 'patches'];
+
 function manifestIn({ read, note }: ProjectFiles, folder: string): Manifest {
   const name = join(folder, 'package.json');
   try {
@@ -69,6 +74,15 @@ function chooseScript({ note }: ProjectFiles, scripts: Manifest['scripts']): str
   });
 }
 
+/** Whether nothing but the manifest and the lockfile decides what is installed. */
+function installsOnlyPackages({ read }: ProjectFiles, manifest: Manifest, lockfile: string): boolean {
+  const runsOwnCode = Object.entries(manifest.scripts ?? {}).some(
+    ([name, line]) => INSTALL_SCRIPT.test(name) && !/^husky( install)?$/.test(String(line)),
+  );
+  const texts = `${JSON.stringify(manifest)} ${read(lockfile)}`;
+  return !runsOwnCode && !manifest.workspaces && read('binding.gyp') === undefined && !LOCAL_PACKAGE.test(texts);
+}
+
 export const javascript: Proposer = async (files) => {
   const manifest = manifestIn(files, '.');
   const script = chooseScript(files, manifest.scripts);
@@ -99,9 +113,14 @@ export const javascript: Proposer = async (files) => {
   const [, flag] = RUN_ONCE.find(([runner]) => runner.test(String(manifest.scripts?.[script]))) ?? [];
   // In a workspace's member, npm would leave out the root's tools.
   const prefix = manager === 'npm' && top !== '.' ? ['--prefix', top] : [];
+  // pnpm writes the folder's path into what it installs, and Yarn 2 keeps its downloads in HOME.
+  const mayBeCopied = install === locked && manager !== 'pnpm' && !isBerry && top === '.';
+  const isReusable = lockfile && mayBeCopied && installsOnlyPackages(files, manifest, lockfile);
+  const settings = INSTALL_SETTINGS.filter((name) => name === '.npmrc' || existsSync(files.path(name)));
   return {
     from: ['package.json', ...(lockfile ? [lockfile] : [])],
     setup: needsInstall ? [manager, ...install, ...prefix] : undefined,
+    setupInputs: isReusable ? ['package.json', lockfile, ...settings] : undefined,
     check: flag ? [...allow, ...(manager === 'npm' ? ['--'] : []), flag] : allow,
     allow,
     alsoAllow: OTHER_SCRIPTS.filter((name) => manifest.scripts?.[name]).map((name) => [manager, 'run', name]),

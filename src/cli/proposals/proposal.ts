@@ -7,6 +7,8 @@ export interface Proposal {
   from: string[];
   /** What a set-up writes, such as a lockfile, is never a part of the worker's change. */
   setup?: string[];
+  /** All the files that the set-up's result depends on, where those are known. */
+  setupInputs?: string[];
   check: string[];
   /** The start of the check, so that the worker can also run a single test. */
   allow: string[];

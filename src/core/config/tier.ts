@@ -83,6 +83,10 @@ export const tierKeys = (agents: AgentName[]) => ({
     "Whether a delegation's changes are [put in the lead's folder](changes.md#applying) once they have passed. Default: `false`.",
   ),
   setup: described(v.optional(argv), 'A command that prepares each new worktree.'),
+  setup_inputs: described(
+    v.optional(v.pipe(v.array(text), v.nonEmpty('must name at least one file'))),
+    'Globs of the files that `setup` depends on. What it made is [reused](changes.md#reusing-the-set-up) while they are unchanged.',
+  ),
   verify: described(v.optional(verify), "The check of a worker's work."),
   env: described(v.optional(v.record(variable, withoutNul), {}), 'Variables to set in the worker.'),
   pass_env: described(v.optional(v.array(variable), []), "Variables to copy from bridged's own environment."),

@@ -20,6 +20,7 @@ export function rulesOf(config: Config, tier: Tier): Rules {
     max_turns,
     isolation,
     setup,
+    setup_inputs: tier.setup_inputs,
     verify,
     env,
     pass_env,

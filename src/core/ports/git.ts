@@ -35,8 +35,8 @@ export interface Repository {
   snapshot(folder: string, denyRead?: string[]): Promise<{ base: string; warning?: string }>;
   /** Whether a snapshot would have that file. Here the path is relative to the folder. */
   wouldSnapshot(folder: string, path: string): Promise<boolean>;
-  /** The files of `HEAD` that match, which `deny_read` cannot hide. */
-  committedMatches(folder: string, globs: string[]): Promise<string[]>;
+  /** The commit's files that match, each with its mode and its content's id. A repository with no commit has none. */
+  filesMatching(folder: string, commit: string, globs: string[]): Promise<{ path: string; id: string }[]>;
   /** A name for a new branch that none of the user's branches blocks. */
   branchName(folder: string, name: string): Promise<string>;
   changedFiles(folder: string, range: CommitRange): Promise<ChangedFile[]>;

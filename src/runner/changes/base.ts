@@ -9,8 +9,9 @@ import type { CheckResult } from '../../core/model/verification.ts';
 import type { Git } from '../../core/ports/git.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { removeBoxFolders } from '../sandbox/box.ts';
-import type { CommandDeps, CommandSite } from './folder-commands.ts';
-import { runCheck, runSetup } from './folder-commands.ts';
+import { type SetupDeps, setUp } from '../setup/setup.ts';
+import type { CommandSite } from './folder-commands.ts';
+import { runCheck } from './folder-commands.ts';
 
 /** Keeps a snapshot from seeing half of an apply, and two writes from overlapping. */
 export const withFolderLock = async <T>(
@@ -52,7 +53,7 @@ export const scratchOf = ({ path, origin, base, sandboxed, denyRead }: Omit<Work
 
 /** Runs the set-up and the check on a base alone, in a worktree of its own. A set-up that fails leaves out the check. */
 export async function checkBase(
-  deps: CommandDeps & Pick<RunnerDeps, 'git'>,
+  deps: SetupDeps,
   site: Omit<CommandSite, 'cwd'>,
   worktree: Worktree,
   rules: Rules,
@@ -62,7 +63,7 @@ export async function checkBase(
   try {
     const scratch = { ...site, worktree, cwd: await git.create(worktree) };
     await git.addSubmodules(worktree);
-    const setup = await runSetup(deps, scratch, rules, signal);
+    const setup = await setUp(deps, scratch, rules, signal);
     return setup?.passed === false ? { setup } : { setup, check: await runCheck(deps, scratch, rules, signal) };
   } finally {
     await removeBoxFolders(deps, { ...site, worktree });

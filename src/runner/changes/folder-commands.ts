@@ -1,4 +1,4 @@
-// Runs a tier's `setup` and its check.
+// Runs one of a tier's commands, its `setup` or its check, in a worker's folder.
 
 import { tierNamed } from '../../core/config/lookup.ts';
 import type { Rules } from '../../core/model/records/rules.ts';
@@ -13,8 +13,6 @@ import { messageOf } from '../../core/util/errors.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { type BoxDeps, boxFor, cacheOf, gateOf, type Site } from '../sandbox/box.ts';
 import { networkEnvOf } from '../sandbox/gates.ts';
-
-const SETUP_MS = 15 * 60_000;
 
 export type CommandDeps = Pick<RunnerDeps, 'commands' | 'env' | 'projectFolder' | 'sandbox'> &
   BoxDeps & {
@@ -105,13 +103,6 @@ export async function runAt(
     return { command, passed: false, ended: `could not be run: ${messageOf(error)}`, output: '' };
   }
 }
-
-export const runSetup = async (
-  deps: CommandDeps,
-  site: CommandSite,
-  rules: Rules,
-  signal?: AbortSignal,
-): Promise<CheckResult | undefined> => rules.setup && runAt(deps, site, rules, 'setup', rules.setup, SETUP_MS, signal);
 
 export const runCheck = async (
   deps: CommandDeps,

@@ -6,6 +6,7 @@ import { type Delegation, WORKING } from '../../core/model/records/delegation.ts
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
 import { refuseStart, withWorker } from '../../core/model/worker.ts';
 import { guard } from '../../core/policy/guard.ts';
+import { appendActivity } from '../../core/state/activity.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { changeWorker } from '../../core/state/registry.ts';
 import { readerOf } from '../../core/state/transaction.ts';
@@ -13,10 +14,11 @@ import { BridgeError, messageOf, problemOf } from '../../core/util/errors.ts';
 import { sentences } from '../../core/util/text.ts';
 import { failureExcerpt } from '../../core/views/check-output.ts';
 import { commitOfBase, scratchOf, withFolderLock } from '../changes/base.ts';
-import { markOf, runSetup } from '../changes/folder-commands.ts';
+import { markOf } from '../changes/folder-commands.ts';
 import { claimWorktreePath } from '../conversations/worktree-path.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { removeBoxFolders } from '../sandbox/box.ts';
+import { setUp } from '../setup/setup.ts';
 
 /** A task's error is short. */
 const SETUP_QUOTE_CHARS = 1500;
@@ -69,16 +71,18 @@ export async function prepareWorktree(deps: RunnerDeps, worker: Worker, signal: 
     const cwd = await git.create(worktree);
     const warning = sentences(worktree.warning, await git.addSubmodules(worktree));
     const isUntrusted = await startsFromParentsWork(deps, worker);
-    const setup = await runSetup(deps, { ...worker, cwd, worktree, isUntrusted }, worker.rules, signal);
+    const setup = await setUp(deps, { ...worker, cwd, worktree, isUntrusted }, worker.rules, signal);
     if (setup && !setup.passed)
       throw new Error(
         `\`${setup.command.join(' ')}\` ${setup.ended}. ${failureExcerpt(setup.output, SETUP_QUOTE_CHARS)}`,
       );
     const ready = { tree: await git.tree(worktree, !setup) };
     if (delegation?.carried) await git.carry({ ...worktree, ready }, delegation.carried.commit);
-    await changeWorker(core, worker.name, (pair) =>
-      withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } }),
-    );
+    await changeWorker(core, worker.name, async (pair, _, tx) => {
+      const task = setup?.reuse && (await tx.get(KEYS.task(pair.worker.queue[0] ?? '')));
+      if (task) await appendActivity(tx, task, [{ kind: 'tool', text: 'setup', detail: setup.reuse }]);
+      return withWorker(pair, { cwd, worktree: { ...worktree, warning, ready } });
+    });
   } catch (error) {
     if (signal.aborted) return;
     const message = `The worktree could not be set up: ${core.redact(messageOf(error))}`;

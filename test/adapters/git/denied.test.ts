@@ -47,11 +47,8 @@ suiteNeeding(without('git'), 'deny_read', () => {
   test("a glob with a slash is meant from the root and from the project's folder", async () => {
     const { box } = inRepo({ 'keys/a': '', 'app (1)/keys/b': '', 'other/keys/c': '', 'other/.env': '' });
     const folder = join(box.project, 'app (1)');
-    expect(await portIn(box, folder).port.committedMatches(folder, denyRead)).toEqual([
-      'app (1)/keys/b',
-      'keys/a',
-      'other/.env',
-    ]);
+    const committed = await portIn(box, folder).port.filesMatching(folder, 'HEAD', denyRead);
+    expect(committed.map(({ path }) => path)).toEqual(['app (1)/keys/b', 'keys/a', 'other/.env']);
   });
 
   test('an edit to a file that the user has since renamed to a denied name is a conflict', async () => {

@@ -18,6 +18,7 @@ export type Rules = Pick<
   | 'max_turns'
   | 'isolation'
   | 'setup'
+  | 'setup_inputs'
   | 'verify'
   | 'env'
   | 'pass_env'
