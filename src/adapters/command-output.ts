@@ -1,6 +1,6 @@
 // Keeps what is worth showing of a command's output, in bounded memory, with its secrets redacted.
 import { stripVTControlCharacters } from 'node:util';
-import { CUT, failureKeeper } from '../core/views/check-output.ts';
+import { CUT, failureCollector } from '../core/views/check-output.ts';
 
 const HEAD_CHARS = 1500;
 const TAIL_CHARS = 3500;
@@ -15,9 +15,9 @@ export interface OutputKeeper {
   text(passed: boolean): string;
 }
 
-export function outputKeeper(redact: (text: string) => string): OutputKeeper {
+export function outputCollector(redact: (text: string) => string): OutputKeeper {
   const clean = (text: string): string => redact(stripVTControlCharacters(text));
-  const failure = failureKeeper(SHOWN_CHARS);
+  const failure = failureCollector(SHOWN_CHARS);
   const streams: { unfinished: string }[] = [];
   let [head, tail, held] = ['', '', ''];
 

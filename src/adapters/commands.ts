@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Command, Commands } from '../core/ports/commands.ts';
 import { afterAwake, settlesWithin } from './awake-timer.ts';
-import { outputKeeper } from './command-output.ts';
+import { outputCollector } from './command-output.ts';
 import { endChild, endTree, RUN_VARIABLE } from './processes.ts';
 
 /** A process that escaped may hold the pipes open for good. */
@@ -31,7 +31,7 @@ async function run({
   );
   if (failure) return { passed: false, ended: `could not be run: ${failure.message}`, output: '' };
 
-  const output = outputKeeper(redact);
+  const output = outputCollector(redact);
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', output.stream());
   const closed = new Promise((resolve) => child.on('close', resolve));
   let disarm = (): void => {};

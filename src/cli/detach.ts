@@ -1,14 +1,18 @@
 import { spawn } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findConfig, type Project } from '../adapters/config/directories.ts';
-import { configNotice, textOf } from '../adapters/config/running.ts';
+import { isBeingRestarted } from '../adapters/config/running.ts';
 import type { Client } from '../client.ts';
 import { messageOf, RUNNING_ALREADY } from '../core/util/errors.ts';
-import { connect, findProject, findTarget, NoDaemon, type Target } from './connection.ts';
+import { connect, findTarget, NoDaemon, type Target } from './connection.ts';
+import { configNotice, noticeText } from './notices.ts';
 import { remark } from './output.ts';
+import { findProject } from './project.ts';
 
 /** Two leads may start a daemon at the same moment, and the one that loses waits for the other's. */
 const RIVAL_MS = 10_000;
+
+const RESTART_MS = 60_000;
 
 const SILENT =
   'The daemon ended as it started, and gave no reason. Run `bridged serve` in the foreground to see how it ends.';
@@ -43,8 +47,12 @@ export function serveDetached({ folder, env }: Project, flags: string[]): Promis
   });
 }
 
-export async function startDaemon(flags: string[] = []): Promise<Target> {
-  const failure = await serveDetached(findProject(), ['--only-if-trusted', ...flags]).then(
+export async function spawnDaemon(flags: string[] = [], project = findProject()): Promise<Target> {
+  for (const deadline = Date.now() + RESTART_MS; isBeingRestarted(project) && Date.now() < deadline; await sleep(50)) {
+    const target = findTarget();
+    if (target) return target;
+  }
+  const failure = await serveDetached(project, ['--only-if-trusted', ...flags]).then(
     () => new Error('The daemon started, and could not be found.'),
     (error: Error) => error,
   );
@@ -60,13 +68,13 @@ export async function connectOrStart(): Promise<Client> {
   const project = findProject();
   const found = findTarget();
   const notice = found?.running && configNotice(project, found.running);
-  if (notice) remark(textOf(notice), 'yellow');
+  if (notice) remark(noticeText(notice), 'yellow');
   if (!found) {
     if (!findConfig(project))
       throw new NoDaemon(
         `No daemon is running for ${project.folder}, and it has no config. Run \`bridged init\` there.`,
       );
-    const { url } = await startDaemon().catch((error) => Promise.reject(new NoDaemon(messageOf(error))));
+    const { url } = await spawnDaemon().catch((error) => Promise.reject(new NoDaemon(messageOf(error))));
     remark(`Started the daemon at ${url}. \`bridged down\` stops it.`);
   }
   return connect().client;

@@ -1,12 +1,13 @@
 // What `doctor` says of a tier's sandbox, allowances and denials.
+
 import type { Project } from '../adapters/config/directories.ts';
 import { sandboxOf } from '../core/config/lookup.ts';
 import type { Tier } from '../core/config/schema.ts';
 import { wildcardEntries } from '../core/policy/commands.ts';
+import { someOf } from '../core/util/text.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import type { Machine } from './wiring.ts';
 
-const MAX_NAMED = 3;
 /** Prints those of its arguments that are no program. */
 const FIND_MISSING = 'for name; do command -v "$name" >/dev/null || echo "$name"; done';
 
@@ -44,8 +45,7 @@ async function checkDenyRead({ git }: Machine, { folder }: Project, tier: Tier):
   const committed = await git.filesMatching(folder, 'HEAD', tier.deny_read ?? []).catch(() => []);
   const files = committed.map(({ path }) => path);
   if (files.length === 0) return [];
-  const more = files.length > MAX_NAMED ? ` and ${files.length - MAX_NAMED} more` : '';
-  const detail = `It cannot hide what is committed, which git still shows: ${files.slice(0, MAX_NAMED).join(', ')}${more}.`;
+  const detail = `It cannot hide what is committed, which git still shows: ${someOf(files)}.`;
   return [warn(`${tier.name}: deny_read`, detail, 'Narrow the globs, or take those files out of the history.')];
 }
 

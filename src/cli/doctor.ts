@@ -2,19 +2,20 @@ import { resolve } from 'node:path';
 import { configIn, findConfig, type Project } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { type Ignored, ignoredInDaemon, ignoredInTier } from '../adapters/config/ignored.ts';
-import { configNotice, releaseNotice } from '../adapters/config/running.ts';
 import { isTrusted } from '../adapters/config/trust.ts';
 import { allTiers, hostOf, isShared } from '../core/config/lookup.ts';
 import type { Config, Tier } from '../core/config/schema.ts';
 import { type Clearance, guard, leadBaseUrlVariable } from '../core/policy/guard.ts';
 import { problemOf } from '../core/util/errors.ts';
-import { connect, findProject, findTarget } from './connection.ts';
+import { connect, findTarget } from './connection.ts';
 import { checkAgent } from './doctor-agent.ts';
 import { type Check, fail, ok, refused, warn } from './doctor-check.ts';
 import { checkCommands } from './doctor-commands.ts';
 import { checkLimits } from './doctor-limits.ts';
 import { type Answers, checkGateways } from './doctor-model.ts';
+import { configNotice, releaseNotice } from './notices.ts';
 import { EXIT, type JsonFlag, oneLine, paint, print, printJson } from './output.ts';
+import { findProject } from './project.ts';
 import type { Machine, Wiring } from './wiring.ts';
 
 const COLOURS = { ok: 'green', warn: 'yellow', fail: 'red' } as const;
@@ -105,7 +106,7 @@ async function checkDaemon(project: Project, config: Config): Promise<Check> {
         'daemon',
         `not running; ${isShared(config) ? '`bridged serve`' : 'a lead or the first task'} starts it`,
       );
-    const { client, url, running } = connect({ knows: true });
+    const { client, url, running } = connect({ skipReleaseNotice: true });
     await client.tiers();
     const notice = running && (configNotice(project, running) ?? releaseNotice(running));
     if (notice) return warn('daemon', notice.detail, notice.remedy);

@@ -1,45 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
-import { allRunningIn, type Running } from '../adapters/config/running.ts';
-import { isAlive } from '../adapters/processes.ts';
-import type { Client } from '../client.ts';
+import { allRunningIn } from '../adapters/config/running.ts';
 import { counted } from '../format.ts';
 import { command } from './command.ts';
-import { connect, findProject, findTarget } from './connection.ts';
+import { connect, findTarget } from './connection.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
-
-const EXIT_MS = 30_000;
-
-/** Returns the names of the stopped workers. Other runners on the same store keep their workers. */
-async function stopWorkers(client: Client, daemons: Running[]): Promise<string[]> {
-  const stopped = new Set<string>();
-  // A worker may delegate while the others are being stopped.
-  for (;;) {
-    const own = (await client.workers()).sessions
-      .filter(({ runner }) => daemons.some((daemon) => daemon.runner === runner))
-      .map(({ session }) => session);
-    if (own.length === 0) break;
-    await Promise.all(
-      own.map((session) =>
-        client.stop({ session }).catch((error) => error.code === 'unknown_session' || Promise.reject(error)),
-      ),
-    );
-    for (const session of own) stopped.add(session);
-  }
-  return [...stopped];
-}
-
-/** A daemon that was suspended can neither answer nor end. */
-export const resume = ({ process: daemon }: Running): void => void process.kill(daemon.pid, 'SIGCONT');
-
-export async function endDaemon({ process: daemon }: Running): Promise<void> {
-  process.kill(daemon.pid, 'SIGTERM');
-  for (const deadline = Date.now() + EXIT_MS; isAlive(daemon); await sleep(20))
-    if (Date.now() > deadline) throw new Error(`The daemon, process ${daemon.pid}, has not ended yet.`);
-}
+import { findProject } from './project.ts';
+import { endDaemon, resume, stopWorkers } from './stop-daemon.ts';
 
 async function stopAll(): Promise<string[]> {
-  const { client, running, url } = connect({ knows: true });
+  const { client, running, url } = connect({ skipReleaseNotice: true });
   if (!running) throw new Error(`Only a daemon on this machine can be stopped, and ${url} was named by a variable.`);
   const daemons = allRunningIn(findProject());
   daemons.forEach(resume);

@@ -18,7 +18,7 @@ import { clearEndpoint, type QuickFlags } from './quick-tier.ts';
 import type { Machine } from './wiring.ts';
 import { scalar } from './yaml-text.ts';
 
-export type ConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
+export type FirstConfigFlags = Partial<QuickFlags> & { agent?: AgentName };
 
 const OLLAMA = 'http://127.0.0.1:11434';
 
@@ -29,7 +29,7 @@ export function withScheme(given: string): string {
   return `${isLoopback(hostname) || port ? 'http' : 'https'}://${given}`;
 }
 
-async function askEndpoint({ baseUrl, tokenEnv }: ConfigFlags): Promise<{ baseUrl: string; tokenEnv?: string }> {
+async function askEndpoint({ baseUrl, tokenEnv }: FirstConfigFlags): Promise<{ baseUrl: string; tokenEnv?: string }> {
   if (baseUrl !== undefined) return { baseUrl: withScheme(baseUrl), tokenEnv };
   if (!process.stdin.isTTY)
     throw new Error(`Name your model server or gateway, as in \`bridged init --base-url ${OLLAMA}\`.`);
@@ -50,7 +50,7 @@ async function chooseWorker(
   { env }: Project,
   installed: Installed,
   gateway: Gateway,
-  flags: ConfigFlags,
+  flags: FirstConfigFlags,
 ): Promise<Choice & { model: string; fitsBuiltin: boolean }> {
   const network = await openNetwork(env);
   try {
@@ -85,7 +85,7 @@ export async function firstConfig(
   project: Project,
   installed: Installed,
   machine: Machine,
-  flags: ConfigFlags,
+  flags: FirstConfigFlags,
 ): Promise<string> {
   const endpoint = await askEndpoint(flags);
   const gateway = clearEndpoint(parseConfig({}), project, endpoint);

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { keptUntilAsked } from '../core/policy/artifacts.ts';
 import type { ArtifactView } from '../core/views/schemas.ts';
 import { counted } from '../format.ts';
 import { command } from './command.ts';
@@ -42,7 +43,7 @@ function show(artifacts: ArtifactView[], { dryRun, ...asked }: Flags): void {
   if (gone.length > 0 && kept.length > 0) print('');
   table(dryRun ? 'Would keep' : 'Kept', kept, 'kept', 'Because');
   for (const state of ['pending', 'unknown'] as const)
-    if (!asked[state] && kept.some((one) => one.kept === `it is ${state}`))
+    if (!asked[state] && kept.some((one) => one.kept === keptUntilAsked(state)))
       remark(`\`bridged gc --${state}\` also removes what is ${state}. Add --dry-run to see what would be lost.`);
 }
 
@@ -64,8 +65,8 @@ export const gcCommand = (): Command =>
         } while (after !== undefined);
       } finally {
         // If a page fails, the user must still learn what the earlier ones removed.
-        if (!flags.json) show(artifacts, flags);
+        if (flags.json) printJson({ artifacts });
+        else show(artifacts, flags);
       }
-      if (flags.json) printJson({ artifacts });
-      else if (artifacts.length === 0) print('Tasks have left nothing behind.');
+      if (!flags.json && artifacts.length === 0) print('Tasks have left nothing behind.');
     });

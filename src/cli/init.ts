@@ -13,15 +13,15 @@ import type { AgentName, Config, Tier } from '../core/config/schema.ts';
 import { secretVariablesOf, variablesOf } from '../core/policy/secrets.ts';
 import type { Lead, McpServer } from '../core/ports/agent-descriptor.ts';
 import { providerLine } from '../format.ts';
-import { findProject, here } from './connection.ts';
 import { ownCommand } from './detach.ts';
-import { type ConfigFlags, firstConfig } from './first-config.ts';
+import { type FirstConfigFlags, firstConfig } from './first-config.ts';
 import { findInstalled, type Installed } from './installed.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
+import { findProject, here } from './project.ts';
 import { reloadDaemon } from './reload.ts';
 import type { Wiring } from './wiring.ts';
 
-export type InitFlags = JsonFlag & ConfigFlags & { force?: true; lead?: AgentName; install?: AgentName | true };
+export type InitFlags = JsonFlag & FirstConfigFlags & { force?: true; lead?: AgentName; install?: AgentName | true };
 
 /** These variables tell the daemon where its state, hosts, certificates and HTTP proxy are. */
 const LOCATION_VARIABLES = [

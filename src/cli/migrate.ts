@@ -1,8 +1,8 @@
 import { findConfig } from '../adapters/config/directories.ts';
 import { loadConfigFile } from '../adapters/config/file.ts';
 import { STORE_FORMAT } from '../core/state/keys.ts';
-import { here } from './connection.ts';
 import { type JsonFlag, print, printJson } from './output.ts';
+import { here } from './project.ts';
 import type { Wiring } from './wiring.ts';
 
 export async function migrate(wiring: Wiring, flags: JsonFlag & { config?: string }): Promise<void> {

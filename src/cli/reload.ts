@@ -1,8 +1,10 @@
 import type { Project } from '../adapters/config/directories.ts';
-import { configNotice, runningIn } from '../adapters/config/running.ts';
+import { runningIn } from '../adapters/config/running.ts';
 import { problemOf, withHint } from '../core/util/errors.ts';
-import { connect, isWorker } from './connection.ts';
+import { connect } from './connection.ts';
+import { configNotice } from './notices.ts';
 import { remark } from './output.ts';
+import { isWorker } from './project.ts';
 
 /** Has the project's daemon, if one runs on an older config, read the file again. Says what is left to do. */
 export async function reloadDaemon(project: Project): Promise<void> {

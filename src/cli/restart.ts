@@ -1,31 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Project } from '../adapters/config/directories.ts';
-import type { Running } from '../adapters/config/running.ts';
+import { HOST_VARIABLES, noteRestarting, type Running, storeIdOf } from '../adapters/config/running.ts';
 import type { Client } from '../client.ts';
 import { isShared } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { variablesOf } from '../core/policy/secrets.ts';
 import { counted } from '../format.ts';
-import { connect, findProject, findTarget } from './connection.ts';
-import { startDaemon } from './detach.ts';
-import { endDaemon, resume } from './down.ts';
+import { connect, findTarget } from './connection.ts';
+import { spawnDaemon } from './detach.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
-import { readConfig } from './serve-config.ts';
+import { findProject } from './project.ts';
+import { loadServeConfig } from './serve-config.ts';
+import { endDaemon, resume, stopWorkers } from './stop-daemon.ts';
 
 const POLL_MS = 200;
+
+const keepsStore = ({ store }: Running, project: Project, config: Config): boolean =>
+  config.storage.url !== 'memory' && (store === undefined || store === storeIdOf(project, config));
 
 /** Says what the new daemon would lack that the running one has. */
 async function findLoss(
   client: Client,
   running: Running,
-  { env }: Project,
+  project: Project,
   config: Config,
 ): Promise<string | undefined> {
-  if (config.storage.url === 'memory' || running.config?.needsRestart?.some((key) => /^(storage|state_dir)/.test(key)))
+  if (!keepsStore(running, project, config))
     return 'The new daemon would not have this store, so its tasks and workers would be lost.';
   const wanted = [...variablesOf(config), ...(running.args ?? [])];
   const unset = (running.variables ?? variablesOf(config)).filter(
-    (name) => !env[name] && wanted.some((word) => word.endsWith(name)),
+    (name) => !project.env[name] && wanted.some((word) => word.endsWith(name)),
   );
   if (unset.length > 0)
     return `The new daemon would take this shell's environment, which lacks ${[...new Set(unset)].join(', ')}.`;
@@ -62,25 +66,31 @@ export async function restart({ json, force }: JsonFlag & { force?: true }): Pro
   const running = old?.running;
   const named = running?.config?.named;
   const requireStartable = (): Config => {
-    const { config } = readConfig(project, named, { mustBeApproved: true });
+    const { config } = loadServeConfig(project, named, { mustBeApproved: true });
     if (isShared(config)) throw new Error('On a shared store, stop and start each process with whatever runs it.');
     return config;
   };
   const config = requireStartable();
   if (running) {
     resume(running);
+    const { client } = connect({ skipReleaseNotice: true });
     if (!force) {
-      const { client } = connect({ knows: true });
       const loss = await findLoss(client, running, project, config);
       if (loss) throw new Error(`${loss} It was left running. --force restarts it all the same.`);
       await awaitHeadlessWorkers(client);
       // The workers may have changed the config meanwhile.
       requireStartable();
     }
+    // No daemon could adopt them. A daemon that does not answer is replaced all the same.
+    if (!keepsStore(running, project, config)) await stopWorkers(client, [running]).catch(() => {});
+    noteRestarting(project);
     await endDaemon(running);
   }
   const flags = running?.args ?? (named ? ['--config', named] : []);
-  const { url, running: started } = await startDaemon(flags.filter((flag) => flag !== '--only-if-trusted'));
+  const env = { ...project.env };
+  if (running?.hostEnv) for (const name of HOST_VARIABLES) env[name] = running.hostEnv[name];
+  const kept = flags.filter((flag) => flag !== '--only-if-trusted');
+  const { url, running: started } = await spawnDaemon(kept, { ...project, env });
   if (json) printJson({ was_running: running !== undefined, url, pid: started?.process.pid });
   else print(`${running ? 'Restarted' : 'Started'} the daemon at ${url}.`);
 }

@@ -9,10 +9,10 @@ import type { Config } from '../core/config/schema.ts';
 import { type QuickFlags, quickTier } from './quick-tier.ts';
 import type { Wiring } from './wiring.ts';
 
-export type ConfigFlags = Partial<QuickFlags> & { config?: string; port?: number; name?: string };
+export type ServeConfigFlags = Partial<QuickFlags> & { config?: string; port?: number; name?: string };
 
 /** There are no `bytes` if there is no file. */
-export function readConfig(
+export function loadServeConfig(
   project: Project,
   named: string | undefined,
   { mustBeApproved }: { mustBeApproved: boolean },
@@ -29,11 +29,11 @@ export function readConfig(
 }
 
 /** Returns the function that lays the flags over a config. `said` tells of a tier that they describe. */
-export async function flagsOver(
+export async function flagOverrides(
   wiring: Wiring,
   project: Project,
   first: Config,
-  { port, name, baseUrl, model, tokenEnv }: ConfigFlags,
+  { port, name, baseUrl, model, tokenEnv }: ServeConfigFlags,
 ): Promise<{ withFlags(read: Config): Config; said?: string }> {
   if (!(baseUrl && model) && (baseUrl ?? model ?? tokenEnv) !== undefined)
     throw new Error('A tier from flags needs both --base-url and --model.');

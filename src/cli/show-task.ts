@@ -2,8 +2,8 @@
 import { citationsText } from '../core/views/citations.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { changesLine, changesState, usageLine } from '../format.ts';
-import { isWorker } from './connection.ts';
 import { pathLine, printResult, remark, remarkPaths } from './output.ts';
+import { isWorker } from './project.ts';
 import { shortId } from './task-ids.ts';
 
 function nextCommands({ task_id, parent_id, phase, changes }: TaskView): string | undefined {

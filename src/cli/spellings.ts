@@ -47,13 +47,17 @@ const optionNamed = ({ options }: Command, flag: string | undefined): Option | u
 const commandNamed = ({ commands }: Command, name: string | undefined): Command | undefined =>
   commands.find((one) => one.name() === name);
 
+function readFlag(arg: string): { dashes: string; flag: string; value: string } {
+  const [, dashes = '', name = '', value = ''] = /^([-\u2013\u2014]{1,2})(\w[\w-]+)(=.*)?$/s.exec(arg) ?? [];
+  return { dashes, value, flag: `--${name.replace(/_|(?<=[a-z])(?=[A-Z])/g, '-').toLowerCase()}` };
+}
+
 /** Mends `--max_turns`, `--maxTurns` and `-json`. A flag's value, and all that follows `--`, stay as they are. */
 function respellFlags(command: Command, args: string[]): string[] {
   const respelt: string[] = [];
   for (const arg of args) {
     const isText = respelt.includes('--') || optionNamed(command, respelt.at(-1))?.required;
-    const [, dashes = '', name = '', value = ''] = /^([-\u2013\u2014]{1,2})(\w[\w-]+)(=.*)?$/s.exec(arg) ?? [];
-    const flag = `--${name.replace(/_|(?<=[a-z])(?=[A-Z])/g, '-').toLowerCase()}`;
+    const { dashes, flag, value } = readFlag(arg);
     if (isText || !optionNamed(command, flag)) respelt.push(arg);
     else if (/^-+$/.test(dashes)) respelt.push(flag + value);
     // A word processor makes such a dash of two hyphens, and the flag would silently become a part of the task.
@@ -64,9 +68,11 @@ function respellFlags(command: Command, args: string[]): string[] {
 
 /** Returns the arguments as the program's parser wants them, with the command first. */
 export function respell(program: Command, args: string[]): string[] {
-  const takesValue = (flag: string | undefined): boolean =>
-    program.commands.some((one) => optionNamed(one, flag)?.required);
-  const at = args.findIndex((arg, index) => SYNONYMS.has(arg) || !(arg.startsWith('-') || takesValue(args[index - 1])));
+  const takesValue = (flag = ''): boolean =>
+    program.commands.some((one) => (optionNamed(one, flag) ?? optionNamed(one, readFlag(flag).flag))?.required);
+  const at = args.findIndex(
+    (arg, index) => !takesValue(args[index - 1]) && (SYNONYMS.has(arg) || !arg.startsWith('-')),
+  );
   const word = args[at];
   if (word === undefined) return args;
   const [name = word, ...implied] = SYNONYMS.get(word) ?? [];

@@ -9,11 +9,12 @@ import { DEFAULT_WAIT_S, LONG_WAIT_S } from '../core/operations/fields.ts';
 import { messageOf } from '../core/util/errors.ts';
 import { isJsonObject } from '../core/util/json.ts';
 import { CUT_SHORT, requestIdOf, TASK_MAKERS, WAIT_HEADER, WAITED_HEADER } from '../handlers/mcp/resend.ts';
-import { findTarget, leadCwd, NoDaemon, type Target, unreachable } from './connection.ts';
-import { startDaemon } from './detach.ts';
+import { findTarget, NoDaemon, type Target, unreachable } from './connection.ts';
+import { spawnDaemon } from './detach.ts';
 import { fetchDaemon } from './fetch-daemon.ts';
 import { remark } from './output.ts';
-import { keepListening, listenFor } from './stdio-listen.ts';
+import { leadCwd } from './project.ts';
+import { keepListening, LISTEN, listenFor } from './stdio-listen.ts';
 import { whileResponsive } from './unresponsive.ts';
 
 const LAST_ANSWERS_MS = 5000;
@@ -26,8 +27,6 @@ const OUTAGE_MS = 120_000;
 const LEAST_MS = 15_000;
 /** What a proxy answers while the daemon behind it is down. */
 const GATEWAY_ERRORS = [502, 503, 504];
-
-const LISTEN = 'subscriptions/listen';
 
 /** The tools that wait, and that do no harm if they are called twice. */
 const RESENT = ['bridge_send', 'bridge_delegate', 'bridge_answer', 'bridge_wait', 'bridge_status'];
@@ -59,7 +58,7 @@ export async function frontStdio({ wait }: { wait?: number }): Promise<void> {
   async function target(): Promise<Target> {
     const found = findTarget();
     if (found) return found;
-    starting ??= startDaemon().finally(() => {
+    starting ??= spawnDaemon().finally(() => {
       starting = undefined;
     });
     return starting;

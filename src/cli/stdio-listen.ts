@@ -14,9 +14,11 @@ const ACKNOWLEDGED = 'notifications/subscriptions/acknowledged';
 const LIST_CHANGED = 'notifications/tools/list_changed';
 
 type Tell = (message: JSONRPCMessage) => void;
+export const LISTEN = 'subscriptions/listen';
+
 type Exchange = (to: Target, request: JSONRPCRequest, signal: AbortSignal, tell: Tell) => Promise<JSONRPCMessage>;
 
-/** Subscribes again at each new daemon, whose tools may differ. It starts none. */
+/** Subscribes again at each new daemon, whose tools may differ. It never starts a daemon. */
 export async function keepListening(
   exchange: Exchange,
   request: JSONRPCRequest,
@@ -48,16 +50,11 @@ export async function keepListening(
   }
 }
 
-/** A client of the handshake era does not subscribe, so this does for it. */
+/** Subscribes on behalf of a client whose protocol has no `subscriptions/listen`. */
 export function listenFor(exchange: Exchange, signal: AbortSignal, tell: Tell): Promise<void> {
   const _meta = { [PROTOCOL_VERSION_META_KEY]: '2026-07-28', [CLIENT_CAPABILITIES_META_KEY]: {} };
   const params = { _meta, notifications: { toolsListChanged: true } };
-  return keepListening(
-    exchange,
-    { jsonrpc: '2.0', id: 0, method: 'subscriptions/listen', params },
-    signal,
-    (message) => {
-      if ('method' in message && message.method === LIST_CHANGED) tell({ jsonrpc: '2.0', method: LIST_CHANGED });
-    },
-  );
+  return keepListening(exchange, { jsonrpc: '2.0', id: 0, method: LISTEN, params }, signal, (message) => {
+    if ('method' in message && message.method === LIST_CHANGED) tell({ jsonrpc: '2.0', method: LIST_CHANGED });
+  });
 }

@@ -1,6 +1,6 @@
 import type { Client } from '../client.ts';
 import type { TaskView } from '../core/views/schemas.ts';
-import { isWorker } from './connection.ts';
+import { isWorker } from './project.ts';
 
 const ID_LENGTH = 36;
 const SHORT_LENGTH = 8;

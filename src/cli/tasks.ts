@@ -9,10 +9,11 @@ import type { FileReference } from '../core/model/records/delegation.ts';
 import { readReference } from '../core/util/file-references.ts';
 import type { TaskView } from '../core/views/schemas.ts';
 import { command, parseNumber, parseSeconds, tierOption } from './command.ts';
-import { connect, leadCwd, pathFor } from './connection.ts';
+import { connect } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { exitCodeOf, follow, hasEnded } from './follow.ts';
 import { EXIT, type JsonFlag, printJson, remark } from './output.ts';
+import { leadCwd, pathFor } from './project.ts';
 import { showTask } from './show-task.ts';
 import { pastTaskIdOf, taskIdOf } from './task-ids.ts';
 

@@ -1,16 +1,10 @@
 import { spawn } from 'node:child_process';
 import type { Command } from 'commander';
+import { platform } from '../adapters/platform/index.ts';
 import { command } from './command.ts';
 import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, remark } from './output.ts';
 import { pastTaskIdOf } from './task-ids.ts';
-
-function browser(): string | undefined {
-  const { BROWSER, DISPLAY, WAYLAND_DISPLAY } = process.env;
-  if (BROWSER) return BROWSER;
-  if (process.platform === 'darwin') return 'open';
-  return DISPLAY || WAYLAND_DISPLAY ? 'xdg-open' : undefined;
-}
 
 export const uiCommand = (): Command =>
   command('ui', 'open the web page, through a link that is good once')
@@ -23,7 +17,7 @@ export const uiCommand = (): Command =>
       if (shown) link.url = link.url.replace('#', `?task=${shown.task_id}#`);
       if (json) return printJson(link);
       print(link.url);
-      const program = open && /^https?:/.test(link.url) && browser();
+      const program = open && /^https?:/.test(link.url) && (process.env.BROWSER || platform.browser(process.env));
       if (!program) return;
       spawn(program, [link.url], { detached: true, stdio: 'ignore' })
         .on('error', () => remark(`${program} could not be run. Open the link yourself.`))

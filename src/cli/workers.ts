@@ -2,9 +2,10 @@ import type { Command } from 'commander';
 import type { SessionView } from '../core/views/schemas.ts';
 import { providerLine } from '../format.ts';
 import { command, tierOption } from './command.ts';
-import { connect, pathFor } from './connection.ts';
+import { connect } from './connection.ts';
 import { connectOrStart } from './detach.ts';
 import { type JsonFlag, print, printJson, printTable } from './output.ts';
+import { pathFor } from './project.ts';
 import { shortId } from './task-ids.ts';
 
 export function showSessions(sessions: SessionView[]): void {

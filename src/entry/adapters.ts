@@ -81,7 +81,11 @@ export function adaptersFor(
     readCitedFile: citedFiles(project, [stateDir, ...secrets]),
     hosts: {
       herdr: terminalHost(herdrTerminal(herdr, config.worker.placement), config, clock),
-      tmux: terminalHost(tmuxTerminal(tmuxSocket, withoutSecrets(config, project.env), giveUp), config, clock),
+      tmux: terminalHost(
+        tmuxTerminal(tmuxSocket, () => withoutSecrets(config, project.env), giveUp),
+        config,
+        clock,
+      ),
       headless: headlessHost,
       attached: attachedHost,
     },

@@ -19,7 +19,7 @@ import { pageFiles } from './page.ts';
 /** Each wait holds two connections to the store. */
 const MAX_WAITS = 200;
 /** A request whose caller hangs up may be killed silently, so its count against the limit expires unless it is renewed. */
-const PLACE_MS = 300_000;
+const WAIT_TTL_MS = 300_000;
 
 const openWaits = new Set<{ until: number }>();
 let loaded: { text?: string; config: Config } | undefined;
@@ -43,11 +43,11 @@ function configOf({ BRIDGED_CONFIG: text, BRIDGED_TOKEN }: Environment): Config 
 function enterWait(limit: number): () => void {
   for (const wait of openWaits) if (wait.until < Date.now()) openWaits.delete(wait);
   if (openWaits.size >= limit) throw tooManyWaits(limit);
-  const wait = { until: Date.now() + PLACE_MS };
+  const wait = { until: Date.now() + WAIT_TTL_MS };
   openWaits.add(wait);
   const renewing = setInterval(() => {
-    wait.until = Date.now() + PLACE_MS;
-  }, PLACE_MS / 2);
+    wait.until = Date.now() + WAIT_TTL_MS;
+  }, WAIT_TTL_MS / 2);
   return () => {
     clearInterval(renewing);
     openWaits.delete(wait);

@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { hookDialects } from '../adapters/agents/dialects.ts';
@@ -6,19 +5,18 @@ import { sleepAwareClock, systemClock } from '../adapters/clock.ts';
 import { logDirOf, type Project, sentinelDirOf, stateDirOf } from '../adapters/config/directories.ts';
 import { lastAddress, ownerToken, rememberAddress } from '../adapters/config/state.ts';
 import { createLog } from '../adapters/log.ts';
-import { openProxy } from '../adapters/proxy/server/proxy.ts';
 import { listenOnSocket, type SocketListener } from '../adapters/socket/listener.ts';
 import { socketPathOf } from '../adapters/socket/path.ts';
 import { networkRisk } from '../adapters/storage/network-risk.ts';
 import { sentinelFiles } from '../adapters/storage/sentinels.ts';
 import { createApp } from '../app.ts';
 import type { ConfigSource, Daemon, Role } from '../cli/wiring.ts';
-import { basePathOf, isShared, publicUrlOf } from '../core/config/lookup.ts';
+import { basePathOf, isShared } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { LOCAL } from '../core/model/records/runner.ts';
 import { type Environment, leadBaseUrlVariable } from '../core/policy/guard.ts';
 import { secretsOf, variablesOf } from '../core/policy/secrets.ts';
-import type { Clock, Core, Log } from '../core/ports/core.ts';
+import type { Clock, Log } from '../core/ports/core.ts';
 import type { Store } from '../core/ports/store.ts';
 import { openCore, withSecrets } from '../core/services/open-core.ts';
 import { readerOf } from '../core/state/transaction.ts';
@@ -29,16 +27,13 @@ import { mcpServers } from '../handlers/mcp/server.ts';
 import { claimLease, hasEnded, type Lease } from '../runner/lease.ts';
 import { startMaintenance } from '../runner/maintenance/maintenance.ts';
 import type { SentinelFolder } from '../runner/maintenance/sentinels.ts';
-import { startRunner } from '../runner/runner.ts';
-import { adaptersFor, loadAgents } from './adapters.ts';
-import { listenOnBun } from './bun-listen.ts';
 import { claimantOf } from './claimant.ts';
 import { reloadable } from './config-file.ts';
-import { type Listener, listenOnSomePort } from './listen.ts';
-import { listenOnNode } from './node-listen.ts';
+import { listenOnSomePort } from './listen.ts';
 import { pageFiles } from './page.ts';
+import { startRunnerParts } from './runner.ts';
+import { listen, type Startup } from './startup.ts';
 import { inState, openStore } from './store.ts';
-import { keepBuiltinAgent, preloadModules } from './upgrades.ts';
 
 export interface DaemonOptions {
   config: Config;
@@ -50,18 +45,6 @@ export interface DaemonOptions {
   store?: Store;
 }
 
-/** What each part of a daemon starts from. */
-interface Startup {
-  core: Core;
-  project: Project;
-  role: Role;
-  stateDir: string;
-  onStop(close: (isFinal: boolean) => unknown): void;
-}
-
-const listen = process.versions.bun ? listenOnBun : listenOnNode;
-
-const HOST_GRACE_MS = 750;
 const EVERYWHERE: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
 
 /** Wires the parts of its role into one process. If a part fails to start, those before it are closed. */
@@ -142,7 +125,9 @@ async function startParts(options: DaemonOptions, onStop: Startup['onStop']): Pr
   const url = `http://${urlHost(EVERYWHERE[host] ?? host)}:${listener.port}${basePathOf(config)}`;
   rememberAddress(addressFile, { url, port: listener.port, pid: process.pid, socket: socket?.path });
 
-  const { superseded } = lease ? await run(startup, lease, url) : { superseded: new Promise<void>(() => {}) };
+  const { superseded } = lease
+    ? await startRunnerParts(startup, lease, url)
+    : { superseded: new Promise<void>(() => {}) };
   if (socket) onStop(socket.refuseNewClients);
   const unknown = role === 'api' ? variablesOf(config).filter((name) => !env[name]) : [];
   if (unknown.length) log.warn({ variables: unknown }, 'these are unset, so this replica cannot redact their values');
@@ -193,54 +178,4 @@ async function openSocket({
     if (!isShared(core.config)) throw error;
     core.log.warn({ err: error }, 'this replica has no socket');
   }
-}
-
-/** On loopback alone, and on its last port if it can, because terminal workers still call that. */
-async function serveProxy(
-  { project, stateDir, onStop }: Startup,
-  { core, name }: Lease,
-  workersDir: string,
-): Promise<string> {
-  const proxy = openProxy({ core, runner: name, env: project.env, workersDir });
-  const addressFile = join(stateDir, `proxy-${name}.json`);
-  const listenAt = (port: number): Promise<Listener> => listen(proxy.fetch, '127.0.0.1', port);
-  const listener = await listenAt(lastAddress(addressFile)?.port ?? 0).catch(() => listenAt(0));
-  onStop(listener.close);
-  onStop(proxy.close);
-  const url = `http://127.0.0.1:${listener.port}`;
-  rememberAddress(addressFile, { url, port: listener.port, pid: process.pid });
-  return url;
-}
-
-async function run(startup: Startup, lease: Lease, localUrl: string): Promise<Pick<Daemon, 'superseded'>> {
-  const { core, project, stateDir, onStop } = startup;
-  const { config, clock } = core;
-  let onLeaseLost = (): void => {};
-  const superseded = new Promise<void>((resolve) => {
-    onLeaseLost = resolve;
-  });
-  const giveUp = new AbortController();
-  setMaxListeners(0, giveUp.signal);
-  const adapters = adaptersFor(config, project, lease.name, clock, giveUp.signal);
-  const proxyUrl = await serveProxy(startup, lease, adapters.workersDir);
-  const runner = await startRunner({
-    lease,
-    onLeaseLost,
-    url: publicUrlOf(config) ?? localUrl,
-    localUrl,
-    proxyUrl,
-    env: project.env,
-    ...adapters,
-    agents: await loadAgents(keepBuiltinAgent(stateDir, lease.name)),
-    projectFolder: project.folder,
-  });
-  await preloadModules(config);
-  onStop((isFinal) => {
-    // No later start could adopt what only this process's memory knows of.
-    const endsWorkers = isFinal || config.storage.url === 'memory';
-    // What a hung host leaves undone is otherwise finished by the next start.
-    const cancel = endsWorkers ? undefined : clock.after(HOST_GRACE_MS, () => giveUp.abort());
-    return runner.stop({ endsWorkers }).finally(cancel);
-  });
-  return { superseded };
 }

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { systemClock } from '../adapters/clock.ts';
 import { type Project, stateDirOf } from '../adapters/config/directories.ts';
+import { runningIn } from '../adapters/config/running.ts';
 import { createLog } from '../adapters/log.ts';
 import { leaveCloseNote, requireIntact, requireWritable, takeCloseNote } from '../adapters/storage/lmdb-checks.ts';
 import { networkRisk } from '../adapters/storage/network-risk.ts';
@@ -55,7 +56,8 @@ export async function storeRisks(config: Config, project: Project): Promise<stri
   if (isShared(config)) return openShared(config, project.env).then((store) => store.risks().finally(store.close));
   const stateDir = stateDirOf(project, config);
   const path = join(stateDir, 'store');
-  if (config.storage.url === 'lmdb' && existsSync(path)) {
+  // The check holds the store's write lock, which would stall a daemon that is using it.
+  if (config.storage.url === 'lmdb' && existsSync(path) && !runningIn(project)) {
     inState(stateDir, () => requireWritable(path));
     await requireIntact(path, entryCommand(entryPath('check-store')));
   }

@@ -4,7 +4,7 @@ import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
 import { extname, join } from 'node:path';
 import { loadJsonc } from '../adapters/agents/jsonc.ts';
 import { loadClient } from '../adapters/proxy/network/network.ts';
-import { hasPrice } from '../adapters/proxy/prices.ts';
+import { preloadPrices } from '../adapters/proxy/prices.ts';
 import { allTiers, gatewaysOf, isProxied } from '../core/config/lookup.ts';
 import type { Config } from '../core/config/schema.ts';
 import { entryPath } from './entry-command.ts';
@@ -29,6 +29,6 @@ export async function preloadModules(config: Config): Promise<void> {
   await Promise.all([
     loadJsonc(),
     loadClient(),
-    ...gateways.map(({ base_url: url, model, price }) => hasPrice({ url, model, price })),
+    preloadPrices(gateways.map(({ base_url: url, model, price }) => ({ url, model, price }))),
   ]);
 }

@@ -44,7 +44,7 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
   const warn = (error: unknown): void => core.log.warn({ err: error }, 'the runner will try again');
 
   const syncSupervisors = (): Promise<void> =>
-    core.locks('roster', async () => {
+    core.locks('supervisors', async () => {
       const names = new Set(workersOf(await readerOf(core).get(KEYS.workerIndex), name));
       for (const worker of names) if (!supervisors.has(worker)) supervisors.set(worker, supervise(deps, worker));
       for (const [worker, supervisor] of supervisors) {
@@ -93,7 +93,9 @@ export async function startRunner({ lease, onLeaseLost, ...options }: RunnerOpti
         await Promise.all(started.map((worker) => stop(deps, settle, worker.name).catch(warn)));
       }
       for (const stop of unwatch) stop?.();
-      await core.locks('roster', () => Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))));
+      await core.locks('supervisors', () =>
+        Promise.all([...supervisors.values()].map((one) => one.stop().catch(warn))),
+      );
       await cleaningUp;
       // A runner that was failed over while paused may never start again, so it cleans up now.
       await cleanUpOrphans(deps).catch(warn);

@@ -28,6 +28,11 @@ const ADVICE: Partial<Record<Status, VNode>> = {
       The daemon is not running. Run <code>bridged ui</code> in your project to start it.
     </>
   ),
+  failing: (
+    <>
+      The daemon refuses to answer. Run <code>bridged doctor</code> in your project to see why.
+    </>
+  ),
   'not answering': (
     <>
       The daemon is not answering. Run <code>bridged status</code> in your project to see why.

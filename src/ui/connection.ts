@@ -1,15 +1,21 @@
 // Watches whether the daemon answers, and says when there may be something new to read.
 
 import { type Client, createClient } from '../client.ts';
-import { problemOf } from '../core/util/errors.ts';
+import { type ErrorCode, problemOf } from '../core/util/errors.ts';
 
 const RETRY_MS = 1000;
 const SETTLE_MS = 150;
 /** Usage and applies come with no event, so the page also polls. */
 const POLL_MS = 2000;
-const PATIENCE_MS = 5000;
+const PROBE_TIMEOUT_MS = 5000;
 
-export type Status = 'connecting' | 'live' | 'offline' | 'not answering' | 'signed out';
+export type Status = 'connecting' | 'live' | 'offline' | 'not answering' | 'failing' | 'signed out';
+
+const STATUS_AFTER: Partial<Record<ErrorCode, Status>> = {
+  unauthorized: 'signed out',
+  forbidden: 'failing',
+  storage_unavailable: 'failing',
+};
 
 export interface Connection {
   client: Client;
@@ -44,12 +50,12 @@ export function connect(url: string, token: string): Connection {
   };
 
   async function probe(): Promise<Status> {
-    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
     try {
       await client.tiers({}, { signal });
       return 'live';
     } catch (error) {
-      if (!signal.aborted) return problemOf(error).code === 'unauthorized' ? 'signed out' : 'offline';
+      if (!signal.aborted) return STATUS_AFTER[problemOf(error).code] ?? 'offline';
       requests.abort();
       requests = new AbortController();
       return 'not answering';

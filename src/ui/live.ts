@@ -28,10 +28,13 @@ export interface Loaded<T> {
 
 type Load<T> = (client: Client, options: { signal: AbortSignal }) => Promise<T>;
 
-/** Keeps the result of `load` up to date until `key` changes. With `once`, it only retries a load that got no answer. */
-export function useLive<T>(key: string, load: Load<T>, { once = false } = {}): Loaded<T> {
+/**
+ * Keeps the result of `load` up to date until `key` changes. With `once`, it only retries a load that got no answer.
+ * With `onlyInView`, it rests while the tab is hidden.
+ */
+export function useLive<T>(key: unknown, load: Load<T>, { once = false, onlyInView = false } = {}): Loaded<T> {
   const connection = useContext(Daemon);
-  const [state, setState] = useState<Loaded<T> & { key?: string }>({});
+  const [state, setState] = useState<Loaded<T> & { key?: unknown }>({});
   useEffect(() => {
     const over = new AbortController();
     let [isLoading, isDue] = [false, false];
@@ -50,7 +53,9 @@ export function useLive<T>(key: string, load: Load<T>, { once = false } = {}): L
       if (once && loaded && !('problem' in loaded && loaded.problem.code.endsWith('_unavailable'))) unsubscribe();
       else if (isDue && loaded) void reload();
     }
-    const unsubscribe = connection.subscribe(() => connection.status === 'live' && void reload());
+    const unsubscribe = connection.subscribe(() => {
+      if (connection.status === 'live' && !(onlyInView && document.hidden)) void reload();
+    });
     void reload();
     return () => {
       over.abort();

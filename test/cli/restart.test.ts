@@ -2,7 +2,8 @@ import { appendFileSync, cpSync, readFileSync, rmSync, symlinkSync, writeFileSyn
 import { join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { usualStateDir } from '../../src/adapters/config/directories.ts';
-import { runningIn } from '../../src/adapters/config/running.ts';
+import { noteRestarting, runningIn } from '../../src/adapters/config/running.ts';
+import { trust } from '../../src/adapters/config/trust.ts';
 import { chatModelIn, replying } from '../support/chat-model.ts';
 import { restClient } from '../support/client.ts';
 import { noSandbox, noTmux, suiteNeeding } from '../support/needs.ts';
@@ -101,4 +102,34 @@ test('restart leaves the daemon running if the next one could not take its place
   writeConfig(box, settings);
   expect(await bridged.json(['restart', '--force'])).toMatchObject({ was_running: true, pid: noteOf(box).process.pid });
   expect(isRunning(child.pid)).toBe(false);
+});
+
+test('restart keeps flags however they were spelt, and its hosts, and refuses to change the store unasked', async () => {
+  const box = sandbox();
+  const file = join(box.project, 'bridged.yaml');
+  const port = await freePort();
+  writeConfig(box, {});
+  const bridged = commandLine(box);
+  const first = await bridged(['--port', String(port), 'serve', '-detach', '--config', file], {
+    env: { HERDR_SESSION: 'work' },
+  });
+  expect(first.stdout).toContain(`:${port}`);
+  const { pid } = await bridged.json(['restart']);
+  expect(noteOf(box)).toMatchObject({ url: expect.stringContaining(`:${port}`), hostEnv: { HERDR_SESSION: 'work' } });
+
+  writeConfig(box, { state_dir: join(box.dir, 'elsewhere') });
+  trust({ folder: box.project, env: box.env }, readFileSync(file));
+  expect((await bridged(['restart'])).stderr).toContain('would not have this store');
+  expect(isRunning(pid)).toBe(true);
+});
+
+test('a command that comes during a restart waits for the new daemon, and starts no rival', async () => {
+  const box = sandbox();
+  const project = { folder: box.project, env: box.env };
+  writeConfig(box, {});
+  noteRestarting(project);
+  // Its config is not approved, so a start of its own would fail.
+  const waiting = commandLine(box)(['history']);
+  await serve(box);
+  expect(await waiting).toMatchObject({ code: 0, stdout: 'No tasks were found.\n' });
 });

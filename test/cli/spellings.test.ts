@@ -27,6 +27,8 @@ test.each([
   ['version', { printed: `${manifest.version}\n` }],
   ['--json ps', { command: 'ps', json: true }],
   ['--tier status history', { command: 'history', tier: 'status' }],
+  ['--session workers send hi', { command: 'send', session: 'workers', args: ['hi'] }],
+  ['--max_turns 3 delegate t hi', { command: 'delegate', maxTurns: 3 }],
   ['list -json', { command: 'ps', json: true }],
   ['start --port 0', { command: 'serve', detach: true, port: 0 }],
   ['show 1234', { command: 'status', args: ['1234'] }],

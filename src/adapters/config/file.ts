@@ -17,8 +17,8 @@ export function loadConfigFile(path: string): { config: Config; bytes: Buffer } 
 function decode(bytes: Buffer, path: string): string {
   const mark = bytes.subarray(0, 2).toString('hex');
   try {
-    if (mark === 'feff') return new TextDecoder('utf-16le', { fatal: true }).decode(bytes.swap16());
-    return new TextDecoder(mark === 'fffe' ? 'utf-16le' : 'utf-8', { fatal: true }).decode(bytes);
+    const encoding: string = { feff: 'utf-16be', fffe: 'utf-16le' }[mark] ?? 'utf-8';
+    return new TextDecoder(encoding as 'utf-8', { fatal: true }).decode(bytes);
   } catch {
     throw new Error(`${path} is not UTF-8 text. Save it as UTF-8.`);
   }

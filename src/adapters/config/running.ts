@@ -1,11 +1,12 @@
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import manifest from '../../../package.json' with { type: 'json' };
+import type { Config } from '../../core/config/schema.ts';
 import type { ProcessId } from '../../core/model/records/worker.ts';
-import { isAlive } from '../processes.ts';
-import { findConfig, type Project, usualStateDir } from './directories.ts';
+import type { Environment } from '../../core/policy/guard.ts';
+import { sha256 } from '../../core/util/hashing.ts';
+import { identify, isAlive } from '../processes.ts';
+import { type Project, stateDirOf, usualStateDir } from './directories.ts';
 import { readRecord, writePrivately } from './private-files.ts';
-import { digestOf } from './trust.ts';
 
 /** What the other commands need to reach a project's daemon. */
 export interface Running {
@@ -20,7 +21,18 @@ export interface Running {
   args?: string[];
   /** The names of the variables that its config asked for, and that it had. */
   variables?: string[];
+  /** The values that it had for `HOST_VARIABLES`. */
+  hostEnv?: Environment;
+  /** From `storeIdOf`. */
+  store?: string;
 }
+
+/** These choose the tmux server and the herdr session, so a daemon needs the same ones to adopt another's workers. */
+export const HOST_VARIABLES = ['TMUX', 'TMUX_TMPDIR', 'HERDR_SOCKET_PATH', 'HERDR_SESSION'];
+
+/** Equal for two configs that open the same store. It is a hash, since a store's URL may hold a password. */
+export const storeIdOf = (project: Project, config: Config): string =>
+  sha256(JSON.stringify([stateDirOf(project, config), config.storage]));
 
 /** `build` tells apart two builds of one version. */
 export interface Release {
@@ -34,52 +46,6 @@ export interface ConfigNote {
   digest?: string;
   /** The keys that a reload had to leave as they were. */
   needsRestart?: string[];
-}
-
-/** What is out of date about a daemon, and what to run. */
-export interface Notice {
-  detail: string;
-  remedy: string;
-}
-
-export const textOf = ({ detail, remedy }: Notice): string => `${detail} ${remedy}`;
-
-export function configNotice(project: Project, { config }: Pick<Running, 'config'>): Notice | undefined {
-  if (!config) return undefined;
-  const file = config.named ?? findConfig(project);
-  if (config.digest !== (file && existsSync(file) ? digestOf(readFileSync(file)) : undefined)) {
-    return {
-      detail: 'The config has changed since the daemon read it.',
-      remedy: config.named
-        ? 'Run `bridged restart`.'
-        : 'The user must read it, and run `bridged init` to approve and load it.',
-    };
-  }
-  if (!config.needsRestart?.length) return undefined;
-  return {
-    detail: `The daemon still has the old ${config.needsRestart.join(', ')}.`,
-    remedy: 'Run `bridged restart`.',
-  };
-}
-
-/** The entry file names the other files of its build by their hashes, so its own hash stands for them all. */
-export const ownRelease = (): Release => ({
-  version: manifest.version,
-  build: digestOf(readFileSync(process.argv[1] as string)).slice(0, 12),
-});
-
-export function releaseNotice({ release }: Running): Notice | undefined {
-  const own = ownRelease();
-  if (release?.build === own.build && release.version === own.version) return undefined;
-  const order = release ? release.version.localeCompare(own.version, 'en', { numeric: true }) : -1;
-  if (order > 0)
-    return {
-      detail: `The daemon is newer (${release?.version}) than this command.`,
-      remedy: 'Upgrade this copy of bridged.',
-    };
-  const detail =
-    order < 0 ? 'The daemon is older than this command.' : 'The daemon is another build than this command.';
-  return { detail, remedy: '`bridged restart` replaces it, and keeps its tasks.' };
 }
 
 /** On a shared store, several processes may serve one folder, so each has a note of its own. */
@@ -107,3 +73,14 @@ export function noteRunning(project: Project, running: Running): void {
 export const allRunningIn = (project: Project): Running[] => readNotes(project).flatMap(({ running }) => running ?? []);
 
 export const runningIn = (project: Project): Running | undefined => allRunningIn(project)[0];
+
+const restartNoteOf = (project: Project): string => join(usualStateDir(project), 'restarting.json');
+
+/** Lasts as long as this process. Meanwhile no other command starts a daemon, which would lack the old one's flags. */
+export const noteRestarting = (project: Project): void =>
+  writePrivately(restartNoteOf(project), JSON.stringify(identify(process.pid)));
+
+export function isBeingRestarted(project: Project): boolean {
+  const restarter = readRecord<ProcessId>(restartNoteOf(project));
+  return restarter !== undefined && restarter.pid !== process.pid && isAlive(restarter);
+}

@@ -1,4 +1,5 @@
 // A git dir for use in a sandbox. It borrows the project's objects, and has none of its refs, hooks or credentials.
+
 import { copyFile, mkdir, readdir, readFile, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import type { Worktree } from '../../core/model/records/worker.ts';
@@ -6,6 +7,7 @@ import type { Mount } from '../../core/ports/sandbox.ts';
 import { createLocks } from '../../core/util/locks.ts';
 import { homeOf } from '../config/directories.ts';
 import type { RunGit } from './command.ts';
+import { EMAIL } from './command.ts';
 import { deniedBy, fromRoot, ignoreLinesOf } from './denied.ts';
 import { objectFoldersOf } from './objects.ts';
 import type { IsDenied } from './staging.ts';
@@ -85,7 +87,7 @@ export async function writeGitDir(
       'core.repositoryformatversion': format ? '1' : '0',
       ...(format && { 'extensions.objectformat': format }),
       'user.name': 'bridged',
-      'user.email': 'bridged@localhost',
+      'user.email': EMAIL,
       'gc.auto': '0',
       // A sparse checkout would otherwise take the flag off the denied files.
       'sparse.expectFilesOutsideOfPatterns': String(Boolean(worktree.denyRead?.length)),

@@ -1,11 +1,11 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { readFile, readlink } from 'node:fs/promises';
-import type { Mount, Platform, ProcessEntry } from './platform.ts';
+import type { FileSystemMount, Platform, ProcessEntry } from './platform.ts';
 
 const REMOTE =
   /^(nfs4?|cifs|smb3|afs|ceph|lustre|gpfs|beegfs|9p|vboxsf|fuse\.(sshfs|glusterfs|ceph-fuse|rclone|s3fs|gcsfuse))$/;
 
-function parseMount(line: string): Mount {
+function parseMount(line: string): FileSystemMount {
   const [, path = '', type = ''] = line.split(' ');
   const unescaped = path.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)));
   return { path: unescaped, type, isRemote: REMOTE.test(type) };
@@ -45,5 +45,6 @@ export function linux(mountTable = '/proc/self/mounts'): Platform {
     mounts: async () => (await readFile(mountTable, 'utf8')).split('\n').filter(Boolean).map(parseMount),
     pathOfOpen: (file) => readlink(`/proc/self/fd/${file.fd}`),
     maxSocketPathBytes: 107,
+    browser: (env) => (env.DISPLAY || env.WAYLAND_DISPLAY ? 'xdg-open' : undefined),
   };
 }

@@ -3,7 +3,7 @@ import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAwake } from '../awake-timer.ts';
-import type { Mount, Platform, ProcessEntry } from './platform.ts';
+import type { FileSystemMount, Platform, ProcessEntry } from './platform.ts';
 
 /** `ps` prints a start time in the locale and time zone of its own environment. */
 const env = { LC_ALL: 'C', TZ: 'UTC0' };
@@ -28,7 +28,7 @@ const parseRows = (output: string): Row[] =>
     return { pid: Number(pid), parent: Number(parent), group: Number(group), started, command };
   });
 
-function parseMount(line: string): Mount[] {
+function parseMount(line: string): FileSystemMount[] {
   const [, path, list = ''] = /^.*? on (\/.*) \((.*)\)$/.exec(line) ?? [];
   if (!path) return [];
   const [type = '', ...flags] = list.split(', ');
@@ -98,5 +98,6 @@ export function macos(root = '/'): Platform {
     // Node cannot ask for an open file's path here. Nor is there a sandbox that a swapped link would get around.
     pathOfOpen: (_, path) => realpath(path),
     maxSocketPathBytes: 103,
+    browser: () => 'open',
   };
 }

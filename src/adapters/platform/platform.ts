@@ -7,7 +7,7 @@ export interface ProcessEntry extends ProcessId {
   marked: boolean;
 }
 
-export interface Mount {
+export interface FileSystemMount {
   path: string;
   type: string;
   isRemote: boolean;
@@ -21,8 +21,10 @@ export interface Platform {
   listProcesses(marker?: string): Promise<ProcessEntry[]>;
   /** The same for processes that can see each other's pids. Containers and cloned machines may share a host name. */
   pidSpace(): string;
-  mounts(): Promise<Mount[]>;
+  mounts(): Promise<FileSystemMount[]>;
   /** The real path of a file that was opened as `path`. */
   pathOfOpen(file: FileHandle, path: string): Promise<string>;
   maxSocketPathBytes: number;
+  /** The program that opens a link, if there is a desktop. */
+  browser(env: Record<string, string | undefined>): string | undefined;
 }

@@ -1,7 +1,7 @@
 import type { PriceCalculation } from '@pydantic/genai-prices';
 import type { Price } from '../../core/config/gateway.ts';
 import { type Gateway, isLocal } from '../../core/policy/guard.ts';
-import { once } from '../../core/util/once.ts';
+import { lazy } from '../../core/util/lazy.ts';
 import type { Tokens } from './answer.ts';
 import { reportsCost } from './providers.ts';
 import { modelOf } from './request.ts';
@@ -12,12 +12,20 @@ type Priced = Pick<Gateway, 'url' | 'model' | 'price'>;
 const CLOSED_WEIGHTS = /(^|\/)(claude|gemini|grok|o\d|gpt-\d)/i;
 
 /** Loaded on first use, since it takes 50 ms and 18 MB. */
-const loadTable = once(() => import('@pydantic/genai-prices'));
+const loadTable = lazy(() => import('@pydantic/genai-prices'));
+
+/** A gateway with no `model` gets whichever the agent asks for. */
+const mayBeListed = (url: string, model: string | undefined): boolean =>
+  !model || !isLocal(new URL(url).hostname) || CLOSED_WEIGHTS.test(model);
+
+export async function preloadPrices(gateways: Priced[]): Promise<void> {
+  if (gateways.some((one) => !one.price && mayBeListed(one.url, modelOf(one)))) await loadTable();
+}
 
 /** Looks the model up at the gateway's provider or, for a gateway that the table does not know, at the model's maker. */
 async function listed(gateway: Priced, tokens: Tokens, now: number): Promise<PriceCalculation | undefined> {
   const model = modelOf(gateway);
-  if (!model || (isLocal(new URL(gateway.url).hostname) && !CLOSED_WEIGHTS.test(model))) return undefined;
+  if (!model || !mayBeListed(gateway.url, model)) return undefined;
   const { calcPrice, findProvider } = await loadTable();
   const provider = findProvider({ providerApiUrl: gateway.url });
   const usage = {
@@ -51,5 +59,6 @@ export async function costOf(
   now: number,
 ): Promise<number | undefined> {
   if (gateway.price) return atPrice(gateway.price, tokens);
-  return reported ?? (await listed(gateway, tokens, now))?.total_price;
+  // A table that cannot be read must not keep the call's tokens from being counted.
+  return reported ?? (await listed(gateway, tokens, now).catch(() => undefined))?.total_price;
 }

@@ -60,7 +60,7 @@ function refuseLoadingFrom(mounts: Mount[], env: Environment): void {
 
 const readable = (path: string): Mount => ({ path, access: 'read' });
 
-interface Kit {
+interface SandboxFiles {
   bwrap: string;
   filter: string;
   relay: string;
@@ -111,7 +111,7 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     return names.map((name) => ({ path: join(home, name), access: 'write', from: join(cache, name) }));
   }
 
-  async function argvOf(kit: Kit, box: Box, argv: string[], env: Environment): Promise<string[]> {
+  async function argvOf(kit: SandboxFiles, box: Box, argv: string[], env: Environment): Promise<string[]> {
     const { cwd, network } = box;
     const toolchains = toolchainsOf(home, env, project.env);
     const gate = typeof network === 'object' ? network.gate : undefined;
@@ -163,7 +163,7 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     return join(folder, name);
   }
 
-  async function makeKit(): Promise<Kit> {
+  async function makeKit(): Promise<SandboxFiles> {
     const filter = process.platform === 'linux' ? seccompFilter() : undefined;
     if (!filter)
       throw unavailable(`it needs Linux on x64 or arm64, and this is ${process.platform} on ${process.arch}`);
@@ -184,9 +184,9 @@ export function bubblewrap(project: Project, stateDir: string, secrets: string[]
     return kit;
   }
 
-  let made: Promise<Kit> | undefined;
+  let made: Promise<SandboxFiles> | undefined;
   /** A failure is not kept, since the user may mend its cause while the daemon runs. */
-  function kit(): Promise<Kit> {
+  function kit(): Promise<SandboxFiles> {
     made ??= makeKit().catch((error) => {
       made = undefined;
       throw error;

@@ -8,7 +8,7 @@ import { isLoopback, parseUrl } from '../../core/policy/guard.ts';
 import { coversHost } from '../../core/policy/limits.ts';
 import type { Gate } from '../../core/ports/sandbox.ts';
 import { messageOf } from '../../core/util/errors.ts';
-import { type HttpProxy, proxyFor } from '../proxy/network/proxy-variables.ts';
+import { type HttpProxy, proxyFor, withoutBrackets } from '../proxy/network/proxy-variables.ts';
 import { splice } from './splice.ts';
 
 const MAX_HEAD_BYTES = 64 * 1024;
@@ -27,8 +27,6 @@ for (const [network, bits] of [
   OFF_LIMITS.addSubnet(network, bits, isIP(network) === 4 ? 'ipv4' : 'ipv6');
 
 class Refused extends Error {}
-
-const withoutBrackets = (hostname: string): string => hostname.replace(/[[\]]/g, '');
 
 /** Reads a request's head, and leaves the rest in the socket. */
 async function readHead(client: Socket): Promise<string[]> {

@@ -1,15 +1,12 @@
-import { realpath } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Config } from '../../core/config/schema.ts';
-import { isWithin } from '../paths.ts';
+import { isWithin, realPathOnceMade } from '../paths.ts';
 import { platform } from '../platform/index.ts';
-
-const nearestReal = (path: string): Promise<string> => realpath(path).catch(() => nearestReal(dirname(path)));
 
 /** Returns a warning if the embedded store is, or would be, on a network file system, where lmdb's locks do not hold. */
 export async function networkRisk({ storage }: Config, stateDir: string): Promise<string | undefined> {
   if (storage.url !== 'lmdb') return undefined;
-  const real = await nearestReal(join(stateDir, 'store'));
+  const real = realPathOnceMade(join(stateDir, 'store'));
   const mount = (await platform.mounts().catch(() => []))
     .filter(({ path }) => isWithin(path, real))
     .sort((a, b) => a.path.length - b.path.length)

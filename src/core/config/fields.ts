@@ -1,5 +1,7 @@
 // The kinds of value that a config key can hold.
+
 import * as v from 'valibot';
+import { DURATION, toMilliseconds } from '../util/durations.ts';
 
 export const HOST_NAMES = ['herdr', 'tmux', 'headless', 'attached'] as const;
 export type HostName = (typeof HOST_NAMES)[number];
@@ -8,19 +10,11 @@ export type HostName = (typeof HOST_NAMES)[number];
 export const NAME = /^[A-Za-z0-9][\w.-]{0,63}$/;
 export const VARIABLE = /^[A-Za-z_]\w*$/;
 
-export const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const DURATION = /^(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|d)?$/;
-
-function toMilliseconds(duration: string): number {
-  const [, amount, unit = 's'] = DURATION.exec(duration) ?? [];
-  return Math.ceil(Number(amount) * (UNIT_MS[unit] ?? 0));
-}
-
 export const duration = v.pipe(
   v.union([v.string(), v.number()]),
   v.transform(String),
   v.regex(DURATION, 'expected a duration such as 90s, 15m, 2h or 7d'),
-  v.transform(toMilliseconds),
+  v.transform((given) => Math.ceil(toMilliseconds(given))),
   v.minValue(1, 'expected a duration above zero'),
   v.maxValue(36_500 * 86_400_000, 'expected a duration under 100 years'),
 );

@@ -3,20 +3,19 @@ import { PHASES, STATUSES } from '../model/phases.ts';
 import type { Task } from '../model/records/task.ts';
 import type { Core } from '../ports/core.ts';
 import { listIndex } from '../ports/store.ts';
+import { listedTask } from '../services/task-views.ts';
 import { changesOf, hasPendingChanges } from '../state/delegations.ts';
 import { historyEntry, taskOrArchived } from '../state/history.ts';
 import { INDEXES, KEYS, readTimedEntry } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
 import { readerOf } from '../state/transaction.ts';
 import { allWorkers } from '../state/worker-index.ts';
-import { withFewFiles } from '../views/paging.ts';
+import { pause } from '../util/pause.ts';
 import type { TaskView } from '../views/schemas.ts';
-import { titledSummary } from '../views/task.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
 
 const SCANNED_AT_ONCE = 200;
-const FILES_IN_A_LIST = 5;
 
 interface Filter {
   status?: TaskView['status'];
@@ -51,11 +50,6 @@ async function matches(reader: Reader, task: Task, words: string[]): Promise<boo
   const [message, reply] = await Promise.all([reader.get(KEYS.message(task.id)), reader.get(KEYS.reply(task.id))]);
   const text = [task.id, message?.text ?? task.title, reply?.result].join('\n').toLowerCase();
   return words.every((word) => text.includes(word));
-}
-
-async function listed(reader: Reader, task: Task): Promise<TaskView> {
-  const { changes } = await changesOf(reader, task);
-  return withFewFiles({ ...titledSummary(task), changes }, FILES_IN_A_LIST);
 }
 
 // A cursor is an index entry with no space in it, so that it needs no quoting.
@@ -98,11 +92,11 @@ export const listHistory = operation(
       if (found.length > limit || entries.length < batch) break;
       after = entries.at(-1);
       // The embedded store answers without yielding, so a long search would hold up every other call.
-      await new Promise<void>((resolve) => core.clock.after(0, resolve));
+      await pause(core.clock, 0);
     }
     const last = found.length > limit ? found[limit - 1] : undefined;
     return {
-      tasks: await Promise.all(found.slice(0, limit).map((task) => listed(reader, task))),
+      tasks: await Promise.all(found.slice(0, limit).map((task) => listedTask(reader, task))),
       next: last && historyEntry(last).replace(' ', '_'),
     };
   },

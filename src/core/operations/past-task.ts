@@ -1,6 +1,7 @@
 import { allWork } from '../model/attempts.ts';
 import { questionsOf } from '../model/questions.ts';
 import type { Task } from '../model/records/task.ts';
+import { listedTask } from '../services/task-views.ts';
 import { readChecks } from '../state/checks.ts';
 import { delegationOf } from '../state/delegations.ts';
 import { requireInHistory, taskOrArchived } from '../state/history.ts';
@@ -8,7 +9,6 @@ import { KEYS } from '../state/keys.ts';
 import { readMessages } from '../state/steering.ts';
 import { type Reader, readerOf } from '../state/transaction.ts';
 import type { PastTaskView, TaskView } from '../views/schemas.ts';
-import { titledSummary } from '../views/task.ts';
 import { showTask } from './collect.ts';
 import { id } from './fields.ts';
 import { OWNER, operation } from './operation.ts';
@@ -29,7 +29,7 @@ async function readQuestions(reader: Reader, task: Task): Promise<PastTaskView['
 
 async function summariesOf(reader: Reader, ids: string[]): Promise<TaskView[]> {
   const tasks = await Promise.all(ids.map((one) => taskOrArchived(reader, one)));
-  return tasks.filter((task) => task !== undefined).map(titledSummary);
+  return Promise.all(tasks.filter((task) => task !== undefined).map((task) => listedTask(reader, task)));
 }
 
 /** All that is known of a task, for as long as it is in the history. */
@@ -37,11 +37,12 @@ export const readPastTask = operation(OWNER, { task_id: id }, async (call, { tas
   const reader = readerOf(call.core);
   const task = await requireInHistory(reader, task_id);
   const childIds = allWork(task).flatMap(({ children }) => children.map((child) => child.id));
-  const { followUps = [] } = (await delegationOf(reader, task)) ?? {};
+  const { followUps = [], folder } = (await delegationOf(reader, task)) ?? {};
   return {
     ...(await showTask({ ...call, skipMarkRead: true }, task)),
     title: task.title,
     delegated: task.request.delegated,
+    cwd: folder,
     message: (await reader.get(KEYS.message(task_id)))?.text,
     added_messages: unlessEmpty(await readMessages(reader, task)),
     questions: await readQuestions(reader, task),

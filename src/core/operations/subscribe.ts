@@ -4,6 +4,7 @@ import { changesAfter, type FeedEvents, presentCursor } from '../state/events.ts
 import { requireTask } from '../state/registry.ts';
 import { readerOf } from '../state/transaction.ts';
 import { problemOf } from '../util/errors.ts';
+import { pause } from '../util/pause.ts';
 import type { FeedEvent } from '../views/schemas.ts';
 import { taskSummary } from '../views/task.ts';
 import { id } from './fields.ts';
@@ -46,7 +47,7 @@ export const subscribe = operation(
 
     async function waitOutOutage(error: unknown): Promise<FeedEvents> {
       if (problemOf(error).code !== 'storage_unavailable') throw error;
-      await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
+      await pause(core.clock, RETRY_MS);
       return { cursor, missed: false, changes: [] };
     }
 

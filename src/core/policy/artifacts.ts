@@ -10,6 +10,9 @@ export const ARTIFACT_STATES = ['applied', 'discarded', 'merged', 'empty', 'pend
 
 type State = (typeof ARTIFACT_STATES)[number];
 
+/** Why something stays that a flag of gc would remove. */
+export const keptUntilAsked = (state: 'pending' | 'unknown'): string => `it is ${state}`;
+
 export interface Artifact {
   kind: (typeof ARTIFACT_KINDS)[number];
   /** A branch, a whole ref or a folder. */
@@ -71,7 +74,7 @@ const HAS_USERS_COMMITS = 'it has commits that no task made';
 const lastPart = (path: string): string => path.slice(path.lastIndexOf('/') + 1);
 
 /** The name of the worktree that a ref of a set-up, or of the check of a base, serves. */
-export function worktreeServedBy(ref: string): string | undefined {
+function worktreeServedBy(ref: string): string | undefined {
   const [, purpose, name] = /^refs\/bridged\/(setup|base)\/([^/]+)$/.exec(ref) ?? [];
   return purpose === 'base' ? `${name}-base` : name;
 }
@@ -182,7 +185,7 @@ export function judgeArtifacts(
       holder && `it is checked out in ${holder.path}`,
       kept,
       task?.isUnread && "the task's result is unread",
-      (state === 'pending' || state === 'unknown') && !options[state] && `it is ${state}`,
+      (state === 'pending' || state === 'unknown') && !options[state] && keptUntilAsked(state),
     ];
     return { ...artifact, kept: reasons.find(Boolean) || undefined };
   }

@@ -51,7 +51,7 @@ const bothAllow = (one: Reach, other: Reach): Reach => ({
 });
 
 /** The rules that a conversation was held under. */
-export type HeldUnder = Pick<Rules, 'sandbox' | 'deny_read' | 'permissions'>;
+export type ConversationRules = Pick<Rules, 'sandbox' | 'deny_read' | 'permissions'>;
 
 const allowsAll = (wide: Reach, narrow: Reach): boolean =>
   narrow.hosts.every((host) => wide.hosts.some((entry) => coversHost(entry, host))) &&
@@ -62,7 +62,7 @@ const allowsAll = (wide: Reach, narrow: Reach): boolean =>
  * A history may hold what stricter rules would hide. An agent's files also record what it may do unasked, and a sandboxed
  * worker can write them, so they leave neither `auto` nor the sandbox.
  */
-export const mayResume = (then: HeldUnder, now: HeldUnder): boolean =>
+export const mayResume = (then: ConversationRules, now: ConversationRules): boolean =>
   (then.sandbox && now.sandbox ? allowsAll(now.sandbox, then.sandbox) : !then.sandbox && !now.sandbox) &&
   (now.deny_read ?? []).every((glob) => then.deny_read?.includes(glob)) &&
   (then.permissions !== 'auto' || now.permissions === 'auto');

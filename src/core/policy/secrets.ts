@@ -33,6 +33,12 @@ export const variablesOf = (config: Config): string[] =>
     config.storage.password_env ?? [],
   ].flat();
 
+/** A diff puts a sign before each line of a key, so its random-looking lines are secrets by themselves too. */
+const withLines = (secret: string): string[] => [
+  secret,
+  ...secret.split('\n').flatMap((line) => (/[A-Za-z\d+/]{20}/.test(line) ? line.trim() : [])),
+];
+
 /** The values that must never be quoted. `earlier` adds those of tiers that may have left the config. */
 export function secretsOf(config: Config, env: Environment, earlier: Rules[] = []): string[] {
   const names = ['BRIDGED_TOKEN', ...variablesOf(config), ...earlier.flatMap((rules) => rules.pass_env)];
@@ -40,8 +46,11 @@ export function secretsOf(config: Config, env: Environment, earlier: Rules[] = [
     ...names.filter((name) => isSecret(config, name, env[name])),
     ...earlier.flatMap((rules) => rules.token_env ?? []),
   ]
-    .map((name) => env[name] ?? '')
-    .filter((value, at, all) => withoutWhitespace(value).length >= MIN_LENGTH && all.indexOf(value) === at);
+    .flatMap((name) => withLines(env[name] ?? ''))
+    .filter(
+      (value, at, all) =>
+        withoutWhitespace(value).length >= MIN_LENGTH && all.findIndex((one) => one.trim() === value.trim()) === at,
+    );
 }
 
 export const withoutSecrets = (config: Config, env: Environment): Environment =>
@@ -67,6 +76,10 @@ export function redact(text: string, secret: string): string {
   });
   return kept.join('[secret]');
 }
+
+/** Line by line, since a diff whose lines were joined could no longer be read. */
+export const redactDiff = (diff: string, redactText: (text: string) => string): string =>
+  redactText(diff) === diff ? diff : diff.replace(/.+/g, (line) => line.charAt(0) + redactText(line.slice(1)));
 
 /** How much of a streamed text is safe to show. The rest matches the start of the secret, which the next piece may complete. */
 export function safeLength(text: string, secret: string): number {

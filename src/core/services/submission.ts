@@ -4,7 +4,7 @@ import { isExpired } from '../model/task.ts';
 import { withWorker } from '../model/worker.ts';
 import { currentRules } from '../policy/rules.ts';
 import type { Core } from '../ports/core.ts';
-import { spentDay } from '../state/budgets.ts';
+import { dayBudgetRefusal } from '../state/budgets.ts';
 import { KEYS } from '../state/keys.ts';
 import { loadPair, savePair, saveTask } from '../state/registry.ts';
 import { type Reader, readerOf, type Tx, transact } from '../state/transaction.ts';
@@ -103,7 +103,7 @@ export async function enqueue(
     const hint = 'Wait for some of them, or spawn another worker.';
     throw new BridgeError('queue_full', `${worker.queue.length} tasks are queued for ${name} already.`, hint);
   }
-  const spent = await spentDay(core, tx, worker.tier);
+  const spent = await dayBudgetRefusal(core, tx, worker.tier);
   if (spent)
     throw new BridgeError('budget_exceeded', spent, 'Use another tier, or raise the budget and run `bridged init`.');
   const rules = currentRules(core.config, worker);

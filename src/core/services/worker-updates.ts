@@ -6,6 +6,7 @@ import { unreadUpdates } from '../model/updates.ts';
 import { changesOf, delegationOf } from '../state/delegations.ts';
 import { KEYS } from '../state/keys.ts';
 import type { Reader } from '../state/transaction.ts';
+import { fenced } from '../util/text.ts';
 import { citationRevision, citationsText } from '../views/citations.ts';
 import { paged } from '../views/paging.ts';
 import { taskView } from '../views/task.ts';
@@ -18,8 +19,6 @@ const CONFLICT =
 
 const ADDED =
   'Whoever gave you the task has added to it. Act on this, and then reply, even if you have replied before.';
-
-const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
 
 async function describeChild(reader: Reader, id: string): Promise<string> {
   const child = await reader.get(KEYS.task(id));

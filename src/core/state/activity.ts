@@ -40,26 +40,6 @@ export function notePhase(tx: Tx, before: Task | undefined, after: Task): void {
   tx.later(() => appendActivity(tx, after, [note]));
 }
 
-const INPUT_FIELDS = [
-  'command',
-  'cmd',
-  'file_path',
-  'filePath',
-  'notebook_path',
-  'pattern',
-  'path',
-  'question',
-  'task',
-];
-
-/** A tool call in a line. Its whole input could be a file, or the task's result. */
-export function toolNote(kind: 'tool' | 'edit', name: string, input: unknown, paths: string[] = []): Note {
-  const fields = (input ?? {}) as Record<string, unknown>;
-  const summary = INPUT_FIELDS.map((field) => fields[field]).find((value) => value !== undefined) ?? paths;
-  const words = [summary].flat().filter((word) => typeof word === 'string');
-  return { kind, text: name.replace(/^mcp__bridge__/, ''), detail: words.join(' ') || undefined };
-}
-
 /** The entries from that position on, or from the oldest that is kept, and the position of the first. */
 export async function entriesFrom(
   reader: Reader,

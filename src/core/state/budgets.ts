@@ -16,7 +16,7 @@ export async function ancestorsOf(reader: Reader, task: Task): Promise<Task[]> {
 }
 
 /** Why the tier may make no more calls today. The config's limit holds, or `fallback` if the tier has left the config. */
-export async function spentDay(
+export async function dayBudgetRefusal(
   core: Core,
   reader: Reader,
   tier: string,
@@ -29,12 +29,12 @@ export async function spentDay(
 }
 
 /** Why the next call of that tier and task may not be made. */
-export async function spentBudget(
+export async function budgetRefusal(
   core: Core,
   reader: Reader,
   tier: string,
   task: Task | undefined,
 ): Promise<string | undefined> {
   const tasks = task ? [task, ...(await ancestorsOf(reader, task))] : [];
-  return tasks.map(taskOverBudget).find(Boolean) ?? spentDay(core, reader, tier, task?.request.budget);
+  return tasks.map(taskOverBudget).find(Boolean) ?? dayBudgetRefusal(core, reader, tier, task?.request.budget);
 }

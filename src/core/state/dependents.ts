@@ -4,7 +4,7 @@ import type { FinalState, Task } from '../model/records/task.ts';
 import { failure, isQueued } from '../model/task.ts';
 import { type WorkerWithTask, withWorker } from '../model/worker.ts';
 import { sentences } from '../util/text.ts';
-import { delegationOf } from './delegations.ts';
+import { delegationOf, hasPendingChanges } from './delegations.ts';
 import { KEYS } from './keys.ts';
 import type { TaskWriter } from './task-writer.ts';
 import type { Tx } from './transaction.ts';
@@ -24,7 +24,7 @@ function stopWaiting(pair: WorkerWithTask, ended: Task): WorkerWithTask {
 /** Tells the tasks that wait for a settled one how it has ended. */
 export async function releaseDependents(tx: Tx, writer: TaskWriter, ended: Task, dependents: string[]): Promise<void> {
   const { apply, changes } = (await delegationOf(tx, ended)) ?? {};
-  const isMissing = ended.phase === 'done' && apply && changes?.state === 'pending' && changes.files.length > 0;
+  const isMissing = ended.phase === 'done' && apply && hasPendingChanges({ changes });
   for (const id of dependents) {
     const waiting = await tx.get(KEYS.task(id));
     if (!isQueued(waiting)) continue;

@@ -9,7 +9,7 @@ import { currentTask, stopWorker, type WorkerWithTask } from '../model/worker.ts
 import { within } from '../policy/limits.ts';
 import { rulesOf } from '../policy/rules.ts';
 import { sentences, truncate } from '../util/text.ts';
-import { spentDay } from './budgets.ts';
+import { dayBudgetRefusal } from './budgets.ts';
 import { amendDelegation } from './delegations.ts';
 import { KEYS } from './keys.ts';
 import { type Tx, transitionContext } from './transaction.ts';
@@ -22,7 +22,7 @@ const RESULT_CHARS = 2000;
 async function successorOf(tx: Tx, worker: Worker, task: ActiveTask, name: string): Promise<Worker | string> {
   const tier = tierNamed(tx.core.config, name);
   if (!tier) return `Tier "${name}" has left the config.`;
-  const spent = await spentDay(tx.core, tx, name);
+  const spent = await dayBudgetRefusal(tx.core, tx, name);
   if (spent) return spent;
   const own = rulesOf(tx.core.config, tier);
   const parent = task.parent && (await tx.get(KEYS.task(task.parent.taskId)));
@@ -41,7 +41,7 @@ async function successorOf(tx: Tx, worker: Worker, task: ActiveTask, name: strin
 }
 
 /** Moves what the task's records hold of the failed attempt into the task. */
-async function takeLeftovers(tx: Tx, { id, work }: EndedTask): Promise<Parameters<typeof requeue>[1]> {
+async function takeAttemptOutput(tx: Tx, { id, work }: EndedTask): Promise<Parameters<typeof requeue>[1]> {
   const reply = work?.hasReply && (await tx.get(KEYS.reply(id)));
   const { changes } = (await tx.get(KEYS.delegation(id))) ?? {};
   tx.remove(KEYS.reply(id));
@@ -63,6 +63,6 @@ export async function withEscalation(
   if (typeof successor === 'string')
     return { ...after, task: { ...failed, notice: sentences(failed.notice, `It was not escalated. ${successor}`) } };
   addAttempt(tx, failed, { escalated: 1 });
-  const task = requeue(failed, await takeLeftovers(tx, failed), successor);
+  const task = requeue(failed, await takeAttemptOutput(tx, failed), successor);
   return { ...stopWorker(after, transitionContext(tx)), task, successor };
 }

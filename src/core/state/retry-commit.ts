@@ -1,5 +1,6 @@
 import type { Core } from '../ports/core.ts';
 import { problemOf } from '../util/errors.ts';
+import { pause } from '../util/pause.ts';
 
 const RETRY_MS = 500;
 
@@ -13,7 +14,7 @@ export async function retryCommit<T>(
       return await commit();
     } catch (error) {
       if (stopped.aborted || problemOf(error).code !== 'storage_unavailable') throw error;
-      await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
+      await pause(core.clock, RETRY_MS);
     }
   }
 }

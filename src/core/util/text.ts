@@ -16,3 +16,8 @@ export const sentences = (...all: (string | false | undefined)[]): string | unde
 /** Cents from ten cents up, and two digits that count below that. */
 export const dollars = (usd: number): string =>
   `$${usd.toLocaleString('en', usd >= 0.1 ? { minimumFractionDigits: 2, maximumFractionDigits: 2 } : { maximumSignificantDigits: 2 })}`;
+
+/** Joins the lines that are there. */
+export const lines = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join('\n');
+
+export const fenced = (name: string, text: string): string => `--- begin ${name} ---\n${text}\n--- end ${name} ---`;

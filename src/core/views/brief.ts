@@ -2,7 +2,7 @@
 
 import { addDollars } from '../policy/budgets.ts';
 import type { Problem } from '../util/errors.ts';
-import { dollars, sentences, someOf, truncate } from '../util/text.ts';
+import { dollars, lines, sentences, someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
 import { citationsText } from './citations.ts';
 import { PAGE_BYTES, type Page, pageOfText } from './paging.ts';
@@ -22,8 +22,6 @@ const LABEL_CHARS = 90;
 const LEAST_BYTES = 1000;
 
 const bytesOf = (text: string): number => new TextEncoder().encode(text).length;
-
-const lines = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join('\n');
 
 const clip = (text: string, most: number): string =>
   text.length <= most ? text : most < 1 ? '' : truncate(text, most - 1);

@@ -1,6 +1,6 @@
 // Shortens a failed command's output. Each line gets a rank, and the lines of lowest rank are kept, in their order.
 
-import { goMessageKeeper } from './go-messages.ts';
+import { goMessageCollector } from './go-messages.ts';
 
 export const CUT = '[… cut …]';
 
@@ -54,7 +54,7 @@ interface Line {
 
 type Ranked = Line & { rank: number };
 
-function shortened(text: string, most: number): string {
+function truncateMiddle(text: string, most: number): string {
   if (text.length <= most) return text;
   const start = text.slice(0, Math.floor(most * 0.7)).replace(/[\ud800-\udbff]$/, '');
   const end = text.slice(text.length - Math.floor(most * 0.25)).replace(/^[\udc00-\udfff]/, '');
@@ -87,11 +87,11 @@ function joinBest(lines: Ranked[], lineCount: number, mostChars: number): string
 }
 
 /** Takes an output piece by piece, in bounded memory. Each piece must end at the end of a line. */
-export function failureKeeper(mostChars: number): { add(lines: string): void; text(): string } {
+export function failureCollector(mostChars: number): { add(lines: string): void; text(): string } {
   const ranked: Ranked[] = [];
   const guesses: Ranked[] = [];
   const counts = FAILURES.map(() => 0);
-  const goMessagesAt = goMessageKeeper<Line>();
+  const goMessagesAt = goMessageCollector<Line>();
   let recent: Line[] = [];
   let [lineCount, startChars, suspects, lastPass] = [0, 0, 0, -1];
   let failure: { number: number; rank: number } | undefined;
@@ -117,7 +117,7 @@ export function failureKeeper(mostChars: number): { add(lines: string): void; te
     const number = lineCount++;
     if (whole === CUT) return;
     const start = whole.slice(0, MATCHED_CHARS);
-    const line = { number, text: shortened(whole, mostChars / 5), isPass: PASS.test(start) };
+    const line = { number, text: truncateMiddle(whole, mostChars / 5), isPass: PASS.test(start) };
     const messages = goMessagesAt(line, start);
     if (line.isPass) lastPass = number;
     else {
@@ -153,7 +153,7 @@ export function failureKeeper(mostChars: number): { add(lines: string): void; te
 /** Returns at most `mostChars` characters of `output`: the lines that tell of a failure, and those around them. */
 export function failureExcerpt(output: string, mostChars: number): string {
   if (output.length <= mostChars) return output;
-  const keeper = failureKeeper(Math.max(0, mostChars));
+  const keeper = failureCollector(Math.max(0, mostChars));
   keeper.add(output);
   return keeper.text();
 }

@@ -13,7 +13,7 @@ const MOST_LINES = 10_000;
  * Returns a function to call with each line. At `--- FAIL`, that returns the line that names the test and then its last
  * messages, newest first.
  */
-export function goMessageKeeper<Line>(): (line: Line, text: string) => Line[] {
+export function goMessageCollector<Line>(): (line: Line, text: string) => Line[] {
   const held = new Map<string, Line[]>();
   let running: { name: string; line: Line } | undefined;
   let count = 0;

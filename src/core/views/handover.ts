@@ -2,20 +2,17 @@
 
 import type { Changes, Delegation } from '../model/records/delegation.ts';
 import type { Attempt, Message, Reply, Task } from '../model/records/task.ts';
-import { someOf, truncate } from '../util/text.ts';
+import { fenced, lines, someOf, truncate } from '../util/text.ts';
 import { failureExcerpt } from './check-output.ts';
 
 /** A small model must still have room to work. */
 const CHARS = { task: 8000, added: 4000, result: 4000, output: 3000, older: 12_000 };
 
-const lines = (...all: (string | false | undefined)[]): string => all.filter(Boolean).join('\n');
-
-const fenced = (name: string, text: string | undefined): string | undefined =>
-  text && `--- begin ${name} ---\n${text}\n--- end ${name} ---`;
+const fencedIfAny = (name: string, text: string | undefined): string | undefined => text && fenced(name, text);
 
 function failureOf({ error, work }: Pick<Task, 'error' | 'work'>): string | undefined {
   const { passed, output = '' } = work?.verification ?? {};
-  const checked = passed === false && fenced('output', failureExcerpt(output, CHARS.output));
+  const checked = passed === false && fencedIfAny('output', failureExcerpt(output, CHARS.output));
   return error && lines(`It failed with ${error.code}: ${error.message}`, checked);
 }
 
@@ -34,12 +31,12 @@ export const summaryOf = (
 ): string =>
   lines(
     message?.summary && truncate(message.summary, CHARS.older),
-    fenced('earlier task', truncate(message?.text ?? '', CHARS.task)),
-    fenced('messages added to it', truncate(added.join('\n\n'), CHARS.added)),
-    fenced('its result', reply && truncate(reply.result, CHARS.result)),
+    fencedIfAny('earlier task', truncate(message?.text ?? '', CHARS.task)),
+    fencedIfAny('messages added to it', truncate(added.join('\n\n'), CHARS.added)),
+    fencedIfAny('its result', reply && truncate(reply.result, CHARS.result)),
     task.phase === 'cancelled' ? 'It was cancelled.' : failureOf(task),
     changedBy(changes),
-    fenced('its changes', shortDiff),
+    fencedIfAny('its changes', shortDiff),
   );
 
 /** Whether a follow-up's folder has these changes. Its worker may remember making them. */
@@ -55,7 +52,7 @@ const attemptText = (attempt: Attempt): string =>
   lines(
     'Another worker has tried this task.',
     failureOf(attempt),
-    fenced('its reply', attempt.result ?? attempt.error.last_message?.slice(0, CHARS.result)),
+    fencedIfAny('its reply', attempt.result ?? attempt.error.last_message?.slice(0, CHARS.result)),
     changedBy(attempt.changes),
   );
 

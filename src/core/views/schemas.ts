@@ -146,6 +146,7 @@ export const PastTask = v.object({
     }),
   ),
   delegated: v.pipe(flag, v.description('It is a delegation, so it can be followed up.')),
+  cwd: v.pipe(text, v.description('The folder that it was delegated from.')),
   added_messages: v.optional(v.array(v.string())),
   checks: v.pipe(
     v.optional(v.array(v.object({ ...Check.entries, tier: v.string() }))),

@@ -1,4 +1,5 @@
 // Calls a tool for an owner that gets brief answers. A brief text is paged as a whole, so tasks are read unpaged.
+
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import * as v from 'valibot';
 import { actOnChanges } from '../../core/operations/changes.ts';
@@ -6,9 +7,7 @@ import { id, pageFields } from '../../core/operations/fields.ts';
 import { type Call, parseInput } from '../../core/operations/operation.ts';
 import { readTask, status } from '../../core/operations/status.ts';
 import { wait } from '../../core/operations/wait.ts';
-import { KEYS } from '../../core/state/keys.ts';
-import { readerOf } from '../../core/state/transaction.ts';
-import type { BriefTask } from '../../core/views/brief.ts';
+import { isApplied, withShortDiff } from '../../core/services/task-views.ts';
 import { briefAction, briefDiff, briefList, briefSession, briefTask, briefWait } from '../../core/views/brief.ts';
 import { PAGE_BYTES, type Page } from '../../core/views/paging.ts';
 import type { DiffView, SessionView, TaskList, TaskView } from '../../core/views/schemas.ts';
@@ -28,24 +27,14 @@ export const textResult = (text: string, isError?: true): CallToolResult => ({
   isError,
 });
 
-async function withDiff({ core }: Call, task: TaskView): Promise<BriefTask> {
-  const delegation = task.changes && (await readerOf(core).get(KEYS.delegation(task.task_id)));
-  return { ...task, shortDiff: delegation?.shortDiff };
-}
-
 export const sayTask = async (call: Call, task: TaskView, page?: Page): Promise<CallToolResult> =>
-  textResult(briefTask(await withDiff(call, task), page));
+  textResult(briefTask(await withShortDiff(call.core, task), page));
 
 async function sayWait(call: Call, { tasks }: TaskList): Promise<CallToolResult> {
-  const { text, read } = briefWait(await Promise.all(tasks.map((task) => withDiff(call, task))));
+  const { text, read } = briefWait(await Promise.all(tasks.map((task) => withShortDiff(call.core, task))));
   // Reading a task marks it as read. One that has expired during the wait needs no mark.
   await Promise.allSettled(read.map((task_id) => readTask.call(call, { task_id })));
   return textResult(text);
-}
-
-async function isApplied({ core }: Call, input: Input): Promise<boolean> {
-  const delegation = await readerOf(core).get(KEYS.delegation(parseInput(TASK, input).task_id));
-  return delegation?.changes?.state === 'applied';
 }
 
 export async function callBriefly(
@@ -55,7 +44,7 @@ export async function callBriefly(
 ): Promise<{ output: object; answer(): CallToolResult | Promise<CallToolResult> }> {
   const readsTask = operation === status && Boolean(input.task_id) && !input.diff;
   const page = readsTask ? parseInput(PAGE, input) : undefined;
-  const wasApplied = operation === actOnChanges && (await isApplied(call, input));
+  const wasApplied = operation === actOnChanges && (await isApplied(call.core, parseInput(TASK, input).task_id));
   const output = await operation.call(
     {
       ...call,

@@ -1,10 +1,10 @@
-import { type Problem, withHint } from '../../core/util/errors.ts';
 // Scripts written for Entropic's bridge parse these texts, so their words are a contract.
 
 import manifest from '../../../package.json' with { type: 'json' };
 import { delegate } from '../../core/operations/delegate.ts';
 import { askSession, askStatus, clearConversation, describeConversation } from '../../core/operations/entropic.ts';
 import type { Operation } from '../../core/operations/operation.ts';
+import { type Problem, withHint } from '../../core/util/errors.ts';
 import { PAGE_BYTES, paged } from '../../core/views/paging.ts';
 import type { TaskView } from '../../core/views/schemas.ts';
 import { ADDS, ENDS, type Input, READS, type Tool, toolResult } from './tool.ts';

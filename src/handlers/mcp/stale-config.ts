@@ -1,9 +1,8 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import type { Call } from '../../core/operations/operation.ts';
 import type { Problem } from '../../core/util/errors.ts';
+import { sentences } from '../../core/util/text.ts';
 import { type Tool, toolResult } from './tool.ts';
-
-const joined = (...texts: unknown[]): string => texts.filter(Boolean).join(' ');
 
 /** Tells a lead whose call was refused, or began some work, that the config file has changes which are not in use. */
 export function withStaleNotice({ core, caller }: Call, tool: Tool, result: CallToolResult): CallToolResult {
@@ -15,6 +14,6 @@ export function withStaleNotice({ core, caller }: Call, tool: Tool, result: Call
   // Claude Code and Codex show their model only `structuredContent`, so the notice must be inside it.
   const { error, warning } = output;
   return result.isError
-    ? toolResult({ error: { ...error, hint: joined(error?.hint, notice) } }, undefined, true)
-    : toolResult({ ...output, warning: joined(warning, notice) });
+    ? toolResult({ error: { ...error, hint: sentences(error?.hint, notice) } }, undefined, true)
+    : toolResult({ ...output, warning: sentences(warning, notice) });
 }

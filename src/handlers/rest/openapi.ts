@@ -8,13 +8,13 @@ import { jsonSchemaOf } from '../json-schema.ts';
 import { methodAndPath, type RouteName } from './paths.ts';
 import { ROUTE_LIST, type Route } from './routes.ts';
 
-const SHAPES = Object.entries(schemas) as [string, v.GenericSchema][];
+const SCHEMAS = Object.entries(schemas) as [string, v.GenericSchema][];
 
 const json = (schema: object): object => ({ content: { 'application/json': { schema } } });
 
 const answerOf = (description: string, shape: v.GenericSchema): object => ({
   description,
-  ...json({ $ref: `#/components/schemas/${SHAPES.find(([, other]) => other === shape)?.[0]}` }),
+  ...json({ $ref: `#/components/schemas/${SCHEMAS.find(([, other]) => other === shape)?.[0]}` }),
 });
 
 const FAILS = { default: answerOf('A refusal.', schemas.Failure) };
@@ -95,7 +95,7 @@ export function openApiDocument(url: string, agents: string[]): object {
     paths,
     components: {
       securitySchemes: { token: { type: 'http', scheme: 'bearer' } },
-      schemas: Object.fromEntries(SHAPES.map(([name, shape]) => [name, withAgentNames(jsonSchemaOf(shape), agents)])),
+      schemas: Object.fromEntries(SCHEMAS.map(([name, shape]) => [name, withAgentNames(jsonSchemaOf(shape), agents)])),
     },
   };
 }

@@ -8,7 +8,6 @@ import { agents, sessions, tiers, workers } from '../../core/operations/discover
 import { gc } from '../../core/operations/gc.ts';
 import { listHistory } from '../../core/operations/history.ts';
 import { inbox } from '../../core/operations/inbox.ts';
-import { usage } from '../../core/operations/metrics.ts';
 import type { Operation } from '../../core/operations/operation.ts';
 import { readPastTask } from '../../core/operations/past-task.ts';
 import { answer, ask } from '../../core/operations/questions.ts';
@@ -18,6 +17,7 @@ import { send } from '../../core/operations/send.ts';
 import { listTasks, readSession, readTask } from '../../core/operations/status.ts';
 import { steer } from '../../core/operations/steer.ts';
 import { pageLink } from '../../core/operations/ui-link.ts';
+import { usage } from '../../core/operations/usage.ts';
 import { wait } from '../../core/operations/wait.ts';
 import { clear, focus, spawn, stop } from '../../core/operations/workers.ts';
 import * as schemas from '../../core/views/schemas.ts';

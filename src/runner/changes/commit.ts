@@ -4,6 +4,7 @@ import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Task } from '../../core/model/records/task.ts';
 import type { Worker, Worktree } from '../../core/model/records/worker.ts';
 import { withWorker } from '../../core/model/worker.ts';
+import { redactDiff } from '../../core/policy/secrets.ts';
 import type { SavedWork } from '../../core/state/delegations.ts';
 import { amendDelegation, delegationOf } from '../../core/state/delegations.ts';
 import { taskOrArchived } from '../../core/state/history.ts';
@@ -83,7 +84,7 @@ async function commitAndDescribe(
       ...changes,
       held: held.length > 0 ? held.slice(0, 500).map((path) => deps.core.redact(path)) : undefined,
     },
-    shortDiff: diff !== undefined && diff.length <= SHORT_DIFF_CHARS ? deps.core.redact(diff) : undefined,
+    shortDiff: diff !== undefined && diff.length <= SHORT_DIFF_CHARS ? redactDiff(diff, deps.core.redact) : undefined,
     warning: sentences(describeConcerns(new Map(concerns)), warning),
   };
 }

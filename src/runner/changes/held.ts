@@ -2,6 +2,7 @@
 
 import { realpath } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, posix, relative } from 'node:path';
+import { parse } from 'smol-toml';
 import type { Rules } from '../../core/model/records/rules.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
 import type { ChangedFile, Git } from '../../core/ports/git.ts';
@@ -57,26 +58,26 @@ function packageOf(text = '{}'): Record<string, unknown> {
   }
 }
 
-const tablesOf = (text: string | undefined, wanted: RegExp): string[] =>
-  (text ?? '')
-    .split(/^(?=\s*\[)/m)
-    .map((table) => table.trim())
-    .filter((table) => wanted.test(table));
+/** The values at these dotted keys, however the file spells them. A file that is not TOML counts as a whole. */
+function tomlAt(text = '', keys: string[]): unknown {
+  try {
+    const top = parse(text.replace(/^\ufeff/, ''));
+    return keys.map((key) => key.split('.').reduce<unknown>((table, name) => Object(table)[name], top));
+  } catch {
+    return text;
+  }
+}
+
+const PYTHON_TOOLS = ['pytest', 'coverage', 'tox', 'hatch', 'poe', 'pdm.scripts', 'mypy'];
+const PYPROJECT_KEYS = ['build-system', ...PYTHON_TOOLS.map((tool) => `tool.${tool}`)];
+const WORKSPACE_KEYS = ['members', 'default-members', 'exclude'].map((key) => `workspace.${key}`);
+const CARGO_KEYS = ['test', 'lib', 'bin', 'profile', 'package.build', 'package.autotests', ...WORKSPACE_KEYS];
 
 /** These files also list dependencies, which a task may change. Each function returns the part that sets up or runs something. */
 const MANIFESTS = new Map<string, (text: string | undefined) => unknown>([
   ['package.json', (text) => PACKAGE_KEYS.map((key) => packageOf(text)[key])],
-  [
-    'pyproject.toml',
-    (text) => tablesOf(text, /^\[+\s*(build-system|tool(\s*\]|\.(pytest|coverage|tox|hatch|poe|pdm\.scripts|mypy)))/),
-  ],
-  [
-    'Cargo.toml',
-    (text) => [
-      tablesOf(text, /^\[+\s*(test|lib|bin|profile|workspace\s*\])/),
-      text?.match(/^\s*(build|autotests)\s*=.*/gm),
-    ],
-  ],
+  ['pyproject.toml', (text) => tomlAt(text, PYPROJECT_KEYS)],
+  ['Cargo.toml', (text) => tomlAt(text, CARGO_KEYS)],
 ]);
 
 const isUsualTest = matcherOf(USUAL_TESTS);

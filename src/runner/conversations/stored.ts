@@ -5,7 +5,7 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { AgentName, Tier } from '../../core/config/schema.ts';
 import type { Worker } from '../../core/model/records/worker.ts';
-import { type HeldUnder, mayResume } from '../../core/policy/limits.ts';
+import { type ConversationRules, mayResume } from '../../core/policy/limits.ts';
 import { REASONING_FILE } from '../../core/ports/run.ts';
 import { taskOrArchived } from '../../core/state/history.ts';
 import { KEYS } from '../../core/state/keys.ts';
@@ -23,7 +23,7 @@ const CLAIM = 'claim';
 export interface Manifest {
   id: string;
   agent: AgentName;
-  rules: HeldUnder;
+  rules: ConversationRules;
   cwd: string;
   /** `name` is that of its folder. */
   worktree?: { name: string; origin: string };
@@ -33,7 +33,7 @@ export interface Manifest {
 
 export const storedDirOf = ({ conversationsDir }: RunnerDeps, taskId: string): string => join(conversationsDir, taskId);
 
-const agentFilesOf = (dir: string, { sandbox }: HeldUnder): string => (sandbox ? agentDirOf(dir) : dir);
+const agentFilesOf = (dir: string, { sandbox }: ConversationRules): string => (sandbox ? agentDirOf(dir) : dir);
 
 /** Some servers refuse a history that lacks the reasoning which they sent with it. */
 const copyReasoning = (from: string, to: string): Promise<void> =>
@@ -95,7 +95,7 @@ export async function restoreConversation(
   deps: RunnerDeps,
   worker: Worker,
   agent: Tier['agent'],
-  rules: HeldUnder,
+  rules: ConversationRules,
 ): Promise<string | undefined> {
   const { job } = worker;
   if (!job?.resumes || job.restored || worker.starts > 0 || worker.generation > 0) return undefined;

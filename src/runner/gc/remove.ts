@@ -1,40 +1,24 @@
 // Removes one artifact, unless something has begun to need it since it was judged.
 
 import { basename } from 'node:path';
-import type { Changes } from '../../core/model/records/delegation.ts';
 import { type Artifact, isInUse } from '../../core/policy/artifacts.ts';
-import { amendDelegation } from '../../core/state/delegations.ts';
 import { KEYS } from '../../core/state/keys.ts';
 import { readInUse } from '../../core/state/known-tasks.ts';
-import { retryCommit } from '../../core/state/retry-commit.ts';
-import { readerOf, transact } from '../../core/state/transaction.ts';
+import { readerOf } from '../../core/state/transaction.ts';
 import { repositoryOf, withFolderLock } from '../changes/base.ts';
+import { leavePending } from '../changes/leave-pending.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { removeFolder } from '../remove-folder.ts';
 import { foldersOf } from './find.ts';
 
 const OVERTAKEN = 'it was used while gc ran';
 
-const changeState = (deps: RunnerDeps, taskId: string, from: Changes['state'], to: Changes['state']): Promise<void> =>
-  retryCommit(deps, () =>
-    transact(deps.core, KEYS.delegation(taskId), async (tx) => {
-      const { changes } = (await tx.get(KEYS.delegation(taskId))) ?? {};
-      if (changes?.state === to) return;
-      if (!changes || changes.state !== from) throw new Error(OVERTAKEN);
-      await amendDelegation(tx, taskId, { changes: { ...changes, state: to } });
-    }),
-  );
-
-/** Pending changes are discarded before their branch goes, since a follow-up does not wait for the folder's lock. */
-async function removeBranch(deps: RunnerDeps, { name, commit = '', state, task }: Artifact): Promise<void> {
-  const discards = state === 'pending' && task?.isInHistory && task.state === 'pending' && task.own?.name === name;
-  if (discards) await changeState(deps, task.id, 'pending', 'discarded');
-  try {
-    await deps.git().deleteBranch(deps.projectFolder, { branch: name, commit });
-  } catch (error) {
-    if (discards) await changeState(deps, task.id, 'discarded', 'pending');
-    throw error;
-  }
+/** Changes that the user has merged with git count as applied from now on. */
+function removeBranch(deps: RunnerDeps, { name, commit = '', state, task }: Artifact): Promise<void> {
+  const remove = (): Promise<void> => deps.git().deleteBranch(deps.projectFolder, { branch: name, commit });
+  const isPending = task?.isInHistory && task.state === 'pending' && task.own?.name === name;
+  if (!isPending || (state !== 'pending' && state !== 'merged')) return remove();
+  return leavePending(deps, task.id, state === 'merged' ? 'applied' : 'discarded', remove);
 }
 
 async function removeIfUnused(deps: RunnerDeps, artifact: Artifact): Promise<void> {

@@ -2,6 +2,7 @@
 
 import type { Changes, Delegation, Direction } from '../../core/model/records/delegation.ts';
 import type { Instruction } from '../../core/model/records/runner.ts';
+import { redactDiff } from '../../core/policy/secrets.ts';
 import type { CommitRange, Git } from '../../core/ports/git.ts';
 import { amendDelegation } from '../../core/state/delegations.ts';
 import { requireInHistory } from '../../core/state/history.ts';
@@ -11,6 +12,7 @@ import { readerOf, transact } from '../../core/state/transaction.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { someOf } from '../../core/util/text.ts';
 import { repositoryOf, withFolderLock } from '../changes/base.ts';
+import { leavePending } from '../changes/leave-pending.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
 import type { Settle } from './lifecycle.ts';
@@ -42,7 +44,7 @@ export async function diffOf(deps: RunnerDeps, taskId: string): Promise<string> 
   const folder = repositoryOf(deps, delegation.folder);
   await requireCommits(git, folder, changes);
   const diff = await git.diff(folder, changes, MOST_DIFF_MIB * 2 ** 20);
-  if (diff !== undefined) return deps.core.redact(diff);
+  if (diff !== undefined) return redactDiff(diff, deps.core.redact);
   throw new BridgeError(
     'too_large',
     `The diff is over ${MOST_DIFF_MIB} MiB.`,
@@ -119,11 +121,9 @@ export async function actOnChanges(
     if (action !== 'discard') return write(deps, taskId, delegation, action);
 
     if (state === 'applied') throw new BridgeError('conflict', 'The changes have been applied.', 'Undo them first.');
-    await deps.git().deleteBranch(repositoryOf(deps, folder), delegation.changes);
-    await deps.git().forget(taskId);
-    const changes: Changes = { ...delegation.changes, state: 'discarded' };
-    await retryCommit(deps, () =>
-      transact(core, KEYS.delegation(taskId), (tx) => amendDelegation(tx, taskId, { changes })),
+    await leavePending(deps, taskId, 'discarded', () =>
+      deps.git().deleteBranch(repositoryOf(deps, folder), delegation.changes),
     );
+    await deps.git().forget(taskId);
   });
 }

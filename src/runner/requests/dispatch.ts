@@ -37,7 +37,7 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
   async function answer(id: string, { instruction }: RunnerRequest): Promise<void> {
     const subject = 'name' in instruction ? instruction.name : undefined;
     const answer = await core
-      .locks(`order ${subject ?? id}`, () => perform(deps, settle, instruction))
+      .locks(`request ${subject ?? id}`, () => perform(deps, settle, instruction))
       .then(
         (value) => ({ value }),
         (error) => ({ problem: redacted(core, problemOf(error, 'host_unavailable')) }),
@@ -67,8 +67,8 @@ export function dispatchRequests(deps: RunnerDeps, settle: Settle): RequestDispa
   }
 
   return {
-    check: () => core.locks('orders', check),
-    drain: () => core.locks('orders', async () => void (await Promise.all(taken.values()))),
+    check: () => core.locks('requests', check),
+    drain: () => core.locks('requests', async () => void (await Promise.all(taken.values()))),
   };
 }
 

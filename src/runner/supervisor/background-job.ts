@@ -1,4 +1,5 @@
 import type { Core } from '../../core/ports/core.ts';
+import { pause } from '../../core/util/pause.ts';
 
 const RETRY_MS = 1000;
 
@@ -18,12 +19,11 @@ export function createJobRunner(core: Core, onEnd: () => void): JobRunner {
 
   function start({ key, run }: BackgroundJob): void {
     const abort = new AbortController();
-    const pause = (): Promise<void> =>
-      new Promise((resolve) => core.clock.after(abort.signal.aborted ? 0 : RETRY_MS, resolve));
+    const beforeRetry = (): Promise<void> => pause(core.clock, abort.signal.aborted ? 0 : RETRY_MS);
     const ended = run(abort.signal)
       .catch((error) => {
         core.log.warn({ job: key, err: error }, 'will try again');
-        return pause();
+        return beforeRetry();
       })
       .then(() => {
         job.isOver = true;

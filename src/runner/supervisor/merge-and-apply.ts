@@ -20,7 +20,11 @@ const MAX_ROUNDS = 3;
 export const canApply = ({ changes }: SavedWork): boolean => Boolean(changes?.files.length) && !changes?.held;
 
 /** Tasks for one folder take turns, so that each is checked on top of the last. Returns nothing if it is aborted meanwhile. */
-export function inTurn<T>({ deps, signal }: Review, root: string, work: () => Promise<T>): Promise<T | undefined> {
+export function withApplyLock<T>(
+  { deps, signal }: Review,
+  root: string,
+  work: () => Promise<T>,
+): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
     const leave = (): void => resolve(undefined);
     signal.addEventListener('abort', leave);

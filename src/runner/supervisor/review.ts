@@ -26,7 +26,7 @@ import { commitWork } from '../changes/commit.ts';
 import { finishWrite } from '../changes/write.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { checkCitations } from './citations.ts';
-import { canApply, inTurn, mergeCheckAndApply } from './merge-and-apply.ts';
+import { canApply, mergeCheckAndApply, withApplyLock } from './merge-and-apply.ts';
 import { startsFromParentsWork } from './prepare.ts';
 import { check, type Findings, type Review, withDrift, withoutCheckOutput } from './review-steps.ts';
 
@@ -44,7 +44,7 @@ async function examine(review: Review): Promise<Findings | undefined> {
   if (unresolved.length > 0)
     return { saved, conflict: { paths: unresolved, resolves: canResolve(worker, delegation) } };
   if (!canApply(saved)) return { saved, check: await check(review) };
-  return inTurn(review, (await git.locate(delegation.folder)).root, () =>
+  return withApplyLock(review, (await git.locate(delegation.folder)).root, () =>
     mergeCheckAndApply(review, delegation, saved),
   );
 }

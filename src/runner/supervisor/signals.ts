@@ -12,6 +12,7 @@ import { applyTransition } from '../../core/state/registry.ts';
 import { saveReport, saveTurnEnd } from '../../core/state/reports.ts';
 import { type Tx, transact } from '../../core/state/transaction.ts';
 import { problemOf } from '../../core/util/errors.ts';
+import { pause } from '../../core/util/pause.ts';
 import type { RunnerDeps } from '../deps.ts';
 import { createOutputBuffer } from './output-buffer.ts';
 
@@ -75,7 +76,7 @@ export function signalsOf({ core, stopped }: RunnerDeps, worker: Worker, runId: 
         if (stopped.aborted) return;
         core.log.warn({ session: worker.name, err: error }, 'could not record a signal');
         if (problemOf(error).code !== 'storage_unavailable') continue;
-        await new Promise<void>((resolve) => core.clock.after(RETRY_MS, resolve));
+        await pause(core.clock, RETRY_MS);
         queue = [...batch, ...queue].filter(({ kind }) => kind !== 'seen_idle');
       }
     }

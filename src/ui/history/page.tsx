@@ -64,8 +64,8 @@ function Filters({ route, overview }: { route: Route; overview: Overview }): VNo
 export function HistoryPage({ route, overview }: { route: Route; overview: Overview }): VNode {
   const { query, status, tier, changes, before } = route;
   const filter = { query, status: status as TaskView['status'], tier, changes: changes as 'pending', before };
-  // A search may read every task, so it is not repeated.
-  const { data, problem } = useLive(JSON.stringify(filter), (client, options) => client.history(filter, options), {
+  // A search may read every task, so it is repeated only when the user asks again, which makes a new `route`.
+  const { data, problem } = useLive(route, (client, options) => client.history(filter, options), {
     once: Boolean(query),
   });
   return (

@@ -1,10 +1,12 @@
 import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
 import { useAction } from '../live.ts';
 import { type Overview, startableTiers } from '../overview.ts';
-import { DraftBox, sendOnce, useDraft } from '../parts/draft.tsx';
+import { DraftBox, useDraft } from '../parts/draft.tsx';
 import { ProblemNote } from '../parts/panel.tsx';
 import { Select } from '../parts/select.tsx';
 import { goUnlessLeft } from '../route.tsx';
+import { sendOnce } from '../send-once.ts';
 
 export function NewTask({ overview }: { overview: Overview }): VNode {
   const action = useAction();
@@ -16,8 +18,12 @@ export function NewTask({ overview }: { overview: Overview }): VNode {
     ...standing.map(({ session }): [string, string] => [`session ${session}`, session]),
   ];
   const offered = (value: string): string | undefined => options.find(([one]) => one === value)?.[0];
-  // A choice whose worker has gone stays, so that the task never goes to another one unasked.
-  if (chosen.text && !offered(chosen.text) && !message.isBlank) options.push([chosen.text, `${chosen.text} (gone)`]);
+  // A choice whose worker has gone stays while there is a draft, so that the task never goes to another one unasked.
+  const hasGone = chosen.text !== '' && !offered(chosen.text);
+  useEffect(() => {
+    if (hasGone && message.isBlank) chosen.set('');
+  }, [hasGone, message.isBlank]);
+  if (hasGone && !message.isBlank) options.push([chosen.text, `${chosen.text} (gone)`]);
   const target = offered(chosen.text) ?? offered(`tier ${overview.default_tier}`) ?? options[0]?.[0];
   if (!target)
     return (

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import type { SessionView } from '../../core/views/schemas.ts';
+import type { Client } from '../../client.ts';
+import type { SessionView, TaskView } from '../../core/views/schemas.ts';
 import { providerLine, visible } from '../../format.ts';
 import { useLive } from '../live.ts';
 import { askingTasks, type Overview } from '../overview.ts';
@@ -23,13 +24,21 @@ const Worker = ({ worker }: { worker: SessionView }): VNode => (
   </li>
 );
 
-function Finished({ open }: { open: number }): VNode {
-  const { data, problem } = useLive('finished', (client, options) => client.history({ limit: 100 }, options));
-  const tasks = data?.tasks.filter(({ finished_at }) => finished_at).slice(0, FINISHED_SHOWN);
+async function readFinished(client: Client, options: { signal: AbortSignal }): Promise<TaskView[]> {
+  const statuses = ['done', 'error', 'cancelled'] as const;
+  const pages = await Promise.all(statuses.map((status) => client.history({ status, limit: FINISHED_SHOWN }, options)));
+  return pages
+    .flatMap(({ tasks }) => tasks)
+    .sort((a, b) => String(b.finished_at).localeCompare(String(a.finished_at)))
+    .slice(0, FINISHED_SHOWN);
+}
+
+function Finished(): VNode {
+  const { data: tasks, problem } = useLive('finished', readFinished, { onlyInView: true });
   return (
     <Panel title="Finished">
       <ProblemNote problem={problem} />
-      {tasks && <TaskList tasks={tasks} empty={open ? 'None of the newest tasks has ended.' : 'No tasks yet.'} />}
+      {tasks && <TaskList tasks={tasks} empty="No task has ended yet." />}
       <Link to={{ view: 'history' }}>Search all tasks</Link>
     </Panel>
   );
@@ -51,7 +60,7 @@ export function HomePage({ overview }: { overview: Overview }): VNode {
           <Panel title="Running">
             <TaskList tasks={open} empty="Nothing is running." />
           </Panel>
-          <Finished open={open.length} />
+          <Finished />
         </div>
         <div class="stack">
           <Panel title="New task">

@@ -23,20 +23,6 @@ export function useDraft(name: string): Draft {
   };
 }
 
-/** Sends `input` with a `request_id`, which stays the same until that input has been answered. */
-export async function sendOnce<Input extends object, Answer>(
-  send: (input: NoInfer<Input> & { request_id: string; wait_s: number }) => Promise<Answer>,
-  input: Input,
-): Promise<Answer> {
-  const key = `${location.pathname} request ${JSON.stringify(input)}`;
-  // `randomUUID` is missing on a page that is served over plain HTTP.
-  const request_id = sessionStorage.getItem(key) ?? crypto.getRandomValues(new Uint32Array(4)).join('-');
-  sessionStorage.setItem(key, request_id);
-  const answer = await send({ ...input, request_id, wait_s: 0 });
-  sessionStorage.removeItem(key);
-  return answer;
-}
-
 interface DraftBoxProps {
   draft: Draft;
   label: string;

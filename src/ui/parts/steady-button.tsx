@@ -19,22 +19,30 @@ export function SteadyButton({ onPress, kind, disabled, children }: SteadyButton
   const ref = useRef<HTMLButtonElement>(null);
   useLayoutEffect(() => {
     const button = ref.current as HTMLButtonElement;
-    let place: string | undefined;
+    const positionOf = (): string => {
+      const { x, y } = button.getBoundingClientRect();
+      return [x, y].map(Math.round).join();
+    };
+    let position: string | undefined;
     let timer: number | undefined;
     function measure(): void {
-      const { x, y } = button.getBoundingClientRect();
-      const now = [x + scrollX, y + scrollY].map(Math.round).join();
-      if (now === place) return;
-      place = now;
+      if (position === positionOf()) return;
+      position = positionOf();
       button.ariaDisabled = 'true';
       clearTimeout(timer);
       timer = setTimeout(() => button.removeAttribute('aria-disabled'), STEADY_MS);
     }
+    // The user's own scrolling surprises nobody.
+    function follow(): void {
+      position = positionOf();
+    }
     measure();
     const observer = new MutationObserver(measure);
     observer.observe(document.body, { subtree: true, childList: true, characterData: true });
+    addEventListener('scroll', follow);
     return () => {
       observer.disconnect();
+      removeEventListener('scroll', follow);
       clearTimeout(timer);
     };
   }, []);

@@ -4,18 +4,7 @@ import { asTree, changesState, costOf, elapsed, visible } from '../../format.ts'
 import { useNow } from '../live.ts';
 import { Link } from '../route.tsx';
 import { ArrowList } from './arrow-list.tsx';
-
-export const Phase = ({ task }: { task: TaskView }): VNode => <span class={`badge ${task.outcome}`}>{task.phase}</span>;
-
-export const timeOf = (iso: string): string =>
-  new Date(iso).toLocaleString(undefined, { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' });
-
-export const Delay = ({ task: { delay } }: { task: TaskView }): VNode | null =>
-  delay ? (
-    <span class="warning line">
-      Waiting for its model since {new Date(delay.since).toLocaleTimeString()}: {visible(delay.message)}
-    </span>
-  ) : null;
+import { Delay, Phase, timeOf } from './task-status.tsx';
 
 function Row({ task, now }: { task: TaskView; now: number }): VNode {
   const changes = changesState(task);

@@ -4,24 +4,29 @@ import type { Client } from '../../client.ts';
 import type { PastTaskView, TaskView } from '../../core/views/schemas.ts';
 import { useAction } from '../live.ts';
 import { type Overview, startableTiers } from '../overview.ts';
-import { DraftBox, sendOnce, useDraft } from '../parts/draft.tsx';
+import { DraftBox, useDraft } from '../parts/draft.tsx';
 import { Panel, ProblemNote } from '../parts/panel.tsx';
 import { Select } from '../parts/select.tsx';
 import { SteadyButton } from '../parts/steady-button.tsx';
 import { goUnlessLeft } from '../route.tsx';
+import { isUnanswered, sendOnce } from '../send-once.ts';
 
 /** Steers a task that is open, and follows up one that has ended. One draft serves both, since a task can end mid-word. */
 export function MessageForm({ task, overview }: { task: PastTaskView; overview: Overview }): VNode | null {
   const { task_id, session, finished_at, delegated } = task;
   const [action, draft] = [useAction(), useDraft(task_id)];
   const tiers = startableTiers(overview).map(({ name }) => name);
-  const [target, setTarget] = useState(tiers.includes(task.tier) ? task.tier : (tiers[0] ?? task.tier));
+  const [chosen, setChosen] = useState<string>();
+  const target = chosen ?? (tiers.includes(task.tier) ? task.tier : (tiers[0] ?? task.tier));
   const hasWorker = overview.sessions.some((worker) => worker.session === session);
-  if (finished_at && !delegated && !hasWorker && draft.isBlank) return null;
+  const canFollowUp = delegated ? !task.parent_id : hasWorker;
+  if (finished_at && !canFollowUp && draft.isBlank) return null;
 
   function deliver(client: Client): Promise<TaskView> {
-    if (!finished_at) return sendOnce(client.steer, { task_id, message: draft.text });
-    if (delegated) return sendOnce(client.delegate, { target, task: draft.text, continue: task_id });
+    const steering = { task_id, message: draft.text };
+    // A message whose answer was lost may have been added, and must not come again as a follow-up.
+    if (!finished_at || isUnanswered(steering)) return sendOnce(client.steer, steering);
+    if (delegated) return sendOnce(client.delegate, { target, task: draft.text, continue: task_id, cwd: task.cwd });
     return sendOnce(client.send, { session, message: draft.text });
   }
   function send(): void {
@@ -42,7 +47,7 @@ export function MessageForm({ task, overview }: { task: PastTaskView; overview: 
         <DraftBox draft={draft} label={label} placeholder={placeholder} busy={action.busy} onSend={send} />
         <div class="row">
           {finished_at && delegated && (
-            <Select label="To" value={target} options={tiers.map((name) => [name, name])} onChange={setTarget} />
+            <Select label="To" value={target} options={tiers.map((name) => [name, name])} onChange={setChosen} />
           )}
           <SteadyButton key={title} kind="main" disabled={draft.isBlank} onPress={send}>
             {action.busy ? 'Sending…' : title}

@@ -2,11 +2,11 @@ import type { VNode } from 'preact';
 import type { PastTaskView } from '../../core/views/schemas.ts';
 import { elapsed, visible } from '../../format.ts';
 import { useAction, useLive, useNow } from '../live.ts';
-import type { Overview } from '../overview.ts';
+import { askingTasks, type Overview } from '../overview.ts';
 import { Panel, ProblemNote } from '../parts/panel.tsx';
 import { Questions } from '../parts/question.tsx';
 import { SteadyButton } from '../parts/steady-button.tsx';
-import { Delay, Phase, timeOf } from '../parts/task-list.tsx';
+import { Delay, Phase, timeOf } from '../parts/task-status.tsx';
 import { Activity } from './activity.tsx';
 import { Changes } from './changes.tsx';
 import { Checks } from './checks.tsx';
@@ -42,13 +42,15 @@ function Heading({ task, overview }: { task: PastTaskView; overview: Overview })
 }
 
 export function TaskPage({ id, overview }: { id: string; overview: Overview }): VNode {
-  const { data: task, problem } = useLive(id, (client, options) => client.pastTask({ task_id: id }, options));
+  const { data: task, problem } = useLive(id, (client, options) => client.pastTask({ task_id: id }, options), {
+    onlyInView: true,
+  });
   if (!task) return <ProblemNote problem={problem} />;
   return (
     <>
       <ProblemNote problem={problem} />
       <Heading task={task} overview={overview} />
-      <Questions tasks={task.question ? [task] : []} />
+      <Questions tasks={askingTasks(overview).filter(({ question }) => question?.id === task.question?.id)} />
       <div class="columns">
         <div class="stack">
           <Request task={task} />

@@ -98,3 +98,8 @@ test.each([0, 300, 1000, 5000])('instructions are cut to %i bytes, the longest f
   expect(prompt).not.toContain('\ufffd');
   if (bytes >= 1000) expect(prompt).toMatch(/語\n\[Cut.*1\.md ---\nshort\n\n.*é\n\[Cut/s);
 });
+
+test('many short files are all given, while there is room for them', () => {
+  const files = Array.from({ length: 60 }, (_, at) => ({ name: `${at}.md`, text: 'rule-short' }));
+  expect(marksIn(instructionsPrompt(files, 9000))).toHaveLength(60);
+});

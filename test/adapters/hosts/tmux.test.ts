@@ -173,7 +173,7 @@ suiteNeeding(noTmux, 'the tmux host', () => {
     box.tmux('new-session', '-d', '-s', 'mine', 'sleep', '600');
     const server = Number(box.tmux('display', '-p', '#{pid}'));
     process.kill(server, 'SIGSTOP');
-    const survey = tmuxTerminal(box.tmuxSocket, box.env, new AbortController().signal).survey();
+    const survey = tmuxTerminal(box.tmuxSocket, () => box.env, new AbortController().signal).survey();
     const thawed = freeze(5100).then(() => process.kill(server, 'SIGCONT'));
     await expect(survey.finally(() => thawed)).resolves.toMatchObject({ workspaces: [{ label: 'mine' }] });
   });

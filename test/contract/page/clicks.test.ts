@@ -23,7 +23,7 @@ async function pointAt(page, button) {
   };
 }
 
-async function withPermissions() {
+async function withPermissions(pointsAtFirst = true) {
   const bridge = await startBridge((box) => ({ tiers: { t: box.scripted('headless') } }));
   const ask = (command) =>
     bridge.delegate('t', script(['permission', { kind: 'execute', rawInput: { command } }], ['reply', 'asked']));
@@ -31,7 +31,7 @@ async function withPermissions() {
   const opened = await visit(bridge);
   await expect.poll(opened.textOf('Questions')).toMatch(/touch first.*touch second/s);
   const answers = () => opened.requested.filter((url) => url.endsWith('/answer')).map((url) => url.split('/').at(-2));
-  const pointer = await pointAt(opened.page, opened.button('Allow').first());
+  const pointer = pointsAtFirst && (await pointAt(opened.page, opened.button('Allow').first()));
   return { ...opened, bridge, ask, first, second, answers, pointer };
 }
 
@@ -59,6 +59,20 @@ inChromium(() => {
     await button('Always, in this task').first().press('Enter');
     await expect.poll(async () => (await bridge.get(`/history/${second.task_id}`)).body.questions[0].allow).toBe(true);
     expect(answers()).toEqual([second.task_id]);
+  });
+
+  test('a card that the browser scrolls under the pointer ignores the click', async () => {
+    const { bridge, page, textOf, second, answers, button } = await withPermissions(false);
+    // Nothing is left below the cards, so the page must scroll back when one goes.
+    await page.locator('.columns').evaluate(({ style }) => style.setProperty('display', 'none'));
+    await page.setViewportSize({ width: 1200, height: 120 });
+    await page.evaluate(() => scrollTo(0, document.body.scrollHeight));
+    const pointer = await pointAt(page, button('Allow').last());
+    await bridge.answer(second, { allow: false });
+    await expect.poll(textOf('Questions')).not.toContain('touch second');
+    expect(await pointer.under()).toBe('Allow');
+    await pointer.click();
+    expect(answers()).toEqual([]);
   });
 
   test('Cancel cancels the task that was shown, whatever arrives', async () => {

@@ -42,7 +42,7 @@ inChromium(() => {
     const bridge = await startBridge({ tiers, default_tier: 'coder' }, { box });
     const opened = await visit(bridge);
     const { page, textOf, link, button, requested, response } = opened;
-    await expect.poll(textOf('Finished')).toContain('No tasks yet');
+    await expect.poll(textOf('Finished')).toContain('No task has ended yet');
     await bridge.delegate('coder', 'Fix the failing rate limit test.', { context: [{ path: 'src/rate.js:4' }] });
     await expect.poll(textOf('Pending changes')).toContain('Fix the failing');
     await expect.poll(() => page.locator('.depth-1').innerText()).toContain('Find every caller');

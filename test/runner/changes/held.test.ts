@@ -24,6 +24,8 @@ suiteNeeding(without('git'), 'changes that are held back', () => {
       'check.sh': 'exit 0',
       'package.json': JSON.stringify({ ...PACKAGE, scripts: { test: 'exit 0' } }),
       'pyproject.toml': '[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-k nothing"\n',
+      'src/pyproject.toml': 'tool."pytest".ini_options.addopts = "--co"\n',
+      'Cargo.toml': 'package.autotests = false\n',
       ...Object.fromEntries(
         [
           'vitest.config.ts',

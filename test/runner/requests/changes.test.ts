@@ -199,3 +199,10 @@ suiteNeeding(without('git-lfs'), 'with git LFS', () => {
     expect(read('a.bin')).toBe('committed');
   });
 });
+
+test('a secret of several lines is redacted in a diff, which keeps its lines', async () => {
+  const key = `-----BEGIN KEY-----\n${'Ab1+'.repeat(16)}\n${'Cd2/'.repeat(16)}\n-----END KEY-----`;
+  const { delegate, diff } = await startInRepo({ tier: { pass_env: ['SIGNING_KEY'] }, env: { SIGNING_KEY: key } });
+  const text = await diff(await delegate(running('echo "$SIGNING_KEY" >key')));
+  expect(text).toContain('+-----BEGIN KEY-----\n+[secret]\n+[secret]\n+-----END KEY-----\n');
+});

@@ -94,7 +94,8 @@ test("promise 9: gc leaves the user's branches, and those that the user has chec
     'branch merged: removed',
   ]);
   expect(refs()).toEqual(before.filter((name) => name !== merged));
-  expect((await bridge.task(tasks[2].task_id)).changes.state).toBe('pending');
+  const stateOf = async ({ task_id }) => (await bridge.task(task_id)).changes.state;
+  expect([await stateOf(tasks[2]), await stateOf(tasks[3])]).toEqual(['pending', 'applied']);
 });
 
 test('promise 9: gc leaves what a running task, a queued follow-up or an unread result needs, even of another daemon', async () => {

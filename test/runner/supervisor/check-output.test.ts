@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
-import { outputKeeper } from '../../../src/adapters/command-output.ts';
+import { outputCollector } from '../../../src/adapters/command-output.ts';
 import { redact } from '../../../src/core/policy/secrets.ts';
 import { failureExcerpt } from '../../../src/core/views/check-output.ts';
 import { startBridge } from '../../support/bridge.ts';
@@ -79,7 +79,7 @@ test.each([0, 1, 10, 30, 200])('an excerpt of %i characters is no longer, and sp
 const SECRET = 'first-half\nsecond-half';
 
 function outputOf(...writes) {
-  const keeper = outputKeeper((text) => redact(text, SECRET));
+  const keeper = outputCollector((text) => redact(text, SECRET));
   const streams = { out: keeper.stream(), err: keeper.stream() };
   for (const [name, text] of writes) streams[name](text);
   return keeper.text(false);

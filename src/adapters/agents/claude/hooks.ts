@@ -2,9 +2,9 @@ import * as v from 'valibot';
 import { parseInput } from '../../../core/operations/operation.ts';
 import type { PermissionRequest } from '../../../core/policy/permissions.ts';
 import type { HookDialect, HookEvent } from '../../../core/ports/hooks.ts';
-import { toolNote } from '../../../core/state/activity.ts';
 import { writeAnswer } from '../hook-answer.ts';
 import { COMMON_FIELDS, pathsAmong, readCommon, readRequest, text, turnId } from '../hook-format.ts';
+import { toolNote } from '../tool-note.ts';
 
 /** A longer answer is saved to a file, and the model sees only its start. */
 const INLINE_CHARS = 8500;

@@ -75,7 +75,9 @@ export async function readInstructions(launch: Launch, own: InstructionKind): Pr
 
   async function claudeRules(level: string): Promise<Found[]> {
     const listed = roots.map((root) => readdir(join(root, level, CLAUDE_RULES), { recursive: true }).catch(() => []));
-    const names = (await Promise.all(listed)).flat().map((name) => join(CLAUDE_RULES, name));
+    const names = [...new Set((await Promise.all(listed)).flat())]
+      .filter((name) => PROSE.test(name))
+      .map((name) => join(CLAUDE_RULES, name));
     return (await find(level, names.sort())).filter(({ text }) => !SCOPED_RULE.test(text));
   }
 

@@ -24,9 +24,13 @@ function cut(text: string, maxBytes: number): string {
 /** One text of at most `maxBytes`. Short files stay whole, and the long ones share what is left equally. */
 export function instructionsPrompt(files: InstructionFile[], maxBytes: number): string {
   let left = maxBytes - INTRODUCTION.length;
+  let room = left;
   const sections = files
-    .slice(0, Math.max(0, Math.floor(left / MIN_FILE_BYTES)))
-    .map(({ name, text }) => ({ text: `\n\n--- ${name} ---\n${text}` }));
+    .map(({ name, text }) => ({ text: `\n\n--- ${name} ---\n${text}` }))
+    .filter(({ text }) => {
+      room -= Math.min(Buffer.byteLength(text), MIN_FILE_BYTES);
+      return room >= 0;
+    });
   const shortestFirst = sections.toSorted((a, b) => Buffer.byteLength(a.text) - Buffer.byteLength(b.text));
   for (const [at, section] of shortestFirst.entries()) {
     section.text = cut(section.text, Math.floor(left / (sections.length - at)));

@@ -2,7 +2,7 @@ import type * as acp from '@agentclientprotocol/sdk';
 import type { ReportedUsage } from '../../../core/model/records/task.ts';
 import { sum } from '../../../core/policy/amounts.ts';
 import type { Launch } from '../../../core/ports/run.ts';
-import { toolNote } from '../../../core/state/activity.ts';
+import { toolNote } from '../../agents/tool-note.ts';
 
 const EDITS = ['edit', 'delete', 'move'];
 /** What Codex and OpenCode put before the names of bridged's tools. */
@@ -37,7 +37,7 @@ export function readActivity(launch: Launch): ActivityReader {
     launch.note(taskId, toolNote(EDITS.includes(kind ?? '') ? 'edit' : 'tool', name, rawInput, paths));
   }
 
-  function add(more: Record<keyof ReportedUsage, unknown>): void {
+  function add(more: ReportedUsage): void {
     if (launch.run.proxy) return;
     const counts = Object.entries(more).filter(([, count]) => Number.isSafeInteger(count) && Number(count) > 0);
     spent = sum(spent, Object.fromEntries(counts));
@@ -49,8 +49,6 @@ export function readActivity(launch: Launch): ActivityReader {
       if (next !== taskId) [taskId, spent] = [next, {}];
     },
     update(update) {
-      const call = (update._meta?.bridged as { call?: Record<keyof ReportedUsage, unknown> } | undefined)?.call;
-      if (call) add({ turns: 1, input_tokens: call.input_tokens, output_tokens: call.output_tokens });
       if (update.sessionUpdate === 'agent_message_chunk' && update.content.type === 'text' && update.content.text)
         launch.note(taskId, { kind: 'text', text: update.content.text });
       if (update.sessionUpdate !== 'tool_call' && update.sessionUpdate !== 'tool_call_update') return;
@@ -67,7 +65,7 @@ export function readActivity(launch: Launch): ActivityReader {
       const usage = (response as { usage?: TurnUsage } | undefined)?.usage;
       if (!usage) return;
       const input = usage.inputTokens + (usage.cachedReadTokens ?? 0) + (usage.cachedWriteTokens ?? 0);
-      add({ turns: undefined, input_tokens: input, output_tokens: usage.outputTokens });
+      add({ input_tokens: input, output_tokens: usage.outputTokens });
     },
   };
 }

@@ -18,7 +18,7 @@ const HOOK_MS = 25_000;
 const STATUS_LAG = { tries: 20, ms: 50 };
 
 /** Opens an ACP session with a child. `onEnd` is called when the session ends, with the cause if it never opened. */
-export function converse(
+export function connectAcp(
   child: ChildProcessWithoutNullStreams,
   launch: Launch,
   agent: Agent,

@@ -6,7 +6,7 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { messageOf } from '../../../core/util/errors.ts';
 import { endTree, identify } from '../../processes.ts';
 import { environmentOf } from '../launcher.ts';
-import { converse } from './acp.ts';
+import { connectAcp } from './acp.ts';
 
 const STDERR_KEPT = 600;
 /** How long a dying program's last output, or its exit status, are waited for. */
@@ -57,7 +57,7 @@ async function start(launch: Launch, agent: Agent): Promise<Handle> {
     reportEndSoon();
   });
 
-  const input = converse(child, launch, agent, (error) => {
+  const input = connectAcp(child, launch, agent, (error) => {
     if (error) failure = `The worker could not open an ACP session: ${messageOf(error)}.`;
     reportEndSoon();
   });

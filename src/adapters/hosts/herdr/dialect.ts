@@ -6,7 +6,7 @@ import type { HerdrWorkspace } from './schema.ts';
 /** herdr 0.7.4, the last whose `agent.start` runs an argv. Later ones type into a shell, whose rc files would apply. */
 const LAST_OLD_PROTOCOL = 16;
 
-export interface Occupant {
+export interface PaneCommand {
   command: string[];
   cwd: string;
   label: string;
@@ -16,7 +16,7 @@ export interface Occupant {
 
 export interface Dialect {
   /** Runs the command in a new split of the workspace's active tab, and returns the pane's id. */
-  split(workspace: HerdrWorkspace, occupant: Occupant): Promise<string>;
+  split(workspace: HerdrWorkspace, occupant: PaneCommand): Promise<string>;
   /** Newer versions name a pane only once they have recognised an agent in it. */
   namesAnyPane: boolean;
 }
@@ -25,7 +25,7 @@ export interface Dialect {
 export async function openTab(
   herdr: Herdr,
   where: { workspace_id: string } | { tab_id: string },
-  { command, cwd, label }: Occupant,
+  { command, cwd, label }: PaneCommand,
 ): Promise<string> {
   const root = { type: 'pane', cwd, command, label };
   return (await herdr.call('layout.apply', { ...where, tab_label: label, focus: false, root })).layout.root.pane_id;

@@ -1,7 +1,7 @@
 import type { Config } from '../../../core/config/schema.ts';
 import { RUN_VARIABLE } from '../../processes.ts';
 import { codeOf, type Herdr, unlessGone } from './client.ts';
-import { type Dialect, type Occupant, openTab } from './dialect.ts';
+import { type Dialect, openTab, type PaneCommand } from './dialect.ts';
 import type { HerdrPane, HerdrWorkspace } from './schema.ts';
 
 const TRIES = 3;
@@ -13,11 +13,11 @@ export interface Placement {
   runId: string;
   workspace: string;
   placement: Config['worker']['placement'];
-  occupant: Occupant;
+  occupant: PaneCommand;
 }
 
 /** Starts the occupant in the named workspace, which is created if need be, and returns its pane's id. */
-export async function place(herdr: Herdr, dialect: Dialect, request: Placement, tries = TRIES): Promise<string> {
+export async function openPane(herdr: Herdr, dialect: Dialect, request: Placement, tries = TRIES): Promise<string> {
   const { workspace: label, placement, occupant } = request;
   const workspace = (await herdr.call('workspace.list')).workspaces.find((other) => other.label === label);
   if (!workspace) return openWorkspace(herdr, request);
@@ -26,7 +26,7 @@ export async function place(herdr: Herdr, dialect: Dialect, request: Placement, 
     return await openTab(herdr, { workspace_id: workspace.workspace_id }, occupant);
   } catch (error) {
     // A workspace closes with its last pane, which may have been just now.
-    if (tries > 1 && codeOf(error)?.endsWith('_not_found')) return place(herdr, dialect, request, tries - 1);
+    if (tries > 1 && codeOf(error)?.endsWith('_not_found')) return openPane(herdr, dialect, request, tries - 1);
     throw error;
   }
 }

@@ -7,7 +7,7 @@ import { codeOf, type Herdr, HerdrError, NOT_RUNNING, unlessGone } from './clien
 import { dialectOf } from './dialect.ts';
 import { namesFor, withFreeName } from './names.ts';
 import { wrappedCommand, wrappedProcess, wrapperMark } from './pane-wrapper.ts';
-import { closePane, place, seedMark } from './placement.ts';
+import { closePane, openPane, seedMark } from './placement.ts';
 import type { HerdrPane } from './schema.ts';
 import { labelTab, showStatus } from './status.ts';
 import { terminalWatcher } from './watcher.ts';
@@ -63,7 +63,7 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       const occupant = { command: wrappedCommand(launch, argv), cwd: launch.worker.cwd, label, names };
       const dialect = await dialectOf(herdr);
       const pane_id = await locks(workspace, () =>
-        place(herdr, dialect, { runId: launch.run.id, workspace, placement, occupant }),
+        openPane(herdr, dialect, { runId: launch.run.id, workspace, placement, occupant }),
       );
       try {
         const { pane } = await herdr.call('pane.get', { pane_id });

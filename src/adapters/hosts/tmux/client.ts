@@ -36,7 +36,7 @@ async function rebind(server: TmuxServer): Promise<void> {
 }
 
 /** If this client starts the tmux server, the server passes `env` to every pane that the user opens later. */
-export function tmuxClient(socket: string | undefined, env: Environment, giveUp: AbortSignal): Tmux {
+export function tmuxClient(socket: string | undefined, env: () => Environment, giveUp: AbortSignal): Tmux {
   let known: TmuxServer | undefined;
   let rebinding: Promise<void> | undefined;
   // A pid with no start time may have been reused, and the signal would end a stranger.
@@ -48,7 +48,7 @@ export function tmuxClient(socket: string | undefined, env: Environment, giveUp:
       const fail = (cause: string): void =>
         reject(new BridgeError('host_unavailable', `tmux ${commands[0]?.[0]} failed: ${cause}`));
       const argv = ['-u', ...(socket ? ['-S', socket] : []), ...argvOf(commands)];
-      const child = execFile('tmux', argv, { env, cwd: '/', signal: giveUp }, (error, stdout, stderr) => {
+      const child = execFile('tmux', argv, { env: env(), cwd: '/', signal: giveUp }, (error, stdout, stderr) => {
         cancel();
         if (error) fail(stderr.trim() || messageOf(error));
         else resolve(stdout);

@@ -49,7 +49,7 @@ function windowCommands({ launch, argv, label }: PaneRequest, name: string, sess
   ];
 }
 
-export function tmuxTerminal(socket: string | undefined, env: Environment, giveUp: AbortSignal): Terminal {
+export function tmuxTerminal(socket: string | undefined, env: () => Environment, giveUp: AbortSignal): Terminal {
   const tmux = tmuxClient(socket, env, giveUp);
   const locks = createLocks();
   let version: string | undefined;
@@ -83,7 +83,7 @@ export function tmuxTerminal(socket: string | undefined, env: Environment, giveU
     term: 'screen-256color',
 
     async probe() {
-      if (!(await which('tmux', { path: env.PATH ?? '', nothrow: true }))) {
+      if (!(await which('tmux', { path: env().PATH ?? '', nothrow: true }))) {
         return { available: false, reason: 'tmux is not on PATH. Install it, for example with `apt install tmux`.' };
       }
       version ??= (await tmux.run(['-V'])).replace('tmux', '').trim();

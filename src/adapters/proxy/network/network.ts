@@ -1,6 +1,6 @@
 import type { Environment } from '../../../core/policy/guard.ts';
 import { messageOf } from '../../../core/util/errors.ts';
-import { once } from '../../../core/util/once.ts';
+import { lazy } from '../../../core/util/lazy.ts';
 import { trustedCertificates } from './certificates.ts';
 import type { HttpClient, Outgoing } from './http-client.ts';
 import { proxyFor } from './proxy-variables.ts';
@@ -42,7 +42,7 @@ function causeOf(error: unknown): string {
     : cause;
 }
 
-export const loadClient = once(async () =>
+export const loadClient = lazy(async () =>
   process.versions.bun ? bunClient : (await import('./node-client.ts')).nodeClient,
 );
 

@@ -30,7 +30,7 @@ function parseProxy(variable: string, value: string): HttpProxy {
   return { variable, origin: url.origin, headers: basic ? { 'proxy-authorization': `Basic ${basic}` } : {} };
 }
 
-const withoutBrackets = (host: string): string => host.replace(/^\[|\]$/g, '');
+export const withoutBrackets = (host: string): string => host.replace(/^\[|\]$/g, '');
 
 function isInSubnet(host: string, network: string, bits: number): boolean {
   const family = isIP(host);

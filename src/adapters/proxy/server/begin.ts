@@ -1,4 +1,4 @@
-// Takes a call as far as the start of its answer: the budget, the turn at the gateway, and the retries.
+// Takes a call as far as the start of its answer: the budget, a slot at the gateway, and the retries.
 
 import { MODEL_FAULTS } from '../../../core/model/answers.ts';
 import type { Delay } from '../../../core/model/records/task.ts';
@@ -10,7 +10,7 @@ import type { Relayed } from '../upstream.ts';
 import { charge, describe, failTask, giveUp, isWork, type ModelCall } from './call.ts';
 import { budgetSpent } from './refusals.ts';
 import { REPEATING, STUCK } from './repeats.ts';
-import { type Answered, GaveUp, type Setback, withRetries } from './retries.ts';
+import { type Answered, type GatewayFailure, GaveUp, withRetries } from './retries.ts';
 
 export type Begun = Answered<Relayed>;
 
@@ -39,14 +39,14 @@ function showDelay(
   ledger.showDelay(shown).catch((error) => core.log.warn({ err: error }, 'could not record a delay'));
 }
 
-function showSetback(call: ModelCall, setback: Setback): void {
+function showSetback(call: ModelCall, setback: GatewayFailure): void {
   const { kind, status } = setback.failure;
   // Not the provider's words, which may quote the prompt.
   call.core.log.warn({ task_id: call.task?.id, gateway: hostOf(setback.gateway), kind, status }, 'a model call failed');
   showDelay(call, { reason: kind === 'rate_limited' ? kind : 'gateway_error', message: describe(setback) });
 }
 
-async function takeTurn(call: ModelCall, gateway: Gateway): Promise<() => void> {
+async function acquireSlot(call: ModelCall, gateway: Gateway): Promise<() => void> {
   const release = await call.concurrency.acquire(gateway.url, call.self.signal, (limit) =>
     showDelay(call, {
       reason: 'gateway_busy',
@@ -60,7 +60,7 @@ async function takeTurn(call: ModelCall, gateway: Gateway): Promise<() => void> 
 async function attempt(call: ModelCall, body: Json, gateway: Gateway): Promise<Relayed> {
   const { api, headers, client, ledger } = call;
   const { signal } = call.self;
-  const spent = await ledger.spentBudget();
+  const spent = await ledger.budgetRefusal();
   if (spent && !call.isOptional) await ledger.fail(failure('budget_exceeded', spent));
   if (spent) throw budgetSpent(APIS[api]);
   signal.throwIfAborted();
@@ -80,13 +80,13 @@ async function attempt(call: ModelCall, body: Json, gateway: Gateway): Promise<R
 export async function begin(call: ModelCall): Promise<Begun> {
   const { core, pauses, gateways } = call;
   const body = await withNotice(call);
-  let firstSetback: Setback | undefined;
+  let firstSetback: GatewayFailure | undefined;
   try {
     const begun = await withRetries(core.clock, pauses, {
       gateways,
       retryForMs: call.isOptional ? 0 : call.retryForMs,
       signal: call.self.signal,
-      takeTurn: (gateway) => takeTurn(call, gateway),
+      acquireSlot: (gateway) => acquireSlot(call, gateway),
       attempt: (gateway) => attempt(call, body, gateway),
       onSetback(setback) {
         firstSetback ??= setback;

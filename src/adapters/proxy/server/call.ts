@@ -16,7 +16,7 @@ import type { CallInFlight, Client } from './clients.ts';
 import type { Concurrency } from './concurrency.ts';
 import type { Ledger } from './ledger.ts';
 import { invalid, overflow, type Refusal, stopped } from './refusals.ts';
-import { type GaveUp, isPassing, type Pauses, type Setback } from './retries.ts';
+import { type GatewayFailure, type GaveUp, isPassing, type Pauses } from './retries.ts';
 
 /** What all calls share. */
 export interface Shared {
@@ -48,7 +48,7 @@ export interface ModelCall extends Shared {
 export const isWork = ({ api, body, headers, isOptional }: ModelCall): boolean =>
   !isOptional && APIS[api].isMainLoop(body, headers);
 
-export const describe = ({ gateway, failure }: Setback): string => describeFailure(gateway.url, failure);
+export const describe = ({ gateway, failure }: GatewayFailure): string => describeFailure(gateway.url, failure);
 
 export async function charge(
   call: ModelCall,

@@ -1,9 +1,9 @@
 import type { Config } from '../../../core/config/schema.ts';
 import { parseUrl } from '../../../core/policy/guard.ts';
 
-/** Holds the calls in flight to each gateway to `max_concurrent`. The rest wait their turn, in order. */
+/** Holds the calls in flight to each gateway to `max_concurrent`. The rest wait for a slot, in order. */
 export interface Concurrency {
-  /** Resolves to the function that gives the turn back. `onWait` is called first if the call must wait. */
+  /** Resolves to the function that gives the slot back. `onWait` is called first if the call must wait. */
   acquire(url: string, signal: AbortSignal, onWait: (limit: number) => void): Promise<() => void>;
 }
 

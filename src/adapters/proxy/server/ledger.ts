@@ -10,7 +10,7 @@ import { abortTask, currentTask, type WorkerWithTask } from '../../../core/model
 import type { Gateway } from '../../../core/policy/guard.ts';
 import type { Core } from '../../../core/ports/core.ts';
 import { appendActivity } from '../../../core/state/activity.ts';
-import { spentBudget } from '../../../core/state/budgets.ts';
+import { budgetRefusal } from '../../../core/state/budgets.ts';
 import { chargeTask } from '../../../core/state/charges.ts';
 import { KEYS } from '../../../core/state/keys.ts';
 import { amendTask, applyTransition, type Transition } from '../../../core/state/registry.ts';
@@ -20,7 +20,7 @@ import { sentences } from '../../../core/util/text.ts';
 
 export interface Ledger {
   /** Why a budget allows no more calls. */
-  spentBudget(): Promise<string | undefined>;
+  budgetRefusal(): Promise<string | undefined>;
   charge(gateway: Gateway, spent: Spent, verdict: AnswerVerdict | undefined): Promise<void>;
   noteAnswer(verdict: AnswerVerdict): Promise<void>;
   showDelay(delay: Delay | undefined): Promise<void>;
@@ -59,18 +59,18 @@ export function ledgerFor(deps: { core: Core; stopped: AbortSignal }, worker: Wo
   const judge = (tx: Tx, verdict: AnswerVerdict): Promise<unknown> =>
     whileAtWork(tx, (pair, ctx) => noteAnswer(pair, verdict, ctx));
   // All of a tier's calls write one record, and would otherwise make each other's commits retry.
-  const inTurn = <T>(work: () => Promise<T>): Promise<T> => core.locks(KEYS.day(tier), work);
+  const withDayLock = <T>(work: () => Promise<T>): Promise<T> => core.locks(KEYS.day(tier), work);
 
   return {
     // It waits for the charges under way, such as that of a call which the worker has just hung up on.
-    spentBudget: () =>
-      inTurn(() =>
-        retryCommit(deps, async () => spentBudget(core, readerOf(core), tier, await readTask(readerOf(core)))),
+    budgetRefusal: () =>
+      withDayLock(() =>
+        retryCommit(deps, async () => budgetRefusal(core, readerOf(core), tier, await readTask(readerOf(core)))),
       ),
     charge({ url, model }, spent, verdict) {
       const payer = { tier, workerId: worker.id, taskId, provider: providerOf({ base_url: url, model }) };
       const id = core.newId();
-      return inTurn(() =>
+      return withDayLock(() =>
         commit(async (tx) => {
           // The commit may have gone through although its answer was lost.
           if (workOf(await readTask(tx), worker.id)?.lastCharge === id) return;

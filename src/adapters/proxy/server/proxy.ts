@@ -115,7 +115,7 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
     const { current, run } = worker;
     const ledger = ledgerFor({ core, stopped: closing.signal }, worker);
     if (run.interruptedAt !== undefined)
-      throw (await ledger.spentBudget()) ? budgetSpent(APIS[api]) : stopped(APIS[api], OVER);
+      throw (await ledger.budgetRefusal()) ? budgetSpent(APIS[api]) : stopped(APIS[api], OVER);
     const route = await routeOf(worker, api, ledger);
     const task = current ? await readStore(request, (reader) => reader.get(KEYS.task(current))) : undefined;
     closing.signal.throwIfAborted();

@@ -8,7 +8,7 @@ import { GatewayError } from '../failure.ts';
 import type { Begun } from './begin.ts';
 import { charge, describe, giveUp, isWork, type ModelCall } from './call.ts';
 import { brokenOff, type Refusal } from './refusals.ts';
-import { pauseAfterBreak, type Setback } from './retries.ts';
+import { type GatewayFailure, pauseAfterBreak } from './retries.ts';
 import { eventStream } from './stream.ts';
 import { verdictOn } from './verdict.ts';
 
@@ -30,7 +30,7 @@ function finisher(call: ModelCall, { gateway, result: { answer }, release }: Beg
 }
 
 /** It is too late to retry, so the agent must ask again. That call waits, or goes to a fallback. */
-async function afterBreak(call: ModelCall, setback: Setback, finish: Finish): Promise<Refusal> {
+async function afterBreak(call: ModelCall, setback: GatewayFailure, finish: Finish): Promise<Refusal> {
   const { kind } = setback.failure;
   const isOwn = setback.gateway === call.gateways[0];
   if (kind === 'overflow' || (isOwn && (kind === 'no_credit' || kind === 'bad_key'))) {

@@ -8,14 +8,14 @@ import { type Failure, GatewayError } from '../failure.ts';
 const FIRST_WAIT_MS = 500;
 const LONGEST_WAIT_MS = 30_000;
 
-export interface Setback {
+export interface GatewayFailure {
   gateway: Gateway;
   failure: Failure;
 }
 
 /** No gateway will answer. `setbacks` has the last failure of each, with the one that decided it first. */
 export class GaveUp extends Error {
-  constructor(readonly setbacks: [Setback, ...Setback[]]) {
+  constructor(readonly setbacks: [GatewayFailure, ...GatewayFailure[]]) {
     super(setbacks[0].failure.words);
   }
 }
@@ -27,13 +27,13 @@ export interface RetryPlan<Result> {
   gateways: Gateway[];
   retryForMs: number;
   signal: AbortSignal;
-  /** Resolves to the function that gives the turn back. */
-  takeTurn(gateway: Gateway): Promise<() => void>;
+  /** Resolves to the function that gives the slot back. */
+  acquireSlot(gateway: Gateway): Promise<() => void>;
   attempt(gateway: Gateway): Promise<Result>;
-  onSetback(setback: Setback): void;
+  onSetback(setback: GatewayFailure): void;
 }
 
-/** The call still has its turn at the gateway, which `release` gives back. */
+/** The call still has its slot at the gateway, which `release` gives back. */
 export interface Answered<Result> {
   gateway: Gateway;
   result: Result;
@@ -56,12 +56,12 @@ const keyOf = ({ url, model, token }: Gateway): string => `${url} ${model} ${tok
 const backOff = (tries: number): number =>
   Math.min(FIRST_WAIT_MS * 2 ** tries, LONGEST_WAIT_MS) * (1 - Math.random() / 4);
 
-function pause(pauses: Pauses, { gateway, failure }: Setback, now: number, ms: number): void {
+function pause(pauses: Pauses, { gateway, failure }: GatewayFailure, now: number, ms: number): void {
   pauses.set(keyOf(gateway), { since: now, until: now + ms, failure });
 }
 
 /** For a gateway whose answer broke off, after so many `breaks` in a row before it. */
-export const pauseAfterBreak = (pauses: Pauses, setback: Setback, now: number, breaks: number): void =>
+export const pauseAfterBreak = (pauses: Pauses, setback: GatewayFailure, now: number, breaks: number): void =>
   pause(pauses, setback, now, backOff(breaks - 1));
 
 function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
@@ -132,12 +132,12 @@ export async function withRetries<Result>(
     const isFresh = next.tries === 0 && next.notBefore <= now;
     if (!isFresh && awake() + Math.max(next.notBefore - now, 0) > giveUpAt)
       throw new GaveUp(
-        candidates.flatMap(({ gateway, failure }) => (failure ? { gateway, failure } : [])) as [Setback],
+        candidates.flatMap(({ gateway, failure }) => (failure ? { gateway, failure } : [])) as [GatewayFailure],
       );
     if (next.notBefore > now) await sleep(clock, next.notBefore - now, signal);
 
     const queuedAt = awake();
-    const release = await plan.takeTurn(next.gateway);
+    const release = await plan.acquireSlot(next.gateway);
     giveUpAt += awake() - queuedAt;
     let answered: Answered<Result> | undefined;
     try {

@@ -144,10 +144,5 @@ function partOf(part: v.InferOutput<typeof Content>[number]): ContentPart {
 
 function textOfFile(dataUrl: string): string | undefined {
   const head = /^data:text\/[^,]*;base64,/.exec(dataUrl)?.[0];
-  if (!head) return undefined;
-  try {
-    return new TextDecoder().decode(Uint8Array.from(atob(dataUrl.slice(head.length)), (byte) => byte.charCodeAt(0)));
-  } catch {
-    return undefined;
-  }
+  return head && Buffer.from(dataUrl.slice(head.length), 'base64').toString();
 }

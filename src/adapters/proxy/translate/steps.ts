@@ -1,5 +1,6 @@
 import { isJsonObject } from '../../../core/util/json.ts';
 import type { Chunk, FinishReason, ToolCall } from '../chat/types.ts';
+import { jsonIn } from '../json.ts';
 import type { Json } from '../translation.ts';
 
 export type TextKind = 'reasoning' | 'text';
@@ -70,12 +71,8 @@ function tokensOf({ usage }: Chunk): Tokens {
 
 /** Returns `undefined` if the model wrote something other than a JSON object. */
 export function argumentsOf(call: ToolCall): Json | undefined {
-  try {
-    const parsed: unknown = JSON.parse(call.function.arguments.trim() || '{}');
-    return isJsonObject(parsed) ? parsed : undefined;
-  } catch {
-    return undefined;
-  }
+  const parsed = jsonIn(call.function.arguments.trim() || '{}');
+  return isJsonObject(parsed) ? parsed : undefined;
 }
 
 export const newId = (prefix: string): string => `${prefix}_${crypto.randomUUID().replaceAll('-', '')}`;

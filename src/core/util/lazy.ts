@@ -1,5 +1,5 @@
 /** Calls `make` on first use only. Even a repeated `import()` looks for its file, which an upgrade may have removed. */
-export function once<T>(make: () => T): () => T {
+export function lazy<T>(make: () => T): () => T {
   let made: { value: T } | undefined;
   return () => {
     made ??= { value: make() };

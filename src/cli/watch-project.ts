@@ -1,4 +1,4 @@
-// Commands find a daemon by its project's path, and open it with a token in its state. Without either, it is stranded.
+// Detects that the project folder or the state has gone, after which no command can reach the daemon.
 
 import { existsSync, fstatSync, openSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,8 +9,8 @@ const CHECK_MS = 1000;
 /** A folder may be missing for a moment, while a copy takes its place. */
 const MISSES = 3;
 
-/** Resolves with the cause, once the daemon is stranded. Until then, `onCheck` is called after each check. */
-export function whenStranded(project: Project, config: Config, onCheck: () => void): Promise<string> {
+/** Resolves with the cause, once either has gone. Until then, `onCheck` is called after each check. */
+export function watchProjectFolder(project: Project, config: Config, onCheck: () => void): Promise<string> {
   const stateDir = stateDirOf(project, config);
   const watched = config.storage.url === 'lmdb' ? join(stateDir, 'store') : stateDir;
   // While the folder is held open, no new one can be given its inode.
