@@ -1,7 +1,10 @@
 // `npm run bench [-- NAME…]`. docs/performance.md has each measure's method.
 import { cpus } from 'node:os';
 import { capacity } from './capacity.ts';
+import { apply, begin, setup } from './delegation.ts';
 import { idle } from './idle.ts';
+import { leadCost } from './lead/cost.ts';
+import { firstByte, streams } from './proxy.ts';
 import { roundTrip } from './round-trip.ts';
 import { sandbox } from './sandbox.ts';
 import { scale } from './scale.ts';
@@ -11,7 +14,21 @@ import { cleanUp } from './support/programs.ts';
 import { throughput } from './throughput.ts';
 import { waits } from './waits.ts';
 
-const USUAL = { 'round-trip': roundTrip, throughput, waits, scale, size, idle, sandbox };
+const USUAL = {
+  lead: leadCost,
+  'first-byte': firstByte,
+  streams,
+  begin,
+  setup,
+  apply,
+  'round-trip': roundTrip,
+  throughput,
+  waits,
+  scale,
+  size,
+  idle,
+  sandbox,
+};
 const MEASURES = new Map(Object.entries({ ...USUAL, capacity, soak }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

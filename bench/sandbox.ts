@@ -1,41 +1,23 @@
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { percentiles, show, timed } from './support/figures.ts';
 import { fetchJson, fetchText } from './support/http.ts';
-import { AGENT, newFolder, startBridged, TIERS } from './support/programs.ts';
+import { AGENT, startBridged, TIERS } from './support/programs.ts';
+import { manyFiles, newRepository } from './support/repository.ts';
 
 const [WARM_UP, ROUNDS] = [3, 21];
 const FILES = 1000;
-/** A worker's clean-up must not count against the next start. */
-const REST_MS = 100;
 const CLOCK = { ...TIERS.says, command: [process.execPath, AGENT, 'clock'], isolation: 'worktree' };
 const KINDS = { headless: TIERS.says, tmux: TIERS.tmux, worktree: CLOCK };
-
-function newRepository(): string {
-  const folder = newFolder();
-  for (let at = 0; at < FILES; at++) {
-    mkdirSync(join(folder, `part${at % 50}`), { recursive: true });
-    writeFileSync(join(folder, `part${at % 50}/${at}.txt`), `${at}\n`);
-  }
-  writeFileSync(join(folder, '.gitignore'), 'state\ntmux\nbridged.yaml\n.env\n');
-  writeFileSync(join(folder, '.env'), '');
-  for (const args of [
-    ['init'],
-    ['add', '.'],
-    ['-c', 'user.name=bench', '-c', 'user.email=bench@example.invalid', 'commit', '-m', 'Files'],
-  ])
-    execFileSync('git', args, { cwd: folder, stdio: 'ignore' });
-  return folder;
-}
 
 export async function sandbox(): Promise<void> {
   const tiers = Object.entries(KINDS).flatMap(([kind, tier]) => [
     [kind, tier],
     [`${kind}-boxed`, { ...tier, sandbox: true, deny_read: ['.env*'] }],
   ]);
-  const { url, roundTrip } = await startBridged({ tiers: Object.fromEntries(tiers) }, [], newRepository());
+  const { url, roundTrip, idle } = await startBridged(
+    { tiers: Object.fromEntries(tiers) },
+    [],
+    newRepository({ ...manyFiles(FILES), '.env': '' }),
+  );
 
   async function start(tier: string): Promise<number> {
     let session = '';
@@ -64,8 +46,7 @@ export async function sandbox(): Promise<void> {
     for (let round = 0; round < WARM_UP + ROUNDS; round++)
       for (const [at, tier] of [kind, `${kind}-boxed`].entries()) {
         times[at]?.push(await run(tier));
-        while (String(await fetchText(`${url}/workers`)).includes('"tier"')) await sleep(REST_MS);
-        await sleep(REST_MS);
+        await idle();
       }
     const [plain = 0, boxed = 0] = times.map((all) => percentiles(all.slice(WARM_UP)).p50);
     show(

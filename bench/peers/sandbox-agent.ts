@@ -9,7 +9,7 @@ const BINARY = join(import.meta.dirname, `node_modules/@sandbox-agent/cli-linux-
 
 /** Gives its round trip, which is over when the answer has come and so has the reply's text, on its event stream. */
 export async function startSandboxAgent(): Promise<() => Promise<unknown>> {
-  if (!existsSync(BINARY)) throw new Error('Run `npm ci --ignore-scripts` in bench/peers first.');
+  if (!existsSync(BINARY)) throw new Error('Run bench/peers/install first.');
   chmodSync(BINARY, 0o755);
   const home = newFolder();
   const agents = join(home, '.local/share/sandbox-agent/bin/agent_processes');

@@ -1,23 +1,22 @@
-// The instant agent that every contender gets: `agent.mjs says | clock | replies | terminal | claude`. Over ACP it `says`
-// its answer as its last message, says when it was prompted by the `clock`, or `replies` by REST.
-// In a terminal it replies to each line. As `claude` it takes no work, and only shows the hook and the status file of a
-// Claude Code at rest.
-import { mkdirSync, writeFileSync } from 'node:fs';
+// The instant agent that every contender gets: `agent.mjs MODE`. Over ACP it does what `ON_PROMPT` has for that mode, and
+// says the result as its last message. As `terminal` it replies to each line. As `claude` it takes no work, and only shows
+// the hook and the status file of a Claude Code at rest.
+import { appendFileSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 
-const { BRIDGE_URL, BRIDGE_TOKEN, CLAUDE_CONFIG_DIR } = process.env;
-const mode = process.argv[2];
+const { BRIDGE_URL, BRIDGE_TOKEN, CLAUDE_CONFIG_DIR, ANTHROPIC_BASE_URL } = process.env;
+const [mode, file] = process.argv.slice(2);
 const headers = {
   authorization: `Bearer ${BRIDGE_TOKEN}`,
   'content-type': 'application/json',
   accept: 'application/json, text/event-stream',
 };
 
-const post = (path, body) =>
+const post = (path, body, base = BRIDGE_URL) =>
   new Promise((resolve, reject) => {
-    request(BRIDGE_URL + path, { method: 'POST', headers }, (response) => resolve(text(response)))
+    request(base + path, { method: 'POST', headers }, (response) => resolve(text(response)))
       .on('error', reject)
       .end(JSON.stringify(body));
   });
@@ -29,13 +28,36 @@ const RESULTS = {
   'session/new': { sessionId: 's' },
   'session/prompt': { stopReason: 'end_turn' },
 };
-const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: 'ok' } };
+let startMs;
+
+const ON_PROMPT = {
+  says: () => 'ok',
+  clock: () => String(Date.now()),
+  replies: (line) => replyTo(line).then(() => undefined),
+  async calls() {
+    const call = { model: 'small', max_tokens: 9, stream: true, messages: [{ role: 'user', content: 'Hi' }] };
+    const answer = await post('/v1/messages', call, ANTHROPIC_BASE_URL);
+    return answer.includes('Hello.') ? String(Date.now() - startMs) : answer;
+  },
+  /** Hands its access to the proxy over in `file`, and never ends its turn. */
+  holds() {
+    writeFileSync(`${file}.new`, JSON.stringify({ url: ANTHROPIC_BASE_URL, token: BRIDGE_TOKEN }));
+    renameSync(`${file}.new`, file);
+    return new Promise(() => {});
+  },
+  writes(line) {
+    for (let at = 0; at < Number(/edit (\d+) files/.exec(line)[1]); at++)
+      appendFileSync(`part${at % 200}/${at}.txt`, 'More\n');
+    return 'ok';
+  },
+};
 
 async function answerAcp(line) {
   const { id, method } = JSON.parse(line);
-  if (mode === 'clock') update.content.text = String(Date.now());
-  if (method === 'session/prompt' && mode === 'replies') await replyTo(line);
-  else if (method === 'session/prompt') write({ method: 'session/update', params: { sessionId: 's', update } });
+  startMs ??= performance.now();
+  const text = method === 'session/prompt' && (await ON_PROMPT[mode](line));
+  const update = { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text } };
+  if (text) write({ method: 'session/update', params: { sessionId: 's', update } });
   if (id !== undefined) write({ id, result: RESULTS[method] });
 }
 

@@ -4,13 +4,19 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fetchJson, fetchText, TOKEN } from './http.ts';
 
 export const AGENT = join(import.meta.dirname, 'agent.mjs');
-const BUILT = join(import.meta.dirname, '../../dist/bridged.js');
+export const BUILT = join(import.meta.dirname, '../../dist/bridged.js');
+export const LAST_RELEASE = join(import.meta.dirname, '../peers/last-release/dist/bridged.js');
 const PROBED = ['--expose-gc', '--import', join(import.meta.dirname, 'probe.mjs')];
 
+const REST_MS = 100;
+
 const cleanups: (() => unknown)[] = [];
+
+export const onCleanUp = (cleanup: () => unknown): void => void cleanups.push(cleanup);
 
 export async function cleanUp(): Promise<void> {
   for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
@@ -54,6 +60,8 @@ export interface Daemon {
   folder: string;
   child: ChildProcess;
   usage(collect?: boolean): Promise<Usage>;
+  /** Resolves once all workers have gone, so that their clean-up counts against nothing. */
+  idle(): Promise<void>;
   hire(tier: keyof typeof TIERS): Promise<string>;
   roundTrip(session: string, message?: string): Promise<string>;
 }
@@ -80,10 +88,15 @@ export const TIERS = {
 };
 
 /** The built daemon, with its defaults: on lmdb, with its log and its sentinels. */
-export async function startBridged(settings: object = {}, flags: string[] = [], folder = newFolder()): Promise<Daemon> {
+export async function startBridged(
+  settings: object = {},
+  flags: string[] = [],
+  folder = newFolder(),
+  built = BUILT,
+): Promise<Daemon> {
   const config = { state_dir: 'state', tmux: { socket: 'tmux' }, tiers: TIERS, ...settings };
   writeFileSync(join(folder, 'bridged.yaml'), JSON.stringify(config));
-  const command = [process.execPath, ...PROBED, BUILT, 'serve', '--port', '0', ...flags];
+  const command = [process.execPath, ...PROBED, built, 'serve', '--port', '0', ...flags];
   const { child, said: url } = await launch(command, /listening on (\S+)/, {
     cwd: folder,
     env: { BRIDGED_TOKEN: TOKEN, HOME: newFolder() },
@@ -95,6 +108,10 @@ export async function startBridged(settings: object = {}, flags: string[] = [], 
     async usage(collect = true) {
       child.send(collect);
       return (await once(child, 'message'))[0];
+    },
+    async idle() {
+      do await sleep(REST_MS);
+      while ((await fetchText(`${url}/workers`)).includes('"tier"'));
     },
     async hire(tier) {
       const { session = '' } = await fetchJson(`${url}/workers`, { tier });
