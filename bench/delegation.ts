@@ -9,7 +9,7 @@ import { proxiedTier, startGateway } from './support/proxied.ts';
 import { git, manyFiles, newRepository, writeFiles } from './support/repository.ts';
 
 const WORKING = { isolation: 'worktree', base: 'working' };
-const ROUNDS = 7;
+const ROUNDS = 5;
 
 const median = (ms: number[]): number => percentiles(ms).p50;
 const asMs = (ms: number): string => `${ms.toFixed(0)} ms`;

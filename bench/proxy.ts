@@ -4,7 +4,7 @@ import { asMiB, asRatio, asTimes, percentiles, show, type Times, timed } from '.
 import { fetchText, open } from './support/http.ts';
 import { type Endpoint, requestOf, startGateway, startProxy } from './support/proxied.ts';
 
-const ROUNDS = 300;
+const ROUNDS = 200;
 const USUAL_BYTES = 60_000;
 const [STREAMS, LARGE_BYTES] = [200, 400_000];
 

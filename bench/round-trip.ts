@@ -12,7 +12,7 @@ export async function roundTrip(): Promise<void> {
     const session = await through.hire(tier);
     return () => through.roundTrip(session);
   };
-  const times = await interleave(1000, {
+  const times = await interleave(500, {
     'sandbox-agent': await startSandboxAgent(),
     'headless, durable': await tripTo('says'),
     'headless, in memory': await tripTo('says', inMemory),

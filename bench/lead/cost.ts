@@ -20,9 +20,15 @@ interface Call {
 
 type Request = { raw: string; body?: Record<string, unknown>; isWork?: boolean };
 
-/** A prompt cache covers a common start, in this order. The marks that ask for it move from call to call. */
+/** From call to call, the marks that ask for the cache move, and a marked text is spelt as a list of one block. */
+function withoutMarks(key: string, value: unknown): unknown {
+  if (key === 'content' && typeof value === 'string') return [{ type: 'text', text: value }];
+  return key === 'cache_control' ? undefined : value;
+}
+
+/** A prompt cache covers a common start, in this order. */
 const promptOf = ({ body: { tools, system, messages } = {} }: Request): Buffer =>
-  Buffer.from(JSON.stringify([tools, system, messages], (key, value) => (key === 'cache_control' ? undefined : value)));
+  Buffer.from(JSON.stringify([tools, system, messages], withoutMarks));
 
 function callsOf(requests: Request[]): Call[] {
   let before: Buffer = Buffer.alloc(0);
@@ -32,7 +38,8 @@ function callsOf(requests: Request[]): Call[] {
       const prompt = promptOf(request);
       const differs = prompt.findIndex((byte, at) => byte !== before[at]);
       before = prompt;
-      return { bytes: Buffer.byteLength(request.raw), cached: differs < 0 ? prompt.length : differs };
+      const bytes = Buffer.byteLength(request.raw);
+      return { bytes, cached: differs > 0 ? bytes - (prompt.length - differs) : 0 };
     });
 }
 
@@ -60,19 +67,21 @@ async function run(job: Job, lead: (folder: string) => Script, init?: string, wo
     PATH: `${bin}:${dirname(process.execPath)}:/usr/bin:/bin`,
     HOME: newFolder(),
     ...{ HTTPS_PROXY: leadModel.url, HTTP_PROXY: leadModel.url, NO_PROXY: '127.0.0.1' },
-    ...{ ANTHROPIC_BASE_URL: leadModel.url, ANTHROPIC_AUTH_TOKEN: 'dummy-lead-token' },
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     // As with Anthropic's own API.
     ENABLE_TOOL_SEARCH: 'true',
   };
+  // The guard would refuse a daemon that was started with these.
+  const scripted = { ANTHROPIC_BASE_URL: leadModel.url, ANTHROPIC_AUTH_TOKEN: 'dummy-lead-token' };
   function exec(file: string, ...args: string[]): Promise<{ stdout: string }> {
-    const running = promisify(execFile)(file, args, { cwd: folder, env });
+    const running = promisify(execFile)(file, args, { cwd: folder, env: { ...env, ...(file === CLAUDE && scripted) } });
     running.child.stdin?.end();
     return running;
   }
   if (init) {
     await exec('node', init, 'init', '--base-url', workerModel.url, '--model', 'scripted', '--agent', 'builtin');
     await exec('node', BUILT, 'init', '--install', 'claude');
+    await exec('node', BUILT, 'serve', '--detach', '--port', '0');
   }
   const allowed = ['--allowedTools', 'Read,Edit,Bash,mcp__bridged', '--permission-mode', 'dontAsk'];
   const { stdout } = await exec(CLAUDE, '-p', job.task, ...allowed).finally(() => exec('node', BUILT, 'down'));

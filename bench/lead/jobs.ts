@@ -54,4 +54,4 @@ export const JOBS: Record<string, Job> = {
 };
 
 /** The worker's edit is wrong, and it does nothing about the failed checks. */
-export const BOTCHED_FIX: Job = fixing('1 *');
+export const BOTCHED_FIX: Job = fixing('2 +');

@@ -36,13 +36,9 @@ export function* doingItItself({ steps, result }: Job, folder: string): Script {
   yield { text: result };
 }
 
-/** Such a tier asks before a command, checks nothing and shows no diff, so the lead runs the tests and reads the diff itself. */
+/** Such a tier's worker can run no command, and its answer has no diff, so the lead runs the tests and reads the diff. */
 export function* delegatingUnchecked({ task, result, citations }: Job): Script {
-  let answer = JSON.parse(yield bridged('delegate', { target: 'coder', task }));
-  while (answer.question)
-    answer = JSON.parse(
-      yield bridged('answer', { task_id: answer.task_id, question_id: answer.question.id, allow: true }),
-    );
+  const answer = JSON.parse(yield bridged('delegate', { target: 'coder', task }));
   if (answer.result !== result) throw new Error(`The delegation failed: ${JSON.stringify(answer)}`);
   if (!citations) yield bash('npm test && git diff');
   yield { text: result };

@@ -65,6 +65,7 @@ export async function boxedFiles(outer: GitContext, worktree: Worktree, isDenied
         ...stagingOf(asWorker(), worktree, isDenied),
         alsoTracked: fields(await askWorker(['ls-files', '-z'])),
         staysOutOfSubmodules: true,
+        hasReadOnlyObjects: true,
       });
       await importTree(git, context.git, path, staged.tree, join(scratch, 'pack'));
       await importLfsObjects(from, lfsObjectsOf(source));

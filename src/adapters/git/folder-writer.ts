@@ -33,6 +33,9 @@ import {
   withScratch,
 } from './trees.ts';
 
+/** Files that are flushed together share the wait for the disk. */
+const FILES_AT_ONCE = 16;
+
 const isAllowed = ({ path, modes }: TreeChange, projectPrefix: string): boolean =>
   shown(path).startsWith(projectPrefix) && !/(^|\/)(\.git|\.\.)(\/|$)/i.test(path) && !modes.includes(SUBMODULE);
 
@@ -122,7 +125,7 @@ export function folderWriter(context: GitContext): FolderWriter {
         });
       }
       const [entries, conflicts]: [Entry[], string[]] = [[], []];
-      for (const { path, modes } of writes) {
+      async function entryFor({ path, modes }: TreeChange): Promise<Entry> {
         const [before, old, made] = await Promise.all(
           [root, `${scratch}/0`, `${scratch}/1`].map((folder) => readOnDisk(folder, path)),
         );
@@ -132,9 +135,11 @@ export function folderWriter(context: GitContext): FolderWriter {
           if (!content) conflicts.push(shown(path));
           after = content && { content, mode: modeAfter(before.mode, modes) };
         }
-        entries.push({ path, before: await keep(taskId, before), after: await keep(taskId, after) });
+        return { path, before: await keep(taskId, before), after: await keep(taskId, after) };
       }
-      return { entries, conflicts };
+      for (let at = 0; at < writes.length; at += FILES_AT_ONCE)
+        entries.push(...(await Promise.all(writes.slice(at, at + FILES_AT_ONCE).map(entryFor))));
+      return { entries, conflicts: conflicts.sort() };
     });
 
   async function planApply(

@@ -36,12 +36,11 @@ async function placeOf(
   { git }: GitContext,
   folder: string,
 ): Promise<Omit<Location, 'projectPrefix'> & { repository: string }> {
-  const ask = (flag: string): Promise<string> => git(folder, ['rev-parse', flag]);
-  const [root, prefix, common] = await Promise.all([
-    ask('--show-toplevel'),
-    ask('--show-prefix'),
-    ask('--git-common-dir'),
-  ]);
+  const flags = ['--show-toplevel', '--show-prefix', '--git-common-dir'];
+  const lines = (await git(folder, ['rev-parse', ...flags])).split('\n');
+  // A folder's name may have a line feed in it.
+  const [root = '', prefix = '', common = ''] =
+    lines.length === flags.length ? lines : await Promise.all(flags.map((flag) => git(folder, ['rev-parse', flag])));
   return { root, prefix, repository: await realpath(resolve(await realpath(folder), common)) };
 }
 

@@ -18,6 +18,8 @@ export interface Staging {
   isDenied?: IsDenied;
   /** `git add` otherwise runs `git status` in each submodule, and with it that repository's own filters. */
   staysOutOfSubmodules?: true;
+  /** git cannot renew a stored object's time there, so `git add` would store again every file whose own time is in doubt. */
+  hasReadOnlyObjects?: true;
   settings?: string[];
 }
 
@@ -56,6 +58,8 @@ export async function stageFiles(git: RunGit, staging: Staging): Promise<Staged>
     if (entry.startsWith(SUBMODULE) && (await isFolder(path))) submodules.push(path);
   }
   await update(['--assume-unchanged'], submodules);
+  if (staging.hasReadOnlyObjects)
+    await inCopy(['update-index', '-q', '--unmerged', '--ignore-submodules', '--refresh']);
   await inCopy(['add', '--update']);
   await update(['--no-assume-unchanged'], submodules);
 

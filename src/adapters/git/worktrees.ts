@@ -3,7 +3,7 @@ import { mkdir, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Changes } from '../../core/model/records/delegation.ts';
 import type { Worktree } from '../../core/model/records/worker.ts';
-import type { WorktreeMerging } from '../../core/ports/git.ts';
+import type { Git, WorktreeMerging } from '../../core/ports/git.ts';
 import type { Worktrees } from '../../core/ports/worktrees.ts';
 import { BridgeError } from '../../core/util/errors.ts';
 import { createLocks } from '../../core/util/locks.ts';
@@ -32,6 +32,7 @@ import {
 import { plainFiles, type WorktreeFiles } from './worktree-files.ts';
 
 const FILES_LISTED = 500;
+const ON_ALL_CORES = 'checkout.workers=0';
 
 /** git's own list of worktrees is not safe against two changes at once. */
 const locks = createLocks();
@@ -69,7 +70,7 @@ async function driftOf(files: Files, worktree: Worktree, commit: string): Promis
   return changes.filter(({ path }) => !files.isDenied?.(path));
 }
 
-export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
+export function worktrees(context: GitContext): Worktrees & WorktreeMerging & Pick<Git, 'forgetWorktree'> {
   const { git } = context;
   /** Refs and objects are shared, so the project will do once the lead has removed its own worktree. */
   const repositoryOf = ({ origin }: Worktree): string => (existsSync(origin) ? origin : context.projectFolder);
@@ -79,6 +80,23 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
   async function keepSetupTree(run: GitContext['git'], worktree: Worktree, tree: string): Promise<void> {
     const holder = await commitTree(run, worktree.path, tree, [], "What a tier's setup left");
     await run(worktree.path, ['update-ref', setupRefOf(worktree), holder]);
+  }
+
+  async function stageAndKeep(worktree: Worktree): Promise<string> {
+    const files = await filesOf(context, worktree);
+    const { all } = await treesOf(files, worktree);
+    await keepSetupTree(files.context.git, worktree, all);
+    return all;
+  }
+
+  /** A new checkout is its base, unless a filter or a line end changes a file on its way back. */
+  async function untouchedTree(worktree: Worktree): Promise<string> {
+    const { path, base } = worktree;
+    const [differing, tree] = await Promise.all([
+      git(path, ['diff-files', '--name-only'], { settings: ['core.fileMode=true'] }),
+      git(path, ['rev-parse', `${base}^{tree}`]),
+    ]);
+    return differing ? stageAndKeep({ ...worktree, sandboxed: undefined }) : tree;
   }
 
   /** Returns the new tip, and where there is work that is not in it. */
@@ -156,7 +174,9 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
       // A shared `core.worktree` would send every command in the new worktree to the user's own folder.
       if ((await git(path, ['rev-parse', '--show-toplevel'])) !== (await realpath(path)))
         await git(path, ['config', '--worktree', 'core.worktree', path]);
-      await checkOutWithCryptKey(git, worktree, () => git(path, ['--work-tree=.', 'reset', '-q', '--hard']));
+      await checkOutWithCryptKey(git, worktree, () =>
+        git(path, ['--work-tree=.', 'reset', '-q', '--hard'], { settings: [ON_ALL_CORES] }),
+      );
       const cwd = join(path, await git(origin, ['rev-parse', '--show-prefix']));
       await mkdir(cwd, { recursive: true });
       return realpath(cwd);
@@ -170,14 +190,12 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging {
     },
 
     async tree(worktree, isUntouched) {
-      const files = await filesOf(context, isUntouched ? { ...worktree, sandboxed: undefined } : worktree);
-      const [{ all }] = await Promise.all([
-        treesOf(files, worktree),
+      const [tree] = await Promise.all([
+        isUntouched ? untouchedTree(worktree) : stageAndKeep(worktree),
         // The worker is about to need it.
         worktree.sandboxed && sourceOf(context, worktree).then((source) => ensurePrivateDir(context, worktree, source)),
       ]);
-      await keepSetupTree(files.context.git, worktree, all);
-      return all;
+      return tree;
     },
 
     async save(worktree, message) {

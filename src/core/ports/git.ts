@@ -111,6 +111,8 @@ export interface Git extends Worktrees, Repository, Branches, WorktreeMerging, F
    * outermost folder of the checkout that the box sees.
    */
   mountsFor(site: { id: string; cwd: string; worktree?: Worktree }): Promise<Mount[]>;
+  /** Deletes what the repository in `folder` still has of a worktree that has been deleted, apart from its branch. */
+  forgetWorktree(folder: string, path: string): Promise<void>;
   /** Removes what `mountsFor` put in the user's own folder, unless another worker needs it. */
   releaseMounts(site: { id: string; cwd: string }): Promise<void>;
   /** Kills the git processes that an earlier daemon left, and deletes their temporary files. */

@@ -21,6 +21,4 @@ export interface Worktrees {
   free(worktree: Worktree): Promise<void>;
   /** Commits and removes the worktree, and deletes an unchanged branch. Throws instead if work would be lost. */
   remove(worktree: Worktree): Promise<void>;
-  /** Deletes what the repository in `folder` still has of a worktree that has been deleted, apart from its branch. */
-  forgetWorktree(folder: string, path: string): Promise<void>;
 }

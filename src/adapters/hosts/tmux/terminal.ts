@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import which from 'which';
 import type { Environment } from '../../../core/policy/guard.ts';
 import { BridgeError, messageOf } from '../../../core/util/errors.ts';
@@ -49,10 +50,17 @@ function windowCommands({ launch, argv, label }: PaneRequest, name: string, sess
   ];
 }
 
+function socketStampOf({ server }: Pane): string | undefined {
+  const found = server && statSync(server.socket, { throwIfNoEntry: false });
+  return found && `${found.ino} ${found.ctimeMs}`;
+}
+
 export function tmuxTerminal(socket: string | undefined, env: () => Environment, giveUp: AbortSignal): Terminal {
   const tmux = tmuxClient(socket, env, giveUp);
   const locks = createLocks();
   let version: string | undefined;
+  /** The socket as it was when a pane was last found. Asking again before each prompt would take a third of a round trip. */
+  const foundAt = new WeakMap<Pane, string | undefined>();
 
   /** Returns nothing if no server is running. */
   async function listPanes(...fields: string[]): Promise<string[][] | undefined> {
@@ -111,10 +119,13 @@ export function tmuxTerminal(socket: string | undefined, env: () => Environment,
 
     adopt: ({ server }) => tmux.remember(server),
 
-    async veto({ paneId, process }) {
+    async veto(pane) {
+      const stamp = socketStampOf(pane);
+      if (stamp && foundAt.get(pane) === stamp) return undefined;
       const panes = await listPanes('pane_id', 'pane_pid');
-      if (panes?.some(([id, pid]) => id === paneId && Number(pid) === process.pid)) return undefined;
-      return { reason: "tmux no longer has the worker's pane. Its socket may have been replaced.", isLost: true };
+      if (!panes?.some(([id, pid]) => id === pane.paneId && Number(pid) === pane.process.pid))
+        return { reason: "tmux no longer has the worker's pane. Its socket may have been replaced.", isLost: true };
+      foundAt.set(pane, stamp);
     },
 
     async focus({ paneId }) {
@@ -132,7 +143,12 @@ export function tmuxTerminal(socket: string | undefined, env: () => Environment,
     press: (pane, keys) => paste(tmux, pane, [keysPaste(keys)]),
 
     submit: (pane, line, keys) =>
-      paste(tmux, pane, [...(keys.length ? [keysPaste(keys)] : []), textPaste(line), keysPaste(['enter'])]),
+      paste(tmux, pane, [...(keys.length ? [keysPaste(keys)] : []), textPaste(line), keysPaste(['enter'])]).catch(
+        (error) => {
+          foundAt.delete(pane);
+          throw error;
+        },
+      ),
 
     async close({ id, place }) {
       tmux.remember(place?.server);

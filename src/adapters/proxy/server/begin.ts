@@ -39,11 +39,11 @@ function showDelay(
   ledger.showDelay(shown).catch((error) => core.log.warn({ err: error }, 'could not record a delay'));
 }
 
-function showSetback(call: ModelCall, setback: GatewayFailure): void {
-  const { kind, status } = setback.failure;
+function showFailure(call: ModelCall, failed: GatewayFailure): void {
+  const { kind, status } = failed.failure;
   // Not the provider's words, which may quote the prompt.
-  call.core.log.warn({ task_id: call.task?.id, gateway: hostOf(setback.gateway), kind, status }, 'a model call failed');
-  showDelay(call, { reason: kind === 'rate_limited' ? kind : 'gateway_error', message: describe(setback) });
+  call.core.log.warn({ task_id: call.task?.id, gateway: hostOf(failed.gateway), kind, status }, 'a model call failed');
+  showDelay(call, { reason: kind === 'rate_limited' ? kind : 'gateway_error', message: describe(failed) });
 }
 
 async function acquireSlot(call: ModelCall, gateway: Gateway): Promise<() => void> {
@@ -80,7 +80,7 @@ async function attempt(call: ModelCall, body: Json, gateway: Gateway): Promise<R
 export async function begin(call: ModelCall): Promise<Begun> {
   const { core, pauses, gateways } = call;
   const body = await withNotice(call);
-  let firstSetback: GatewayFailure | undefined;
+  let firstFailure: GatewayFailure | undefined;
   try {
     const begun = await withRetries(core.clock, pauses, {
       gateways,
@@ -88,18 +88,18 @@ export async function begin(call: ModelCall): Promise<Begun> {
       signal: call.self.signal,
       acquireSlot: (gateway) => acquireSlot(call, gateway),
       attempt: (gateway) => attempt(call, body, gateway),
-      onSetback(setback) {
-        firstSetback ??= setback;
-        showSetback(call, setback);
+      onFailure(failed) {
+        firstFailure ??= failed;
+        showFailure(call, failed);
       },
     });
-    if (firstSetback && begun.gateway !== gateways[0])
+    if (firstFailure && begun.gateway !== gateways[0])
       call.ledger
-        .warn(`The fallback at ${hostOf(begun.gateway)} was used.`, describe(firstSetback))
+        .warn(`The fallback at ${hostOf(begun.gateway)} was used.`, describe(firstFailure))
         .catch((error) => core.log.warn({ err: error }, 'could not record a warning'));
     return begun;
   } catch (error) {
-    throw error instanceof GaveUp ? await giveUp(call, error.setbacks) : error;
+    throw error instanceof GaveUp ? await giveUp(call, error.failures) : error;
   } finally {
     showDelay(call, undefined);
   }

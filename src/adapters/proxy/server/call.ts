@@ -72,9 +72,9 @@ export async function failTask({ ledger, api }: ModelCall, message: string): Pro
 }
 
 /** Does what a failure calls for once no retry is left, and returns what to tell the worker. */
-export async function giveUp(call: ModelCall, setbacks: GaveUp['setbacks']): Promise<Refusal> {
+export async function giveUp(call: ModelCall, failures: GaveUp['failures']): Promise<Refusal> {
   if (call.isOptional) return stopped(APIS[call.api], 'The gateway did not answer this call.');
-  const [first] = setbacks;
+  const [first] = failures;
   const { kind, status, words, contextTokens } = first.failure;
   const remedy = remedyFor(first.failure, first.gateway.tokenEnv);
   // The agent may do without what was refused: Claude Code drops features until a gateway takes its request.
@@ -86,5 +86,5 @@ export async function giveUp(call: ModelCall, setbacks: GaveUp['setbacks']): Pro
   const opening = isPassing(first.failure)
     ? [`No gateway could answer within retry_for, ${call.retryForMs / 1000} s.`]
     : [];
-  return failTask(call, [...opening, ...setbacks.map(describe), remedy].join(' '));
+  return failTask(call, [...opening, ...failures.map(describe), remedy].join(' '));
 }

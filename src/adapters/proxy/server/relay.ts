@@ -12,7 +12,7 @@ import { type GatewayFailure, pauseAfterBreak } from './retries.ts';
 import { eventStream } from './stream.ts';
 import { verdictOn } from './verdict.ts';
 
-/** Charges the call, and gives back its turn at the gateway. Only its first use counts. */
+/** Charges the call, and gives back its slot at the gateway. Only its first use counts. */
 type Finish = (verdict?: AnswerVerdict) => Promise<void>;
 
 function finisher(call: ModelCall, { gateway, result: { answer }, release }: Begun): Finish {
@@ -30,17 +30,17 @@ function finisher(call: ModelCall, { gateway, result: { answer }, release }: Beg
 }
 
 /** It is too late to retry, so the agent must ask again. That call waits, or goes to a fallback. */
-async function afterBreak(call: ModelCall, setback: GatewayFailure, finish: Finish): Promise<Refusal> {
-  const { kind } = setback.failure;
-  const isOwn = setback.gateway === call.gateways[0];
+async function afterBreak(call: ModelCall, failed: GatewayFailure, finish: Finish): Promise<Refusal> {
+  const { kind } = failed.failure;
+  const isOwn = failed.gateway === call.gateways[0];
   if (kind === 'overflow' || (isOwn && (kind === 'no_credit' || kind === 'bad_key'))) {
     await finish();
-    return giveUp(call, [setback]);
+    return giveUp(call, [failed]);
   }
   const breaks = call.task?.progress?.fault?.count ?? 0;
-  pauseAfterBreak(call.pauses, setback, call.core.clock.now(), call.gateways.length > 1 ? Infinity : breaks);
-  await finish({ fault: { kind: 'broken', detail: describe(setback) } });
-  return brokenOff(describe(setback));
+  pauseAfterBreak(call.pauses, failed, call.core.clock.now(), call.gateways.length > 1 ? Infinity : breaks);
+  await finish({ fault: { kind: 'broken', detail: describe(failed) } });
+  return brokenOff(describe(failed));
 }
 
 /** The charge is committed before the answer's last event goes out, so the worker's next call is checked against it. */

@@ -13,10 +13,10 @@ export interface GatewayFailure {
   failure: Failure;
 }
 
-/** No gateway will answer. `setbacks` has the last failure of each, with the one that decided it first. */
+/** No gateway will answer. `failures` has the last failure of each, with the one that decided it first. */
 export class GaveUp extends Error {
-  constructor(readonly setbacks: [GatewayFailure, ...GatewayFailure[]]) {
-    super(setbacks[0].failure.words);
+  constructor(readonly failures: [GatewayFailure, ...GatewayFailure[]]) {
+    super(failures[0].failure.words);
   }
 }
 
@@ -30,7 +30,7 @@ export interface RetryPlan<Result> {
   /** Resolves to the function that gives the slot back. */
   acquireSlot(gateway: Gateway): Promise<() => void>;
   attempt(gateway: Gateway): Promise<Result>;
-  onSetback(setback: GatewayFailure): void;
+  onFailure(failed: GatewayFailure): void;
 }
 
 /** The call still has its slot at the gateway, which `release` gives back. */
@@ -61,8 +61,8 @@ function pause(pauses: Pauses, { gateway, failure }: GatewayFailure, now: number
 }
 
 /** For a gateway whose answer broke off, after so many `breaks` in a row before it. */
-export const pauseAfterBreak = (pauses: Pauses, setback: GatewayFailure, now: number, breaks: number): void =>
-  pause(pauses, setback, now, backOff(breaks - 1));
+export const pauseAfterBreak = (pauses: Pauses, failed: GatewayFailure, now: number, breaks: number): void =>
+  pause(pauses, failed, now, backOff(breaks - 1));
 
 function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
@@ -101,7 +101,7 @@ export async function withRetries<Result>(
   function setBack(candidate: Candidate, failure: Failure, notBefore: number): void {
     Object.assign(candidate, { failure, notBefore });
     giveUpAt = Math.min(giveUpAt, awake() + retryForMs);
-    plan.onSetback({ gateway: candidate.gateway, failure });
+    plan.onFailure({ gateway: candidate.gateway, failure });
   }
 
   /** Takes on a pause that another call has met, and returns whether there was one. */
@@ -115,11 +115,10 @@ export async function withRetries<Result>(
   }
 
   function noteFailure(candidate: Candidate, failure: Failure): void {
-    const [setback, now] = [{ gateway: candidate.gateway, failure }, clock.now()];
+    const [failed, now] = [{ gateway: candidate.gateway, failure }, clock.now()];
     const { retryAfterMs = 0 } = failure;
-    if (!isPassing(failure) && (candidate === candidates[0] || failure.kind === 'overflow'))
-      throw new GaveUp([setback]);
-    if (isPassing(failure) && retryAfterMs > 0) pause(pauses, setback, now, retryAfterMs);
+    if (!isPassing(failure) && (candidate === candidates[0] || failure.kind === 'overflow')) throw new GaveUp([failed]);
+    if (isPassing(failure) && retryAfterMs > 0) pause(pauses, failed, now, retryAfterMs);
     // A fallback that cannot serve is left out, since the tier's own gateway may yet recover.
     const wait = isPassing(failure) ? Math.max(retryAfterMs, backOff(candidate.tries++)) : Number.POSITIVE_INFINITY;
     setBack(candidate, failure, now + wait);
