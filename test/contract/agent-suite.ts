@@ -101,13 +101,15 @@ export function agentSuite(agent, host, prepare = () => ({})) {
 
     await expectCountedAs(async () => (await bridge.get('/usage')).body.tiers[0], gateway);
     for (const { task_id, result } of tasks) {
-      // A fifth call is for the conversation's title.
+      // Besides these, an agent may ask for the conversation's title.
+      const callsFor = () => gateway.requests.filter(({ raw }) => raw.includes(task_id));
+      await expect.poll(() => callsFor().filter(({ isWork }) => isWork)).toHaveLength(4);
       await expect
         .poll(async () => (await bridge.task(task_id)).usage)
         .toEqual({
           gateway: new URL(gateway.url).host,
           model: 'scripted-coder',
-          turns: expect.toBeOneOf([4, 5]),
+          turns: expect.toSatisfy((turns) => turns === callsFor().length),
           input_tokens: expect.any(Number),
           output_tokens: expect.any(Number),
           seconds: expect.any(Number),

@@ -44,7 +44,7 @@ export const claude = {
     };
   },
   forbidsKey: {
-    '.claude/settings.json': `\ufeff${JSON.stringify({ permissions: { deny: ['Read(/pkg/key)', 'mcp__*', 'Bash(oops', 'read', 'Write(x)'] } })}`,
+    '.claude/settings.json': `\ufeff${JSON.stringify({ permissions: { deny: ['Read(/pkg/key)', 'mcp__*', 'Bash(oops', 'read', 'Write(x)', 'Bash()', 'Bash(:*)', 'Bash(a:* b)', 'WebFetch(https://a.test)', 'WebSearch(a*)', 'Read(a:*)', 'Nonesuch(x)', 'Glob(x)'] } })}`,
   },
   grants: { '.claude/settings.json': { permissions: { allow: ['Bash', 'Write'], defaultMode: 'acceptEdits' } } },
 };

@@ -2,8 +2,11 @@ import type { Launch } from '../../../core/ports/run.ts';
 import { readProjectSettings } from '../conventions/settings.ts';
 
 const FILES = ['.claude/settings.json', '.claude/settings.local.json'];
-/** A worker's only MCP server is bridged's, and it cannot reply without that. */
-const REACHES_BRIDGE = /^(mcp__|\*)/;
+/**
+ * In a terminal, Claude Code opens a dialog about a malformed rule, and the worker would never start. A rule for MCP tools
+ * is left out too: a worker's only server is bridged's, and it cannot reply without that.
+ */
+const WELL_FORMED = /^([A-Z]\w*|(?!WebFetch|WebSearch)[A-Z]\w*\((?!:\*\))((?!:\*[^)]).)+\)|WebFetch\(domain:.+\))$/s;
 /** `//path` and `~/path` mean the same in any file. */
 const PROJECT_PATH_RULE = /^(Read|Edit)\((?!\/\/|~|!)(.+)\)$/;
 
@@ -23,7 +26,7 @@ export async function projectDenials(launch: Launch): Promise<string[]> {
     [settings.permissions?.deny]
       .flat()
       .filter((rule) => typeof rule === 'string')
-      .filter((rule) => !REACHES_BRIDGE.test(rule))
+      .filter((rule) => WELL_FORMED.test(rule))
       .flatMap((rule) => anchored(rule, folders)),
   );
   return [...new Set(rules)];
