@@ -9,7 +9,7 @@ import { DEFAULT_WAIT_S, id, requestId, taskText, timeoutSeconds, waitSeconds } 
 import { ANYONE, blocking, type Call, OWNER, operation } from './operation.ts';
 import { steer } from './steer.ts';
 
-const sessionName = v.pipe(id, v.description('A worker from bridge_spawn.'));
+const sessionName = v.pipe(id, v.description('From bridge_spawn.'));
 
 export const send = operation(
   OWNER,
@@ -28,7 +28,7 @@ export const sendOrSteer = operation(
   ANYONE,
   {
     message: taskText,
-    session: v.optional(sessionName),
+    session: v.optional(sessionName, DEFAULT_SESSION),
     task_id: v.optional(id),
     wait_s: waitSeconds(DEFAULT_WAIT_S),
     timeout_s: timeoutSeconds,
@@ -36,7 +36,7 @@ export const sendOrSteer = operation(
   },
   async (call, { task_id, session, timeout_s, ...common }) => {
     if (task_id === undefined) return send.call(call, { session, timeout_s, ...common });
-    if (session !== undefined) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
+    if (session !== DEFAULT_SESSION) throw new BridgeError('invalid_request', 'Give `task_id` or `session`, not both.');
     if (timeout_s !== timeoutSeconds.default)
       throw new BridgeError('invalid_request', '`timeout_s` is only for a new task, so it cannot go with `task_id`.');
     return steer.call(call, { task_id, ...common });
