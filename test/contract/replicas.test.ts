@@ -1,12 +1,14 @@
-import { readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startBridge } from '../support/bridge.ts';
 import { refusal } from '../support/client.ts';
 import { jumpingClock } from '../support/clock.ts';
+import { applying, writing } from '../support/folder.ts';
 import { noTmux, suiteNeeding } from '../support/needs.ts';
 import { commandLine, writeConfig } from '../support/process.ts';
 import { answering, CHAT, gatewayIn, holdingWorker, proxiedTier } from '../support/proxied.ts';
+import { repoIn } from '../support/repo.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { noRedis, redisIn } from '../support/servers.ts';
 import { bridgedIn } from './deployment.ts';
@@ -32,6 +34,7 @@ async function installation(tiers = () => ({})) {
     box,
     redis,
     clock,
+    settings,
     api: (more) => startBridge({ ...settings, ...more }, { box, clock, role: 'api' }),
     runner: (name) => startBridge({ ...settings, runner: { name } }, { box, clock, role: 'runner' }),
     runnerProcess: (name) => bridgedIn(box, process.execPath, `--role runner --name ${name}`),
@@ -66,6 +69,39 @@ suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
     expect(await replica.post('/delegations', { target: 'metered', task: 'more' })).toEqual(
       refusal(429, 'budget_exceeded'),
     );
+  });
+
+  test('diff, apply and a follow-up reach the runner that has the folder, and say so when it has gone', async () => {
+    const { box, api, runner, settings } = await installation((box) => ({ t: applying(box, { apply: false }) }));
+    const elsewhere = sandbox();
+    const boxes = { one: box, two: elsewhere };
+    for (const one of [box, elsewhere]) repoIn(one);
+    const runners = {
+      one: await runner('one'),
+      two: await startBridge({ ...settings, runner: { name: 'two' } }, { box: elsewhere, role: 'runner' }),
+    };
+    const replica = await api();
+    const first = await replica.delegate('t', writing({ first: '' }));
+    const [own, other] =
+      (await replica.get(`/history/${first.task_id}`)).body.cwd === box.project ? ['one', 'two'] : ['two', 'one'];
+    // Its runner is now the busier one, which a fresh task would avoid.
+    await replica.delegate('t', 'hold', { after: [first.task_id], wait_s: 0 });
+    const { task_id } = await replica.delegate('t', writing({ second: '' }), { continue: first.task_id });
+    expect((await replica.get(`/tasks/${task_id}/diff`)).body.diff).toMatch(/first.*second/s);
+    expect((await replica.post(`/tasks/${task_id}/apply`)).body.changes.state).toBe('applied');
+    expect([own, other].map((name) => existsSync(join(boxes[name].project, 'second')))).toEqual([true, false]);
+
+    await runners[own].shutDown();
+    const gone = refusal(
+      503,
+      'host_unavailable',
+      new RegExp(`runner ${own}, which has the task's folder, is not running`),
+    );
+    expect(await replica.get(`/tasks/${task_id}/diff`)).toEqual(gone);
+    expect(await replica.post(`/tasks/${task_id}/undo`)).toEqual(gone);
+    expect(await replica.post('/delegations', { target: 't', task: 'more', continue: task_id })).toEqual(gone);
+    await runners[own].restart();
+    expect((await replica.post(`/tasks/${task_id}/undo`)).body.changes.state).toBe('pending');
   });
 
   test('a send on one is completed by a reply on another, and streamed by a third', async () => {

@@ -8,6 +8,7 @@ import { isSettled } from '../model/task.ts';
 import { requireReach } from '../policy/access.ts';
 import type { Core } from '../ports/core.ts';
 import { callRunner } from '../services/runner-rpc.ts';
+import { requireFolderRunner } from '../services/runners.ts';
 import { delegationOf } from '../state/delegations.ts';
 import { requireInHistory } from '../state/history.ts';
 import { readerOf } from '../state/transaction.ts';
@@ -23,7 +24,7 @@ import { ANYONE, OWNER, operation } from './operation.ts';
 async function runnerWithChanges(core: Core, task: Task): Promise<string> {
   const delegation = await delegationOf(readerOf(core), task);
   if (!isSettled(task)) throw new BridgeError('conflict', 'The task has not ended yet.', 'Wait for it, or cancel it.');
-  if (delegation?.changes) return delegation.runner;
+  if (delegation?.changes) return requireFolderRunner(core, delegation.runner);
   const branch = task.end?.changes?.branch;
   if (branch) {
     const message = "The task is a standing worker's, or an older release made it, so bridged keeps only its branch.";

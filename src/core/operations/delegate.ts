@@ -16,7 +16,7 @@ import {
   waitForAll,
 } from '../services/earlier-tasks.ts';
 import { callRunner, type ValidatedDelegation } from '../services/runner-rpc.ts';
-import { runnerFor } from '../services/runners.ts';
+import { requireFolderRunner, runnerFor } from '../services/runners.ts';
 import { createWorker } from '../services/sessions.ts';
 import { enqueue, findRetriedTask, idempotencyKeyOf, type Submission } from '../services/submission.ts';
 import { mustWait } from '../state/capacity.ts';
@@ -136,7 +136,8 @@ export const delegate = operation(
         const earlier = continued ? [continued, ...after] : after;
         // A child works in its parent's folder, unless its tier is served only elsewhere.
         const beside = parent && (tier.runners?.includes(parent.runner) ?? true) ? parent : undefined;
-        const runner = beside?.runner ?? sharedRunner(tier, earlier) ?? (await runnerFor(core, tier));
+        const shared = beside ? undefined : sharedRunner(tier, earlier);
+        const runner = beside?.runner ?? (await (shared ? requireFolderRunner(core, shared) : runnerFor(core, tier)));
         const inWorktree = beside?.worktree ? true : beside?.job?.inWorktree;
         const isolates = tier.isolation === 'worktree' && !inWorktree;
         const carries = continued !== undefined && hasPendingChanges(continued.delegation);

@@ -50,6 +50,16 @@ export function noRunner(names?: string[], tier?: Tier): BridgeError {
   );
 }
 
+/** Returns the runner that has a task's folder, if that is live. No other runner can stand in for it. */
+export async function requireFolderRunner(core: Core, name: string): Promise<string> {
+  if ((await liveRunners(core, [name])).length > 0) return name;
+  throw new BridgeError(
+    'host_unavailable',
+    `The runner ${name}, which has the task's folder, is not running.`,
+    `Start it in that folder with \`bridged serve --role runner --name ${name}\`, and try again.`,
+  );
+}
+
 /** The least busy of those that serve the tier. */
 export async function runnerFor(core: Core, tier: Tier): Promise<string> {
   const serving = (await liveRunners(core, tier.runners)).filter(({ tiers }) => tiers?.includes(tier.name) ?? true);
