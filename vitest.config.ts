@@ -16,9 +16,10 @@ const ACCEPTANCE = [
 
 /** Suites that are slow by nature: they start hundreds of processes, or repeat a suite of `npm test` on another host. */
 const SLOW = [
-  'test/fuzz/{config,herdr,hooks,mcp,rest,socket}.test.ts',
+  'test/fuzz/*.test.ts',
   'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
   'test/adapters/processes.test.ts',
+  'test/handlers/limits.test.ts',
   'test/docs/{commands,examples}.test.ts',
   'test/cli/{changes,mcp,providers,reload,repository,restart,setup}.test.ts',
   'test/entry/{followers,laptop,serve,store}.test.ts',
@@ -58,8 +59,9 @@ export default defineConfig({
           ...onTheBuild,
         },
       },
-      // The model test needs no build, and `test:breaks` runs it many times.
-      { test: { name: 'model', include: ['test/model/**/*.test.ts'], ...patience } },
+      // The model tests need no build, and `test:breaks` runs them many times.
+      { test: { name: 'model', include: ['test/model/*.test.ts'], ...patience } },
+      { test: { name: 'slow-model', include: ['test/model/delegations/*.test.ts'], ...patience } },
       { test: { name: 'slow', include: SLOW, ...onTheBuild } },
       {
         test: {

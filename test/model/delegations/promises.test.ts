@@ -1,0 +1,28 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { propertyRuns, propertyTimeout } from '../../support/property.ts';
+import { sandbox } from '../../support/sandbox.ts';
+import { expected, newModel } from './model.ts';
+import { anyStep, take } from './steps.ts';
+import { startWorld } from './world.ts';
+
+async function play(steps) {
+  const [world, model] = [await startWorld(sandbox()), newModel()];
+  try {
+    for (const step of steps) {
+      await take(step, world, model);
+      await expect
+        .poll(() => world.observe(model.tasks), { timeout: 10_000, message: `after ${JSON.stringify(step)}` })
+        .toEqual(expected(model));
+    }
+  } finally {
+    await world.stop();
+  }
+}
+
+test('promises 4, 7 and 9 to 12 hold for delegations, under any order of events', {
+  timeout: 3 * propertyTimeout,
+}, async () => {
+  const steps = fc.noBias(fc.array(anyStep, { minLength: 50, maxLength: 50 }));
+  await fc.assert(fc.asyncProperty(steps, play), { ...propertyRuns(4, 200), endOnFailure: true });
+});
