@@ -136,7 +136,7 @@ describe('bridge_send', () => {
     const send = async (input) =>
       (await lead.callTool({ name: 'bridge_send', arguments: { task_id: id, message: 'm', ...input } }))
         .structuredContent;
-    for (const input of [{ session: 'default' }, { timeout_s: 5 }, { message: '' }])
+    for (const input of [{ session: worker.name }, { timeout_s: 5 }, { message: '' }])
       expect((await send(input)).error.code).toBe('invalid_request');
     expect((await send({ task_id: 'none' })).error.code).toBe('unknown_task');
     const sending = send();

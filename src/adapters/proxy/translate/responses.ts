@@ -144,5 +144,5 @@ function partOf(part: v.InferOutput<typeof Content>[number]): ContentPart {
 
 function textOfFile(dataUrl: string): string | undefined {
   const head = /^data:text\/[^,]*;base64,/.exec(dataUrl)?.[0];
-  return head && Buffer.from(dataUrl.slice(head.length), 'base64').toString();
+  return (head && Buffer.from(dataUrl.slice(head.length), 'base64').toString()) || undefined;
 }
