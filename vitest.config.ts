@@ -21,7 +21,7 @@ const SLOW = [
   'test/adapters/processes.test.ts',
   'test/handlers/limits.test.ts',
   'test/docs/{commands,examples}.test.ts',
-  'test/cli/{changes,mcp,providers,reload,repository,restart,setup}.test.ts',
+  'test/cli/{changes,commands,mcp,providers,reader,reload,repository,restart,setup}.test.ts',
   'test/entry/{followers,laptop,serve,store}.test.ts',
   'test/runner/supervisor/worktrees.test.ts',
   'test/adapters/git/{denied,folder-writer,mounts,sandboxed,settings}.test.ts',
@@ -29,7 +29,10 @@ const SLOW = [
   'test/runner/changes/{apply,base,held}.test.ts',
   'test/runner/requests/{changes,gc}.test.ts',
   'test/core/operations/{after,continue,escalation}.test.ts',
-  'test/runner/sandbox/{boundaries,network}.test.ts',
+  'test/runner/sandbox/{boundaries,folders,network}.test.ts',
+  'test/runner/conversations/stored.test.ts',
+  'test/adapters/agents/builtin/model-calls.test.ts',
+  'test/adapters/proxy/server/answers.test.ts',
 ];
 
 // Files share their imports, which is safe because each test has a sandbox and a daemon of its own.
