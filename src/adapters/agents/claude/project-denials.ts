@@ -6,7 +6,13 @@ const FILES = ['.claude/settings.json', '.claude/settings.local.json'];
  * In a terminal, Claude Code opens a dialog about a malformed rule, and the worker would never start. A rule for MCP tools
  * is left out too: a worker's only server is bridged's, and it cannot reply without that.
  */
-const WELL_FORMED = /^([A-Z]\w*|(?!WebFetch|WebSearch)[A-Z]\w*\((?!:\*\))((?!:\*[^)]).)+\)|WebFetch\(domain:.+\))$/s;
+const WELL_FORMED = [
+  /^[A-Z]\w*$/,
+  /^WebFetch\(domain:.+\)$/s,
+  // `:*` marks the end of a command's prefix, and is allowed nowhere else.
+  /^Bash\(((?!:\*).)+(:\*)?\)$/s,
+  /^(?!WebFetch|WebSearch)[A-Z]\w*\(((?!:\*).)+\)$/s,
+];
 /** `//path` and `~/path` mean the same in any file. */
 const PROJECT_PATH_RULE = /^(Read|Edit)\((?!\/\/|~|!)(.+)\)$/;
 
@@ -26,7 +32,7 @@ export async function projectDenials(launch: Launch): Promise<string[]> {
     [settings.permissions?.deny]
       .flat()
       .filter((rule) => typeof rule === 'string')
-      .filter((rule) => WELL_FORMED.test(rule))
+      .filter((rule) => WELL_FORMED.some((form) => form.test(rule)))
       .flatMap((rule) => anchored(rule, folders)),
   );
   return [...new Set(rules)];
