@@ -19,7 +19,7 @@ const SLOW = [
   'test/fuzz/*.test.ts',
   'test/adapters/hosts/{tmux,herdr/new,herdr/old}.test.ts',
   'test/adapters/processes.test.ts',
-  'test/handlers/limits.test.ts',
+  'test/handlers/stated-limits.test.ts',
   'test/docs/{commands,examples}.test.ts',
   'test/cli/{changes,commands,mcp,providers,reader,reload,repository,restart,setup}.test.ts',
   'test/entry/{followers,laptop,serve,store}.test.ts',
