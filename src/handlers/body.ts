@@ -1,5 +1,5 @@
 import type { Context, MiddlewareHandler } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
+import { limitBodyTo } from '../body-limit.ts';
 import type { Config } from '../core/config/schema.ts';
 import { BridgeError, messageOf } from '../core/util/errors.ts';
 import { parseJson } from '../core/util/json.ts';
@@ -11,16 +11,12 @@ export function limitBody({ limits }: Config): MiddlewareHandler {
     const hint = 'Put long text in a file and name the file, or raise limits.request_bytes.';
     throw new BridgeError('too_large', `The request is over ${limits.request_bytes} bytes.`, hint);
   }
-  const limit = bodyLimit({ maxSize: limits.request_bytes, onError });
-  return (c, next) => {
-    // bodyLimit opens the body's stream. On Node, one that is then left unread blocks its connection.
-    const length = c.req.header('transfer-encoding') ? undefined : c.req.header('content-length');
-    if (length) return Number(length) > limits.request_bytes ? onError(c) : next();
-    // It reads a body of unknown length itself, and throws if the caller hangs up.
-    return limit(c, next).catch((error) => {
+  const limit = limitBodyTo(limits.request_bytes, onError);
+  // It reads a body of unknown length itself, and throws if the caller hangs up.
+  return (c, next) =>
+    limit(c, next).catch((error) => {
       throw error instanceof BridgeError ? error : new BridgeError('invalid_request', 'The body was cut short.');
     });
-  };
 }
 
 /** Returns `undefined` for an empty body. */

@@ -1,7 +1,7 @@
 // The model proxy's routes. A worker calls them with its own token, and the gateway's key never leaves this process.
 
-import { Hono, type MiddlewareHandler } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
+import { Hono } from 'hono';
+import { limitBodyTo } from '../../../body-limit.ts';
 import { MODEL_APIS, type ModelApi } from '../../../core/config/agents.ts';
 import { tierNamed } from '../../../core/config/lookup.ts';
 import type { Run, Worker } from '../../../core/model/records/worker.ts';
@@ -48,16 +48,6 @@ export interface ModelProxy {
   /** Aborts the calls in flight, and resolves once each has been charged. */
   close(): Promise<void>;
 }
-
-const tooLarge = (): Response => responseOf(invalid(413, `A request may have ${MAX_BODY_MIB} MiB.`));
-const limitStream = bodyLimit({ maxSize: MAX_BODY_MIB * 2 ** 20, onError: tooLarge });
-
-/** Hono's own limit makes a stream of every body, which costs time and a copy where the length is known. */
-const limitBody: MiddlewareHandler = async (c, next) => {
-  const length = c.req.header('transfer-encoding') ? undefined : c.req.header('content-length');
-  if (!length) return limitStream(c, next);
-  return Number(length) > MAX_BODY_MIB * 2 ** 20 ? tooLarge() : next();
-};
 
 async function readBody(request: Request): Promise<Json> {
   try {
@@ -164,7 +154,7 @@ export function openProxy(deps: ProxyDeps): ModelProxy {
       c.set('worker', worker as ProxiedWorker);
       await next();
     })
-    .use(limitBody)
+    .use(limitBodyTo(MAX_BODY_MIB * 2 ** 20, () => responseOf(invalid(413, `A request may have ${MAX_BODY_MIB} MiB.`))))
     // Few gateways have this route, and Claude Code needs only a rough count.
     .post('/v1/messages/count_tokens', async (c) => c.json({ input_tokens: estimateInput(await readBody(c.req.raw)) }));
   for (const api of MODEL_APIS) app.post(APIS[api].route, (c) => callModel(c.req.raw, c.var.worker, api));
