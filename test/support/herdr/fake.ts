@@ -168,6 +168,10 @@ export function fakeHerdr(path, protocol, env) {
     'agent.rename'({ target, name }) {
       const pane = panes.find((pane) => pane.pane_id === target && (isOld || isAgent(pane))) ?? fail('agent_not_found');
       if (pane.name !== name) pane.name = claim(name);
+      if (isOld) pane.label = name;
+    },
+    'pane.rename'({ pane_id, label }) {
+      paneOf(pane_id).label = label;
     },
     'agent.start'({ name, argv, tab_id, ...options }) {
       if (!isOld || !argv) fail('invalid_request', 'invalid request: missing field');

@@ -38,6 +38,7 @@ export const RESULTS = {
   'pane.get': v.object({ pane: Pane }),
   'pane.read': v.object({ read: v.object({ text: v.string() }) }),
   'pane.focus': Ok,
+  'pane.rename': Ok,
   'pane.report_metadata': Ok,
   'pane.move': Ok,
   'pane.close': Ok,

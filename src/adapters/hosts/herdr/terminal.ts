@@ -68,8 +68,11 @@ export function herdrTerminal(herdr: Herdr, placement: Config['worker']['placeme
       try {
         const { pane } = await herdr.call('pane.get', { pane_id });
         const process = await wrappedProcess(launch);
-        if (dialect.namesAnyPane) await giveName(pane, names);
-        else unnamed.set(pane.terminal_id, names);
+        if (dialect.namesAnyPane) {
+          await giveName(pane, names);
+          // These versions put the name in place of the pane's label.
+          await herdr.call('pane.rename', { pane_id, label }).catch(() => {});
+        } else unnamed.set(pane.terminal_id, names);
         if (placement === 'pane') await clearTabStatus(pane);
         return { paneId: pane.pane_id, tabId: pane.tab_id, terminalId: pane.terminal_id, process };
       } catch (error) {
