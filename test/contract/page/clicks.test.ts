@@ -6,7 +6,8 @@ import { inChromium, visit, visitTask } from './browser.ts';
 
 /** The page's timers stand still, so that a slow machine cannot make a click late enough to count. */
 async function pointAt(page, button) {
-  await button.click({ trial: true });
+  // A trial click would wait for this too, but scrolls to another place each time that it has to try again.
+  await expect.poll(() => button.isEnabled()).toBe(true);
   await page.evaluate(() => {
     const real = setTimeout;
     globalThis.setTimeout = (fire, ms) => (ms === 700 ? 0 : real(fire, ms));
@@ -29,7 +30,7 @@ async function withPermissions(pointsAtFirst = true) {
     bridge.delegate('t', script(['permission', { kind: 'execute', rawInput: { command } }], ['reply', 'asked']));
   const [first, second] = [await ask('touch first'), await ask('touch second')];
   const opened = await visit(bridge);
-  await expect.poll(opened.textOf('Questions')).toMatch(/touch first.*touch second/s);
+  await expect.poll(opened.textOf('Questions')).toMatch(/Run: touch first.*Run: touch second/s);
   const answers = () => opened.requested.filter((url) => url.endsWith('/answer')).map((url) => url.split('/').at(-2));
   const pointer = pointsAtFirst && (await pointAt(opened.page, opened.button('Allow').first()));
   return { ...opened, bridge, ask, first, second, answers, pointer };
@@ -49,7 +50,7 @@ inChromium(() => {
   test('a card that arrives goes below the others, and one that slides under the pointer ignores the click', async () => {
     const { bridge, textOf, ask, first, second, answers, pointer, button } = await withPermissions();
     await ask('touch third');
-    await expect.poll(textOf('Questions')).toMatch(/touch first.*touch second.*touch third/s);
+    await expect.poll(textOf('Questions')).toMatch(/Run: touch first.*Run: touch second.*Run: touch third/s);
     await bridge.answer(first, { allow: false });
     await expect.poll(textOf('Questions')).not.toContain('touch first');
     expect(await pointer.under()).toBe('Allow');
