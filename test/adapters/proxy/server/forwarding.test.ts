@@ -159,7 +159,10 @@ describe.each(ROUTES)('a call at %s', (route) => {
     const signOfLife = readUntil(reader, { [CHAT]: ': waiting', [MESSAGES]: 'ping', [RESPONSES]: 'keepalive' }[route]);
     await expect.poll(() => Promise.race([signOfLife, bridge.clock.jump(5000)])).toBeDefined();
     gateway.requests[0].response.end(sse(saying('Second'), ending()));
-    expect(await readUntil(reader, 'Second')).not.toContain('error');
+    const lastEvent = { [CHAT]: '[DONE]', [MESSAGES]: 'message_stop', [RESPONSES]: 'response.completed' }[route];
+    const rest = await readUntil(reader, lastEvent);
+    expect(rest).toContain('Second');
+    expect(rest).not.toContain('"error":{');
   });
 
   test('gets a whole answer if it asks for one', async () => {
