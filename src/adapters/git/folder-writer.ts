@@ -18,7 +18,7 @@ import {
 } from './files.ts';
 import { isObstructed, mergeWithFolder } from './merge.ts';
 import { locate } from './repository.ts';
-import { snapshot } from './snapshot.ts';
+import { workingTreeOf } from './snapshot.ts';
 import {
   ABSENT,
   type GitContext,
@@ -147,7 +147,7 @@ export function folderWriter(context: GitContext): FolderWriter {
   ): ReturnType<FolderWriter['planApply']> {
     const { root, prefix, projectPrefix } = await locate(context, folder);
     const isDenied = await deniedBy(context, denyRead);
-    const { snapshot: seen, tree, writes, conflicts } = await mergeWithFolder(context, root, range, isDenied);
+    const { folder: seen, tree, writes, conflicts } = await mergeWithFolder(context, root, range, isDenied);
     const refused = writes.filter((change) => !isAllowed(change, projectPrefix)).map(({ path }) => shown(path));
     if (refused.length > 0) {
       const message = `Nothing was written, because bridged writes to no submodule and nowhere outside the project: ${someOf(refused)}.`;
@@ -156,12 +156,11 @@ export function folderWriter(context: GitContext): FolderWriter {
     if (conflicts.length > 0) return { conflicts };
 
     await mkdir(dirOf(taskId), { recursive: true, mode: 0o700 });
-    const { entries, conflicts: filtered } = await entriesFor(taskId, root, [seen, tree], writes);
+    const { entries, conflicts: filtered } = await entriesFor(taskId, root, [seen.tree, tree], writes);
     if (filtered.length > 0) return { conflicts: filtered };
     // An edit between the snapshot and the reading of a file would be in neither the merge nor the check before writing.
-    const edited = new Set(
-      (await treeChanges(git, root, seen, (await snapshot(context, root, isDenied)).base)).map(({ path }) => path),
-    );
+    const now = await workingTreeOf(context, root, isDenied);
+    const edited = new Set((await treeChanges(git, root, seen.tree, now.tree)).map(({ path }) => path));
     const overtaken = writes.filter(({ path }) => edited.has(path)).map(({ path }) => shown(path));
     if (overtaken.length > 0) return { conflicts: overtaken };
 

@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import type { CommitRange } from '../../core/ports/git.ts';
-import { snapshot } from './snapshot.ts';
+import type { RunGit } from './command.ts';
+import { type WorkingTree, workingTreeOf } from './snapshot.ts';
 import type { IsDenied } from './staging.ts';
 import {
   ABSENT,
@@ -20,8 +21,9 @@ const MARKER = '^(<+|>+) [0-9a-f]{40}';
 const SET_ASIDE = /~[\da-f]{40,}$/;
 
 export interface Merge {
-  /** A commit of the folder as it is now. */
-  snapshot: string;
+  folder: WorkingTree;
+  /** What has changed in the folder since the base. */
+  incoming: TreeChange[];
   /** It has markers where the text conflicts. */
   tree: string;
   /** What the folder lacks of `tree`. */
@@ -42,6 +44,14 @@ export async function isObstructed(root: string, path: string, deleted: Set<stri
   return false;
 }
 
+/** Returns the merged tree, and then the paths that conflict. */
+async function mergeTrees(git: RunGit, root: string, base: string, trees: string[]): Promise<string[]> {
+  // merge-tree finds the base by history, so each side is committed with only that parent.
+  const sides = await Promise.all(trees.map((tree) => commitTree(git, root, tree, [base], tree)));
+  const flags = ['--write-tree', '--name-only', '--no-messages', '-z'];
+  return fields(await git(root, ['merge-tree', ...flags, ...sides], { bytes: true, alsoExits: 1 }));
+}
+
 /** A three-way merge of the changes with the checkout's files, which writes none of them. */
 export async function mergeWithFolder(
   context: GitContext,
@@ -50,15 +60,14 @@ export async function mergeWithFolder(
   isDenied?: IsDenied,
 ): Promise<Merge> {
   const { git } = context;
-  const { base: now } = await snapshot(context, root, isDenied);
-  // merge-tree finds the base by history, so each side is committed again with only that parent.
-  const sides = await Promise.all([now, commit].map((side) => commitTree(git, root, `${side}^{tree}`, [base], side)));
-  const merged = await git(root, ['merge-tree', '--write-tree', '--name-only', '--no-messages', '-z', ...sides], {
-    bytes: true,
-    alsoExits: 1,
-  });
-  const [tree = '', ...clashes] = fields(merged);
-  const writes = await treeChanges(git, root, now, tree);
+  const folder = await workingTreeOf(context, root, isDenied);
+  const [baseTree = '', workersTree = ''] = (
+    await git(root, ['rev-parse', `${base}^{tree}`, `${commit}^{tree}`])
+  ).split('\n');
+  const incoming = await treeChanges(git, root, baseTree, folder.tree);
+  const [tree = '', ...clashes] =
+    incoming.length === 0 ? [workersTree] : await mergeTrees(git, root, base, [folder.tree, workersTree]);
+  const writes = await treeChanges(git, root, folder.tree, tree);
 
   // The snapshot lacks ignored and very large files, so the merge knows nothing of them.
   const deleted = new Set(writes.filter(({ modes }) => modes[1] === ABSENT).map(({ path }) => path));
@@ -67,7 +76,7 @@ export async function mergeWithFolder(
   // The merge follows a file that the user has renamed, even to a denied name.
   clashes.push(...writes.map(({ path }) => path).filter((path) => isDenied?.(path)));
   const conflicts = clashes.map((path) => shown(path).replace(SET_ASIDE, ''));
-  return { snapshot: now, tree, writes, conflicts: [...new Set(conflicts)] };
+  return { folder, incoming, tree, writes, conflicts: [...new Set(conflicts)] };
 }
 
 /** The files in which a merge's conflict is still there. */

@@ -12,8 +12,16 @@ export interface Snapshot {
   warning?: string;
 }
 
-/** Returns a commit of the checkout's files. That is `HEAD` itself if nothing is uncommitted. */
-export async function snapshot(context: GitContext, root: string, isDenied?: IsDenied): Promise<Snapshot> {
+/** A checkout's files as they are on disk. */
+export interface WorkingTree {
+  tree: string;
+  /** Returns a commit of `tree`. That is `HEAD` itself if nothing is uncommitted. */
+  commit(): Promise<string>;
+  /** The untracked files that `tree` lacks for their size. */
+  tooLarge: string[];
+}
+
+export async function workingTreeOf(context: GitContext, root: string, isDenied?: IsDenied): Promise<WorkingTree> {
   const { git } = context;
   // A `state_dir` in the project holds the owner's token, and every worker's worktree.
   const state = `${await realpath(context.stateDir).catch(() => context.stateDir)}/`;
@@ -31,8 +39,14 @@ export async function snapshot(context: GitContext, root: string, isDenied?: IsD
 
   const [head, headTree] = (await git(root, ['rev-parse', '--revs-only', 'HEAD', 'HEAD^{tree}'])).split('\n');
   const tree = await withDeniedFrom(context, root, staged.tree, head, isDenied);
-  const base =
-    head && tree === headTree ? head : await commitTree(git, root, tree, head ? [head] : [], 'Uncommitted work');
+  const commit = async (): Promise<string> =>
+    head && tree === headTree ? head : commitTree(git, root, tree, head ? [head] : [], 'Uncommitted work');
+  return { tree, commit, tooLarge };
+}
+
+export async function snapshot(context: GitContext, root: string, isDenied?: IsDenied): Promise<Snapshot> {
+  const { commit, tooLarge } = await workingTreeOf(context, root, isDenied);
+  const base = await commit();
   if (tooLarge.length === 0) return { base };
   return {
     base,

@@ -54,6 +54,7 @@ export interface TreeChange {
 }
 
 export async function treeChanges(git: RunGit, folder: string, from: string, to: string): Promise<TreeChange[]> {
+  if (from === to) return [];
   const output = await git(folder, ['diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', from, to], {
     bytes: true,
   });

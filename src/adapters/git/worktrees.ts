@@ -59,9 +59,10 @@ async function treesOf(
   const { git } = context;
   const { tree, leftOut } = await stage();
   const all = await withDeniedFrom(context, path, tree, base, isDenied);
-  if (!ready) return { all, work: all, leftOut };
+  const backToBase = ready ? await treeChanges(git, path, ready.tree, base) : [];
+  if (!ready || backToBase.length === 0) return { all, work: all, leftOut };
   const touched = new Set((await treeChanges(git, path, ready.tree, all)).map((change) => change.path));
-  const undoSetup = (await treeChanges(git, path, ready.tree, base)).filter((change) => !touched.has(change.path));
+  const undoSetup = backToBase.filter((change) => !touched.has(change.path));
   return { all, work: await withChanges(context, path, all, undoSetup), leftOut };
 }
 
@@ -112,7 +113,8 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging & Pi
     const { all, work, leftOut } = await treesOf(files, worktree);
     // The worker may have committed, on this branch or off it.
     const head = await git(path, ['rev-parse', '--revs-only', 'HEAD']);
-    const parents = (await git(path, ['merge-base', '--independent', old, head || old])).split('\n');
+    const parents =
+      head && head !== old ? (await git(path, ['merge-base', '--independent', old, head])).split('\n') : [old];
     const isCommitted = parents.length === 1 && work === (await git(path, ['rev-parse', `${parents[0]}^{tree}`]));
     const earlier = branch === worktree.branch ? '' : await tipOf(worktree, branch);
     const tip = isCommitted
@@ -251,11 +253,16 @@ export function worktrees(context: GitContext): Worktrees & WorktreeMerging & Pi
       const { root } = await locate(context, origin);
       const files = await filesOf({ ...context, git: context.gitToTheEnd }, worktree);
       const { context: toTheEnd, isDenied } = files;
-      const { snapshot, tree, writes, conflicts } = await mergeWithFolder(context, root, { base, commit }, isDenied);
-      const incoming = await treeChanges(git, root, base, snapshot);
+      const { folder, incoming, tree, writes, conflicts } = await mergeWithFolder(
+        context,
+        root,
+        { base, commit },
+        isDenied,
+      );
       const canResolve = writeMarkers && !writes.some((change) => isDenied?.(change.path));
       if (incoming.length === 0 || (conflicts.length > 0 && !canResolve)) return { worktree, conflicts };
 
+      const snapshot = await folder.commit();
       const run = toTheEnd.git;
       const merged = await commitTree(
         run,
