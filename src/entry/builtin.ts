@@ -1,3 +1,4 @@
+import './v8-flags.ts';
 import { MATCHER_ARGUMENT, serveMatcher } from '../adapters/agents/builtin/matcher.ts';
 
 if (process.send && process.argv[2] === MATCHER_ARGUMENT) serveMatcher();

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import './v8-flags.ts';
 import { runCli } from '../cli/program.ts';
 
 await runCli({
