@@ -1,3 +1,5 @@
+import type { IncomingMessage } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { HookAnswer } from '../../../core/ports/hooks.ts';
 import { lookUp } from '../../paths.ts';
@@ -16,11 +18,18 @@ type Reply = { status: number; body: Body } | { refused: boolean };
 
 const { BRIDGE_URL, BRIDGE_TOKEN } = process.env;
 
-function post(agent: string, payload: unknown): Promise<Reply> {
-  const headers = { authorization: `Bearer ${BRIDGE_TOKEN}` };
-  return fetch(`${BRIDGE_URL}/hooks/${agent}`, { method: 'POST', headers, body: JSON.stringify(payload) })
-    .then(async (response) => ({ status: response.status, body: (await response.json()) as Body }))
-    .catch((error) => ({ refused: /refused/i.test(error.cause?.code ?? error.code) }));
+/** Not with `fetch`: a hook is a new process each time, and loading `fetch` takes longer than all else that it does. */
+async function post(agent: string, payload: unknown): Promise<Reply> {
+  const { request } = await (BRIDGE_URL?.startsWith('https:') ? import('node:https') : import('node:http'));
+  const options = { method: 'POST', headers: { authorization: `Bearer ${BRIDGE_TOKEN}` }, agent: false };
+  try {
+    const response = await new Promise<IncomingMessage>((resolve, reject) =>
+      request(`${BRIDGE_URL}/hooks/${agent}`, options, resolve).on('error', reject).end(JSON.stringify(payload)),
+    );
+    return { status: response.statusCode ?? 0, body: (await json(response)) as Body };
+  } catch (error) {
+    return { refused: (error as NodeJS.ErrnoException).code === 'ECONNREFUSED' };
+  }
 }
 
 /** Posts an event once. Returns the daemon's answer, or an empty one on any failure. */
