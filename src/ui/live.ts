@@ -9,7 +9,7 @@ import type { Connection, Status } from './connection.ts';
 export const Daemon = createContext(undefined as unknown as Connection);
 
 /** How the browser reports a request that got no answer. */
-const isUnanswered = (error: unknown): boolean => error instanceof TypeError || error instanceof DOMException;
+const isNetworkError = (error: unknown): boolean => error instanceof TypeError || error instanceof DOMException;
 
 export function useStatus(): Status {
   const connection = useContext(Daemon);
@@ -45,7 +45,7 @@ export function useLive<T>(key: unknown, load: Load<T>, { once = false, onlyInVi
       const loaded = await load(connection.client, over).then(
         (data) => ({ data }),
         // The banner speaks for a daemon that is away, and what was loaded before stays in view.
-        (error) => (isUnanswered(error) ? undefined : { problem: problemOf(error) }),
+        (error) => (isNetworkError(error) ? undefined : { problem: problemOf(error) }),
       );
       isLoading = false;
       if (over.signal.aborted) return;
@@ -99,7 +99,7 @@ export function useAction(): Action {
       setState({ busy: true });
       const problem = await work(connection.client).then(
         () => undefined,
-        (error) => problemOf(isUnanswered(error) ? NO_ANSWER : error),
+        (error) => problemOf(isNetworkError(error) ? NO_ANSWER : error),
       );
       isRunning.current = false;
       setState({ busy: false, problem });

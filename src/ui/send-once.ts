@@ -4,7 +4,7 @@ import { problemOf } from '../core/util/errors.ts';
 
 const requestKeyOf = (input: object): string => `${location.pathname} request ${JSON.stringify(input)}`;
 
-export const isUnanswered = (input: object): boolean => sessionStorage.getItem(requestKeyOf(input)) !== null;
+export const awaitsAnswer = (input: object): boolean => sessionStorage.getItem(requestKeyOf(input)) !== null;
 
 /** Sends `input` with a `request_id`, which stays the same until that input has been answered. */
 export async function sendOnce<Input extends object, Answer>(

@@ -9,7 +9,7 @@ import { Panel, ProblemNote } from '../parts/panel.tsx';
 import { Select } from '../parts/select.tsx';
 import { SteadyButton } from '../parts/steady-button.tsx';
 import { goUnlessLeft } from '../route.tsx';
-import { isUnanswered, sendOnce } from '../send-once.ts';
+import { awaitsAnswer, sendOnce } from '../send-once.ts';
 
 /** Steers a task that is open, and follows up one that has ended. One draft serves both, since a task can end mid-word. */
 export function MessageForm({ task, overview }: { task: PastTaskView; overview: Overview }): VNode | null {
@@ -25,7 +25,7 @@ export function MessageForm({ task, overview }: { task: PastTaskView; overview: 
   function deliver(client: Client): Promise<TaskView> {
     const steering = { task_id, message: draft.text };
     // A message whose answer was lost may have been added, and must not come again as a follow-up.
-    if (!finished_at || isUnanswered(steering)) return sendOnce(client.steer, steering);
+    if (!finished_at || awaitsAnswer(steering)) return sendOnce(client.steer, steering);
     if (delegated) return sendOnce(client.delegate, { target, task: draft.text, continue: task_id, cwd: task.cwd });
     return sendOnce(client.send, { session, message: draft.text });
   }
