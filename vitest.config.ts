@@ -42,7 +42,9 @@ const onTheBuild = { globalSetup: 'test/support/build.ts', isolate: false, resto
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
     const rank = ({ moduleId }: TestSpecification) =>
-      ['/test/adapters/hosts/', '/test/model/'].findIndex((folder) => moduleId.includes(folder));
+      [/\/test\/adapters\/hosts\//, /\/test\/model\//, /-(tmux|headless)\.test/].findIndex((name) =>
+        name.test(moduleId),
+      );
     return (await super.sort(files)).sort((a, b) => rank(b) - rank(a));
   }
 }
@@ -70,10 +72,8 @@ export default defineConfig({
         test: {
           name: 'contract',
           include: ['test/contract/{,page/}*.test.ts'],
+          ...onTheBuild,
           globalSetup: 'test/contract/setup.ts',
-          // Real agents need a core each.
-          maxWorkers: Math.max(2, availableParallelism() - 1),
-          ...patience,
         },
       },
       { test: { name: 'package', include: ['test/package/*.test.ts'], ...patience } },

@@ -11,9 +11,7 @@ import { runBridged, serve, writeConfig } from '../support/process.ts';
 import { propertyRuns } from '../support/property.ts';
 import { isRunning, OWNER_TOKEN, sandbox } from '../support/sandbox.ts';
 import { freePort } from '../support/servers.ts';
-import { BUILT } from './programs.ts';
 
-const command = [process.execPath, BUILT];
 const KILLS = propertyRuns(15, 200);
 /** All that a crash may do to a task, besides nothing. */
 const HARMS = ['worker_lost', 'delivery_unconfirmed'];
@@ -36,7 +34,7 @@ suiteNeeding(noTmux, 'kill -9', () => {
       const tiers = { headless: box.scripted('headless', patient), tmux: box.scripted('tmux', patient) };
       writeConfig(box, { server: { port }, tasks: { ttl: '2h' }, tiers });
       const api = restClient(() => `http://127.0.0.1:${port}`, OWNER_TOKEN);
-      let daemon = await serve(box, { command });
+      let daemon = await serve(box);
       const workers = await Promise.all(['headless', 'headless', 'tmux', 'tmux'].map((tier) => api.spawn(tier)));
 
       const ended = [];
@@ -55,10 +53,10 @@ suiteNeeding(noTmux, 'kill -9', () => {
         for (const [ms, whileStarting] of fc.sample(fc.tuple(fc.noBias(fc.nat(1200)), fc.noBias(fc.nat(4))), KILLS)) {
           await sleep(ms);
           await daemon.kill('SIGKILL');
-          daemon = whileStarting === 0 ? runBridged(box, ['serve'], { command }) : await serve(box, { command });
+          daemon = whileStarting === 0 ? runBridged(box, ['serve']) : await serve(box);
         }
         await daemon.kill('SIGKILL');
-        daemon = await serve(box, { command });
+        daemon = await serve(box);
         isOver = true;
       }
       const feeding = workers.map(({ session }) => feed(api, session, messagesFor(session), ended));
@@ -111,7 +109,7 @@ function onAFullDisk() {
     execFileSync('mount', ['-t', 'tmpfs', '-o', 'size=8m,mode=700', 'tmpfs', box.state]);
     box.onCleanup(() => execFileSync('umount', ['--lazy', box.state]));
     writeConfig(box, { tiers: { remote: { host: 'attached' }, script: box.scripted('headless') } });
-    const daemon = await serve(box, { command });
+    const daemon = await serve(box);
     const [{ session, token }, script] = [await daemon.spawn('remote'), await daemon.spawn('script')];
     const id = await daemon.queue(session, 'before');
     const worker = daemon.as(token);
@@ -148,7 +146,7 @@ function onAFullDisk() {
     box.onCleanup(() => execFileSync('umount', ['--lazy', box.state]));
     writeConfig(box, {});
     expect(() => writeFileSync(join(box.state, 'filler'), Buffer.alloc(2 << 20))).toThrow(/ENOSPC/);
-    await expect(serve(box, { command })).rejects.toThrow(/Cannot open the state in .*no space left/);
+    await expect(serve(box)).rejects.toThrow(/Cannot open the state in .*no space left/);
   });
 }
 

@@ -8,7 +8,7 @@ import { OWNER_TOKEN, sandbox } from '../support/sandbox.ts';
 import { leadArguments, leadEnvironment } from './claude.ts';
 import { deploymentIn, noDeployment, PUBLIC_URL } from './deployment.ts';
 import { noBrowser, openPage } from './page/browser.ts';
-import { BUILT, CLAUDE, notInstalled, TRUST } from './programs.ts';
+import { CLAUDE, notInstalled, TRUST } from './programs.ts';
 import { modelIn, runToEnd } from './real-agent.ts';
 
 const IS_LONG = Boolean(process.env.BRIDGED_LONG);
@@ -33,7 +33,7 @@ suiteNeeding(noDeployment ?? noBrowser ?? notInstalled(CLAUDE), 'behind nginx', 
     for (const _ of [1, 2, 3]) expect(await api.as(undefined).get('/tasks')).toEqual(refusal(401, 'unauthorized'));
     for (const _ of [1, 2, 3]) expect((await api.get('/openapi.json')).body.servers).toEqual([{ url: PUBLIC_URL }]);
 
-    const bridged = commandLine(box, { command: [process.execPath, BUILT] });
+    const bridged = commandLine(box);
     const remote = { env: { ...TRUST, BRIDGED_URL: PUBLIC_URL } };
     expect(await bridged.json(['send', 'by command'], remote)).toMatchObject({ result: 'by command' });
 

@@ -12,7 +12,6 @@ import { repoIn } from '../support/repo.ts';
 import { isRunning, sandbox } from '../support/sandbox.ts';
 import { noRedis, redisIn } from '../support/servers.ts';
 import { bridgedIn } from './deployment.ts';
-import { BUILT } from './programs.ts';
 
 /** One Redis, and the ways to add processes to it: in this one, on a clock that jumps, or as real ones. */
 async function installation(tiers = () => ({})) {
@@ -269,7 +268,7 @@ suiteNeeding(noRedis ?? noTmux, 'replicas', () => {
 
   test('the command line checks the store, starts no runner by itself, and stops every process of its folder', async () => {
     const { box, redis, runnerProcess } = await installation();
-    const bridged = commandLine(box, { command: [process.execPath, BUILT] });
+    const bridged = commandLine(box);
     const storeCheck = async () => (await bridged.json(['doctor'])).checks.find(({ name }) => name === 'store').status;
     expect(await storeCheck()).toBe('ok');
     expect(await bridged(['init'])).toMatchObject({ code: 0 });

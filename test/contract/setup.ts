@@ -4,8 +4,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-export default function setUp() {
+export default function setUp(project) {
   execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
+  project.provide('dist', join(project.config.root, 'dist'));
   const folder = mkdtempSync(join(tmpdir(), 'br-tls-'));
   const request =
     'req -x509 -newkey rsa:2048 -nodes -days 2 -keyout privkey.pem -out fullchain.pem -subj /CN=localhost';
