@@ -61,6 +61,7 @@ test.each([
   [{ 'pyproject.toml': '', 'uv.lock': '', 'tests/test_a.py': '' }, 'uv sync --locked', 'uv run --with pytest pytest'],
   [{ 'requirements.txt': 'pytest\r\n' }, undefined, 'pytest'],
   [{ 'Cargo.toml': '\ufeff[workspace]\r\n' }, 'cargo fetch', 'cargo test --workspace'],
+  [{ 'Cargo.toml': 'workspace.members = ["a"]' }, 'cargo fetch', 'cargo test --workspace'],
   [{ 'go.mod': '', 'package.json': '{' }, 'go mod download', 'go test ./...'],
   [{ 'package.json': manifest('echo "Error: no test specified" && exit 1') }, undefined, undefined],
   [{ 'package.json': manifest('', { scripts: { test: 'npm run a', a: 'mocha -w' } }) }, undefined, undefined],

@@ -4,13 +4,13 @@ import { join, relative } from 'node:path';
 import type { Project } from '../../adapters/config/directories.ts';
 import type { Git } from '../../core/ports/git.ts';
 import { javascript } from './javascript.ts';
-import { type ProjectFiles, type Proposal, type Proposer, readText } from './proposal.ts';
+import { type ProjectFiles, type Proposal, type Proposer, readText, readToml } from './proposal.ts';
 import { python } from './python.ts';
 
-const cargo: Proposer = async ({ read, folders, isInWorktree }) => {
-  const manifest = read('Cargo.toml');
-  if (manifest === undefined) return undefined;
-  const workspace = folders.find((folder) => /^\s*\[workspace[\].]/m.test(read(join(folder, 'Cargo.toml')) ?? ''));
+const cargo: Proposer = async (files) => {
+  const { read, folders, isInWorktree } = files;
+  if (read('Cargo.toml') === undefined) return undefined;
+  const workspace = folders.find((folder) => readToml(files, join(folder, 'Cargo.toml'))?.workspace);
   return {
     from: ['Cargo.toml'],
     // It also writes any missing Cargo.lock, which the check would otherwise add to the change.

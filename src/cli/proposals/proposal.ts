@@ -1,6 +1,7 @@
 // What each language's proposer is given, and what it returns.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parse, type TomlTable } from 'smol-toml';
 
 export interface Proposal {
   /** The files that it was read from. */
@@ -40,6 +41,16 @@ export type Proposer = (files: ProjectFiles) => Promise<Proposal | undefined>;
 export function readText(folder: string, name: string): string | undefined {
   try {
     return readFileSync(join(folder, name), 'utf8').replace(/^\ufeff|\r/g, '');
+  } catch {
+    return undefined;
+  }
+}
+
+/** Returns nothing if the file is missing, or is not TOML. */
+export function readToml({ read }: ProjectFiles, name: string): TomlTable | undefined {
+  const text = read(name);
+  try {
+    return text === undefined ? undefined : parse(text);
   } catch {
     return undefined;
   }

@@ -1,7 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'smol-toml';
-import type { ProjectFiles, Proposer } from './proposal.ts';
+import { type ProjectFiles, type Proposer, readToml } from './proposal.ts';
 
 const PYTEST_FILES = ['pytest.ini', '.pytest.ini', 'pytest.toml', 'conftest.py'];
 const MAY_NAME_PYTEST = ['pyproject.toml', 'setup.cfg', 'tox.ini', 'requirements-dev.txt', 'requirements.txt'];
@@ -13,7 +12,7 @@ const LINTERS = [['ruff', 'check'], ['mypy']];
 interface Pyproject {
   project?: { dependencies?: unknown; 'optional-dependencies'?: object };
   'dependency-groups'?: Record<string, unknown>;
-  tool?: { uv?: { 'dev-dependencies'?: unknown } };
+  tool?: { uv?: { 'dev-dependencies'?: unknown; workspace?: object } };
 }
 
 function testFileIn({ path }: ProjectFiles, folder: string): string | undefined {
@@ -25,15 +24,8 @@ function testFileIn({ path }: ProjectFiles, folder: string): string | undefined 
   }
 }
 
-function pyprojectOf({ read, note }: ProjectFiles): Pyproject | undefined {
-  const text = read('pyproject.toml');
-  try {
-    return text === undefined ? undefined : parse(text);
-  } catch {
-    note('pyproject.toml is not valid TOML, and was passed over.');
-    return undefined;
-  }
-}
+const pyprojectIn = (files: ProjectFiles, folder: string): Pyproject | undefined =>
+  readToml(files, join(folder, 'pyproject.toml'));
 
 /** The flags with which `uv sync` installs pytest, or nothing if the project does not list it. */
 function flagsForPytest({ project, tool, 'dependency-groups': groups }: Pyproject): string[] | undefined {
@@ -52,11 +44,13 @@ export const python: Proposer = async (files) => {
     ['tests', 'test', '.'].map((folder) => testFileIn(files, folder)).find(Boolean);
   if (!sign) return undefined;
 
-  const pyproject = pyprojectOf(files);
+  const pyproject = pyprojectIn(files, '.');
+  if (!pyproject && read('pyproject.toml') !== undefined)
+    files.note('pyproject.toml is not valid TOML, and was passed over.');
   const linters = LINTERS.filter(
     ([name = '']) => name in (pyproject?.tool ?? {}) || read(`${name}.toml`) !== undefined,
   );
-  const top = folders.find((folder) => /^\s*\[tool\.uv\.workspace\]/m.test(read(join(folder, 'pyproject.toml')) ?? ''));
+  const top = folders.find((folder) => pyprojectIn(files, folder)?.tool?.uv?.workspace);
   const lockfile = [top ?? '.', '.'].map((folder) => join(folder, 'uv.lock')).find((name) => existsSync(path(name)));
   if (pyproject && (lockfile || pyproject.tool?.uv)) {
     const flags = flagsForPytest(pyproject);
