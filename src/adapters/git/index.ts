@@ -11,6 +11,7 @@ import { folderMounts, releaseFolder } from './folder-mounts.ts';
 import { folderWriter } from './folder-writer.ts';
 import { ensurePrivateDir, sourceOf, worktreeMounts } from './private-dir.ts';
 import { repository } from './repository.ts';
+import { worktreeMerging } from './worktree-merging.ts';
 import { worktrees } from './worktrees.ts';
 
 /** `owner` tells this runner's processes and files from those of another runner or command with the same state folder. */
@@ -30,6 +31,7 @@ export function gitFor(
       ...repository(context),
       ...branches(context),
       ...worktrees(context),
+      ...worktreeMerging(context),
       ...folderWriter(context),
       async mountsFor({ id, cwd, worktree }) {
         if (!worktree) return folderMounts(context, cwd, id);
