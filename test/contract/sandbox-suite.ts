@@ -24,7 +24,7 @@ export function sandboxSuite({ run, write }, start) {
       function* work({ reply }) {
         const folder = (yield run('pwd')).text.trim();
         const commands = [
-          'node check.mjs 2>&1 | tail -n 1; cat ~/private; ls -A',
+          'node check.mjs 2>&1 | tail -n 1; cat ~/private 2>&1; ls -A',
           'sed s/-/+/ sum.mjs > /tmp/sum && mv /tmp/sum sum.mjs && git diff | grep "^+e"',
           'git commit -qam Fix && git log --format=%s | head -n 2 && node check.mjs && echo "in $(basename /tmp)"',
         ];
