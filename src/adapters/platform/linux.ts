@@ -18,7 +18,7 @@ export function linux(mountTable = '/proc/self/mounts'): Platform {
   function readStat(pid: number): Omit<ProcessEntry, 'marked'> | undefined {
     let stat: string;
     try {
-      stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
+      stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
     } catch {
       return undefined;
     }
