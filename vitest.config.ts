@@ -53,6 +53,8 @@ export default defineConfig({
   test: {
     // The suites spend much of their time waiting on other processes.
     maxWorkers: availableParallelism() + 1,
+    // The suites run one after another, and would each compile the source again.
+    experimental: { fsModuleCache: true },
     sequence: { sequencer: LongestFirst },
     projects: [
       { test: { name: 'bun', include: ACCEPTANCE, setupFiles: 'test/support/on-bun.ts', ...patience } },
