@@ -56,10 +56,16 @@ export function secretsOf(config: Config, env: Environment, earlier: Rules[] = [
 export const withoutSecrets = (config: Config, env: Environment): Environment =>
   Object.fromEntries(Object.entries(env).filter(([name, value]) => !isSecret(config, name, value)));
 
+/** Looks only for the secret's start, which spares a copy of a long text that holds no secret. */
+function mayHold(text: string, secret: string): boolean {
+  const start = Array.from(secret.slice(0, MIN_LENGTH), (character) => character.replace(/[^\w\u0080-\uffff]/, '\\$&'));
+  return new RegExp(start.join('\\s*')).test(text);
+}
+
 /** White space is ignored, since a terminal breaks a secret wherever its row ends. */
 export function redact(text: string, secret: string): string {
   const wanted = withoutWhitespace(secret);
-  const parts = wanted ? withoutWhitespace(text).split(wanted) : [];
+  const parts = wanted && mayHold(text, wanted) ? withoutWhitespace(text).split(wanted) : [];
   if (parts.length < 2) return text;
   let at = 0;
   const isSpace = (): boolean => /\s/.test(text[at] ?? '');
