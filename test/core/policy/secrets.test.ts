@@ -1,11 +1,14 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createLog } from '../../../src/adapters/log.ts';
 import { memoryStore } from '../../../src/adapters/storage/memory.ts';
+import { redact } from '../../../src/core/policy/secrets.ts';
 import { startBridge } from '../../support/bridge.ts';
 import { refusal } from '../../support/client.ts';
 import { runBridged, writeConfig } from '../../support/process.ts';
+import { propertyRuns } from '../../support/property.ts';
 import { OWNER_TOKEN, sandbox } from '../../support/sandbox.ts';
 
 const SECRET = 'a-passed-secret';
@@ -92,4 +95,16 @@ test('a first start whose write of the token is slow takes the token that anothe
     200,
   );
   expect(readdirSync(box.state).filter((name) => name.startsWith('token'))).toEqual(['token']);
+});
+
+test('a secret of any characters is redacted, wherever its lines are broken', () => {
+  const character = fc.constantFrom(...'aZ09_-+/=.*?^$|\\()[]{}<>!é🔑');
+  const gap = fc.constantFrom('', '\n', ' \r\n  ');
+  fc.assert(
+    fc.property(fc.array(fc.tuple(gap, character), { minLength: 8, maxLength: 40 }), ([[, first], ...rest]) => {
+      const secret = first + rest.map(([, one]) => one).join('');
+      expect(redact(`key: ${first}${rest.flat().join('')};`, secret)).toBe('key: [secret];');
+    }),
+    propertyRuns(200, 20_000),
+  );
 });
