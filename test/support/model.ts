@@ -4,6 +4,8 @@ import { APIS } from './model-apis.ts';
 import { strictChatComplaint } from './strict-chat.ts';
 
 const REASONING = 'Let me think.';
+/** Given anything else, Claude Code asks again as its turn ends, which races with the stop of a delegation's worker. */
+const TITLE = { text: '{"title": "A task"}' };
 
 /** As DeepSeek does, it reasons before each tool call, and wants that back. */
 function complaintOf(body) {
@@ -43,7 +45,7 @@ export async function startModel(script, { isStrictChat } = {}) {
     // A request with no tools, or for a fixed format, is the agent asking for a title.
     const hasTools = body.tools?.length > 0 || body.input?.some?.(({ type }) => type === 'additional_tools');
     request.isWork = hasTools && !body.text?.format && !body.response_format;
-    const step = request.isWork ? await script(request) : { text: 'Title' };
+    const step = request.isWork ? await script(request) : TITLE;
     if (!step.status)
       Object.assign(served, { calls: served.calls + 1, input: served.input + 10, output: served.output + 1 });
     answer(response, api, body, isStrictChat && step.tool ? { ...step, reasoning: REASONING } : step);
