@@ -1,5 +1,5 @@
 // What the lead, the user and the workers may do next. Each step acts on the world, and tells the model.
-import { rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect } from 'vitest';
@@ -32,8 +32,10 @@ async function delegate({ world, model }, fields, input = {}, token = undefined)
 /** A worker has a file of its own, and rewrites those that it has taken over. */
 function write({ world, word }, task) {
   if (!rules.hasWorktree(task)) return;
+  const pathOf = (name) => join(world.workerOf(task).cwd, name);
+  for (const [name, earlier] of Object.entries(task.edits)) expect(readFileSync(pathOf(name), 'utf8')).toBe(earlier);
   for (const name of [...Object.keys(task.edits), `${task.id}.txt`]) {
-    writeFileSync(join(world.workerOf(task).cwd, name), word);
+    writeFileSync(pathOf(name), word);
     task.edits[name] = word;
   }
 }
