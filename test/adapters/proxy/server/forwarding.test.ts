@@ -162,7 +162,7 @@ describe.each(ROUTES)('a call at %s', (route) => {
     const lastEvent = { [CHAT]: '[DONE]', [MESSAGES]: 'message_stop', [RESPONSES]: 'response.completed' }[route];
     const rest = await readUntil(reader, lastEvent);
     expect(rest).toContain('Second');
-    expect(rest).not.toContain('"error":{');
+    expect(rest.replaceAll('"error":null', '')).not.toContain('error');
   });
 
   test('gets a whole answer if it asks for one', async () => {
